@@ -1,0 +1,32 @@
+"""The errors and warnings that lossopt raises on purpose, and the wording that they share."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """The data, config or arguments cannot be used. The message says where and what to do."""
+
+
+class ConvergenceWarning(UserWarning):
+    """A fit stopped before its optimum."""
+
+
+class UndefinedMetricWarning(UserWarning):
+    """A metric has no value on these rows, and is NaN."""
+
+
+def unknown(kind: str, name: object, known: Iterable[str]) -> str:
+    """Say that `name` is no known `kind`, and offer the nearest name or else the choices."""
+    folded = {choice.casefold(): choice for choice in known}
+    nearest = difflib.get_close_matches(str(name)[:200].casefold(), folded, n=1, cutoff=0.5)
+    if nearest:
+        return f"unknown {kind} {name!r}; did you mean {folded[nearest[0]]!r}?"
+    return f"unknown {kind} {name!r}; choose from {listing(folded.values(), most=30)}"
+
+
+def listing(names: Iterable[str], most: int = 8) -> str:
+    """Join names with commas, cutting a long list short."""
+    names = list(names)
+    rest = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
