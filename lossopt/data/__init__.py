@@ -1,0 +1,1 @@
+"""Reading, encoding and splitting tables. Knows nothing of losses, and imports no JAX."""

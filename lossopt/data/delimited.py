@@ -1,0 +1,248 @@
+"""Text files, read in blocks: by Polars where a block is regular, else row by row."""
+
+import csv
+import gzip
+import io
+import itertools
+import re
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import IO, Any, cast
+
+import charset_normalizer
+import numpy as np
+import polars as pl
+
+from lossopt.data.cells import MISSING
+from lossopt.data.layout import (
+    SAMPLE_ROWS,
+    Layout,
+    Row,
+    find_layout,
+    naming_row,
+    usable_rows,
+    usual_width,
+)
+from lossopt.data.options import ReadOptions, setting
+from lossopt.data.source import POSITION
+from lossopt.errors import InputError
+
+BLOCK_CHARACTERS = 1 << 24
+ENCODING_SAMPLE_BYTES = 1 << 25
+# In order of preference: a file with decimal commas divides as evenly at those.
+SEPARATORS = {"tab": "\t", ";": ";", "|": "|", ",": ",", "space": " "}
+_DECLARED = re.compile(r'"?sep=(.)"?[ ,;\t]*\n', re.IGNORECASE)
+_WHOLE = re.compile(r"-?(0|[1-9]\d{0,17})", re.ASCII)
+_PLAIN = re.compile(r"-?(0|[1-9]\d*)?(\.\d+)?([eE][-+]?\d+)?", re.ASCII)
+_PERHAPS_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}|[^.]*")
+
+
+def is_gzip(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(2) == b"\x1f\x8b"
+
+
+class TextFile:
+    """Finds the dialect when made; `frames` then yields the rows, with their line numbers."""
+
+    def __init__(self, path: Path, options: ReadOptions, expected: Collection[str]) -> None:
+        self.path, self.name, self.options = path, path.name, options
+        self.encoding = options.encoding or self._find_encoding()
+        self._blocks = self._read_blocks()
+        first = next(self._blocks, "").removeprefix("\ufeff")
+        separator = SEPARATORS.get(options.separator or "")
+        if declared := _DECLARED.match(first):
+            separator, first = separator or declared[1], first[declared.end() - 1 :]
+        self._first = first
+        head = first[: _line_offset(first, (options.first_line or 1) + SAMPLE_ROWS)]
+        self.separator = separator or max(
+            SEPARATORS.values(), key=lambda mark: _fit(self._sample(head, mark), expected, mark)
+        )
+        rows = self._sample(head, self.separator)
+        self.layout = find_layout(rows, options, expected, self.name)
+        self._schema = _native_types(self.layout)
+
+    @property
+    def reading(self) -> dict[str, Any]:
+        words = {mark: word for word, mark in SEPARATORS.items()}
+        return {
+            "format": "text",
+            "encoding": self.encoding,
+            "separator": words.get(self.separator, self.separator),
+            "header_line": self.layout.header_line,
+        }
+
+    def frames(self) -> Iterator[pl.DataFrame]:
+        header = self.layout.header_line
+        line = self.layout.body[0].line if header is None else header
+        first = self._first[_line_offset(self._first, line) :]
+        if header is not None:
+            # A quoted name may run over several lines.
+            reader = _reader(first[: _line_offset(first, SAMPLE_ROWS)], self.separator)
+            next(reader)
+            first, line = first[_line_offset(first, reader.line_num + 1) :], line + reader.line_num
+        for block in itertools.chain([first], self._blocks):
+            data = block.encode(errors="replace")
+            lines = _count(data, "\n")
+            frame = self._read_regular(data, lines, line)
+            yield self._read_by_row(block, line) if frame is None else frame
+            line += lines
+
+    def _open(self) -> IO[bytes]:
+        return cast(IO[bytes], gzip.open(self.path)) if is_gzip(self.path) else self.path.open("rb")
+
+    def _find_encoding(self) -> str:
+        with self._open() as file:
+            sample = file.read(ENCODING_SAMPLE_BYTES)
+        if len(sample) == ENCODING_SAMPLE_BYTES:
+            sample = sample.rstrip(bytes(range(128, 256)))  # never half a character
+        best = charset_normalizer.from_bytes(
+            sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10
+        ).best()
+        if best is None:
+            raise InputError(
+                f"{self.name} is not text in UTF-8, UTF-16 or Windows-1252, nor Parquet or a "
+                f"workbook; if it is text, set {setting('encoding')}"
+            )
+        return best.encoding
+
+    def _read_blocks(self) -> Iterator[str]:
+        """Runs of whole lines that end outside quotes, with every line ending made \\n."""
+        with io.TextIOWrapper(self._open(), self.encoding) as file:
+            try:
+                while block := file.read(BLOCK_CHARACTERS):
+                    rest = [file.readline()]
+                    quotes = rest[0].count('"') + (block.count('"') if '"' in block else 0)
+                    while quotes % 2 and rest[-1] and len(rest) < 10_000:
+                        rest.append(file.readline())
+                        quotes += rest[-1].count('"')
+                    yield block + "".join(rest)
+            except UnicodeError:
+                raise InputError(
+                    f"{self.name} is not {self.encoding} throughout; set {setting('encoding')}"
+                ) from None
+
+    def _sample(self, head: str, separator: str) -> list[Row]:
+        return usable_rows(list(self._rows(head, separator, 1)), self.options)
+
+    def _rows(self, text: str, separator: str, first_line: int) -> Iterator[Row]:
+        reader = _reader(text, separator)
+        line = first_line
+        try:
+            for cells in reader:
+                yield Row(line, [cell.strip() for cell in cells])
+                line = first_line + reader.line_num
+        except csv.Error as error:
+            raise InputError(f"{self.name}, line {line}: {error}; is a quote left open?") from None
+
+    def _read_regular(self, data: bytes, lines: int, first_line: int) -> pl.DataFrame | None:
+        """The block as Polars reads it, if every line is one row of the right width."""
+        if self.separator == " " or not self.separator.isascii() or not data.strip(b"\n"):
+            return None
+        for schema in (self._schema, dict.fromkeys(self._schema, pl.String)):
+            try:
+                frame = pl.read_csv(
+                    data,
+                    has_header=False,
+                    separator=self.separator,
+                    schema=schema,
+                    null_values=list(MISSING),
+                )
+                break
+            except pl.exceptions.PolarsError:
+                continue
+        else:
+            return None
+        if frame.height != lines + (not data.endswith(b"\n")):
+            return None
+        texts = [values for values in frame if values.dtype == pl.String]
+        if b'"' in data and any(values.str.contains('^ +"').any() for values in texts):
+            return None  # Polars does not see a quote that follows a space
+        # Polars fills a short row with nulls. Only a count of the separators gives that away.
+        if frame[:, -1].has_nulls() or not data.endswith(b"\n"):
+            quoted = sum(v.str.count_matches(self.separator, literal=True).sum() for v in texts)
+            if _count(data, self.separator) != frame.height * (frame.width - 1) + quoted:
+                return None
+        positions = np.arange(first_line, first_line + frame.height, dtype=np.int64)
+        return frame.with_columns(pl.Series(POSITION, positions))
+
+    def _read_by_row(self, block: str, first_line: int) -> pl.DataFrame:
+        width = len(self._schema)
+        rows = []
+        for row in self._rows(block, self.separator, first_line):
+            if row.line in self.options.skip_lines:
+                continue
+            if len(row.cells) == width:
+                rows.append(row)
+                if row.cells[-1].count("\n") and row.cells[-1].count(self.separator) >= width - 1:
+                    self._check_quotes_close(block, row.line, first_line)
+            elif row.filled and not row.cells[0].startswith("#"):
+                raise InputError(
+                    f"{self.name}, line {row.line}: a ragged row, with {len(row.cells)} fields "
+                    f"where the table has {width}. Mend it, or leave the line out with "
+                    f"{setting('skip_lines')}; if the whole file is misread, set "
+                    f"{setting('separator')} or {setting('first_line')}"
+                )
+        columns = zip(*(row.cells for row in rows), strict=True) if rows else [()] * width
+        texts = [pl.Series(n, c, pl.String) for n, c in zip(self._schema, columns, strict=True)]
+        return pl.DataFrame([*texts, pl.Series(POSITION, [row.line for row in rows], pl.Int64)])
+
+    def _check_quotes_close(self, block: str, line: int, first_line: int) -> None:
+        """An open quote in the last field would swallow the rows below it."""
+        rest = block[_line_offset(block, line - first_line + 1) :]
+        try:
+            next(_reader(rest, self.separator, strict=True))
+        except csv.Error:
+            raise InputError(f"{self.name}, line {line}: a quote is never closed") from None
+
+
+def _reader(text: str, separator: str, strict: bool = False) -> Any:
+    lines: Iterator[str] = (match[0] for match in re.finditer(r".*\n|.+", text))
+    if separator == " ":
+        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+def _count(data: bytes, character: str) -> int:
+    # Several times faster than bytes.count.
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(character)))
+
+
+def _line_offset(text: str, line: int) -> int:
+    offset = 0
+    for _ in range(line - 1):
+        offset = text.find("\n", offset) + 1
+        if not offset:
+            return len(text)
+    return offset
+
+
+def _fit(rows: list[Row], expected: Collection[str], separator: str) -> tuple[bool, float]:
+    """How well a separator divides these rows: it shows the names, and gives equal widths."""
+    if named := naming_row(rows, expected):
+        rows = rows[rows.index(named) :]
+    width = len(named.cells) if named else usual_width(rows)
+    if width < 2 and not named:
+        return False, 0.25
+    share = sum(len(row.cells) == width for row in rows) / len(rows)
+    # Spaces also occur inside names and values, so they must do clearly better.
+    return named is not None, share / 2 if separator == " " else share
+
+
+def _native_types(layout: Layout) -> dict[str, Any]:
+    """Let Polars parse the columns whose first rows leave no doubt about how they are written.
+
+    Whole numbers are read as integers, so that a later 1.234 sends its block back as text.
+    """
+    schema: dict[str, Any] = {}
+    for index, name in enumerate(layout.names):
+        cells = {row.cells[index] for row in layout.body if index < len(row.cells)} - set(MISSING)
+        if cells and all(map(_WHOLE.fullmatch, cells)):
+            schema[name] = pl.Int64
+        elif all(map(_PLAIN.fullmatch, cells)) and not all(
+            map(_PERHAPS_THOUSANDS.fullmatch, cells)
+        ):
+            schema[name] = pl.Float64
+        else:
+            schema[name] = pl.String
+    return schema

@@ -1,0 +1,145 @@
+"""Typed columns to a design matrix, learned from training rows only."""
+
+import itertools
+from collections import Counter
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+import polars as pl
+from msgspec import Struct
+
+from lossopt.data.columns import Kind, Spelling
+from lossopt.data.names import find_column, fold
+from lossopt.data.options import DataOptions, setting
+from lossopt.data.summary import ColumnSummary, Summary, summarise
+from lossopt.data.terms import Levels, Number, learn_terms
+from lossopt.errors import InputError
+
+__all__ = ["MAX_TERMS", "Encoder", "Summary", "learn_encoder", "summarise"]
+
+MAX_TERMS = 5_000
+_BLOCK_ROWS = 8_192
+
+
+class Encoder(Struct, frozen=True):
+    """`blocks` give the first terms, in order; each of `products` multiplies two of those."""
+
+    terms: list[str]
+    sources: list[str]
+    spellings: dict[str, Spelling]
+    blocks: list[Number | Levels]
+    products: list[tuple[int, int]]
+
+    def __post_init__(self) -> None:
+        # An encoder also comes from a model file, which may have been edited.
+        width = sum(len(block.labels()) for block in self.blocks)
+        if not (
+            len(self.terms) == len(self.sources) == width + len(self.products)
+            and all(0 <= index < width for pair in self.products for index in pair)
+            and all(block.source in self.spellings for block in self.blocks)
+        ):
+            raise ValueError("the encoder's terms do not match its blocks")
+
+    def encode(self, frame: pl.DataFrame) -> np.ndarray:
+        """One float64 column per term, in the data's own units."""
+        design = np.zeros((frame.height, len(self.terms)))
+        prepared = [block.prepare(frame[block.source]) for block in self.blocks]
+        edges = [0, *itertools.accumulate(len(block.labels()) for block in self.blocks)]
+        # Columns are written a few rows at a time, while those rows are in the cache.
+        with np.errstate(over="ignore", invalid="ignore"):
+            for start in range(0, frame.height, _BLOCK_ROWS):
+                rows = slice(start, start + _BLOCK_ROWS)
+                out = design[rows]
+                for index, block in enumerate(self.blocks):
+                    block.fill(out[:, edges[index] : edges[index + 1]], prepared[index][rows])
+                for index, (left, right) in enumerate(self.products, edges[-1]):
+                    np.multiply(out[:, left], out[:, right], out=out[:, index])
+        if self.products or any(isinstance(b, Number) and b.degree > 1 for b in self.blocks):
+            self._refuse_overflow(design)
+        return design
+
+    def audit(self, frame: pl.DataFrame) -> list[str]:
+        """Sentences that count the values which training did not prepare for."""
+        return [finding for block in self.blocks for finding in block.audit(frame[block.source])]
+
+    def _refuse_overflow(self, design: np.ndarray) -> None:
+        finite = np.isfinite(design).all(axis=0)
+        if not finite.all():
+            raise InputError(f"the term {self.terms[finite.argmin()]!r} is too large for float64")
+
+
+def learn_encoder(
+    summaries: Iterable[Summary],
+    features: Mapping[str, Kind],
+    options: DataOptions,
+    spellings: Mapping[str, Spelling] | None = None,
+) -> Encoder:
+    """Learn from summaries of the training rows.
+
+    Pass `table.spellings` for an encoder that is saved: they settle doubts in later files.
+    """
+    seen = {name: ColumnSummary() for name in features}
+    for summary in summaries:
+        for name in features:
+            seen[name].add(summary[name])
+    blocks = [
+        block
+        for name, kind in features.items()
+        for block in learn_terms(name, kind, seen[name], options.polynomial)
+    ]
+
+    terms: list[str] = []
+    sources: list[str] = []
+    factors: dict[str, list[int]] = {name: [] for name in features}
+    for block in blocks:
+        labels = block.labels()
+        # A product takes a number or a trend itself, or every level of a category.
+        count = 1 if isinstance(block, Number) else 0 if block.calendar else len(labels)
+        factors[block.source] += range(len(terms), len(terms) + count)
+        terms += labels
+        sources += [block.source] * len(labels)
+    _check_width(len(terms), sources)
+
+    products: list[tuple[int, int]] = []
+    for left, right in _pairs(options.interactions, [*features]):
+        _check_width(len(terms) + len(products) + len(factors[left]) * len(factors[right]), sources)
+        products += itertools.product(factors[left], factors[right])
+    terms += [f"{terms[left]}*{terms[right]}" for left, right in products]
+    sources += [sources[left] for left, _ in products]
+    known = {name: (spellings or {}).get(name, Spelling(kind)) for name, kind in features.items()}
+    return Encoder(_distinct(terms), sources, known, blocks, products)
+
+
+def _pairs(interactions: bool | tuple[str, ...], names: list[str]) -> Iterable[tuple[str, ...]]:
+    if isinstance(interactions, bool):
+        return itertools.combinations(names if interactions else [], 2)
+    where, keys, pairs = setting("interactions"), set(map(fold, names)), {}
+    for written in interactions:
+        # A name may itself hold a star, so try each one as the divide.
+        cuts = [(written[:i], written[i + 1 :]) for i, mark in enumerate(written) if mark == "*"]
+        if not cuts or not names:
+            raise InputError(f"{where}: write {written!r} as two features joined by *")
+        sides = max(cuts, key=lambda cut: sum(fold(side) in keys for side in cut))
+        pair = tuple(find_column(side, names, where) for side in sides)
+        if pair[0] == pair[1]:
+            raise InputError(f"{where}: for the square of {pair[0]!r} set {setting('polynomial')}")
+        pairs[frozenset(pair)] = pair
+    return pairs.values()
+
+
+def _check_width(width: int, sources: list[str]) -> None:
+    if width > MAX_TERMS:
+        widest, count = Counter(sources).most_common(1)[0]
+        raise InputError(
+            f"the features need more than the limit of {MAX_TERMS:,} encoded columns ({widest!r} "
+            f"alone has {count:,}). Leave some out with {setting('ignore')}, or "
+            f"ask for less in {setting('polynomial')} or {setting('interactions')}"
+        )
+
+
+def _distinct(labels: list[str]) -> list[str]:
+    taken = {"intercept": None}
+    for label in labels:
+        numbered = (f"{label} ({number})" for number in itertools.count(2))
+        taken[next(name for name in itertools.chain([label], numbered) if name not in taken)] = None
+    return list(taken)[1:]

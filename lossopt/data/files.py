@@ -1,0 +1,126 @@
+"""Opening a path: telling the formats apart, and deciding whether to stream."""
+
+import atexit
+import glob
+import itertools
+import shutil
+import tempfile
+import zlib
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
+
+import polars as pl
+
+from lossopt.data.delimited import TextFile, is_gzip
+from lossopt.data.names import name_columns
+from lossopt.data.options import DataOptions, ReadOptions
+from lossopt.data.source import Piece, Places, Slice, Source, column, scan_parquet, unreadable
+from lossopt.data.workbook import read_workbook
+from lossopt.errors import InputError, listing
+
+STREAM_TEXT_BYTES = 500_000_000
+STREAM_CELLS = 50_000_000
+_WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+def read_path(path: str | Path, options: ReadOptions, expected: Collection[str]) -> Source:
+    """`expected` are names that the table should have; they help to find its header."""
+    path = Path(path)
+    # Only a study streams: plain read options mean that the caller wants the whole table.
+    streaming = options if isinstance(options, DataOptions) else DataOptions(stream=False)
+    try:
+        if not path.is_file():
+            return _read_parquet(path, _parquet_files(path), options, streaming)
+        with path.open("rb") as file:
+            mark = file.read(4)
+        if mark == b"PAR1":
+            return _read_parquet(path, [path], options, streaming)
+        if mark in _WORKBOOK_MARKS:
+            return read_workbook(path, options, expected)
+        return _read_text(TextFile(path, options, expected), streaming)
+    except (OSError, EOFError, zlib.error, pl.exceptions.PolarsError) as error:
+        raise unreadable(str(path), error) from None
+
+
+def _parquet_files(path: Path) -> list[Path]:
+    if path.is_dir():
+        files = [file for file in path.rglob("*") if file.suffix.lower() in (".parquet", ".pq")]
+    else:
+        files = [Path(name) for name in glob.glob(str(path), recursive=True)]  # noqa: PTH207
+    files = sorted(file for file in files if file.is_file() and not file.name.startswith("."))
+    if not files:
+        problem = "no Parquet files in this folder" if path.is_dir() else "no such file"
+        raise InputError(f"{path}: {problem}")
+    return files
+
+
+def _read_parquet(
+    path: Path, files: list[Path], options: ReadOptions, streaming: DataOptions
+) -> Source:
+    wholes: list[Slice] = []
+    starts = [1]
+    for file in files:
+        scan = scan_parquet(str(file), hive=len(files) > 1)
+        stored = scan.collect_schema().names()
+        if not stored:
+            raise InputError(f"{file.name} is empty")
+        names = dict(zip(stored, name_columns(stored, options, file.name), strict=True))
+        if wholes and (odd := set(names.values()) ^ set(wholes[0].names.values())):
+            raise InputError(
+                f"{file.name} and {files[0].name} must have the same columns, but only one "
+                f"has {listing(map(repr, sorted(odd)))}"
+            )
+        rows = scan.select(pl.len()).collect().item()
+        wholes.append(Slice(str(file), 0, rows, names, starts[-1], hive=len(files) > 1))
+        starts.append(starts[-1] + rows)
+
+    stream, rows = streaming.stream, starts[-1] - 1
+    if stream is None:
+        large = rows * len(wholes[0].names) > STREAM_CELLS
+        stream = large or (len(files) > 1 and rows > streaming.part_rows)
+    if stream and rows:
+        pieces = _pieces(wholes, streaming.part_rows)
+    else:
+        pieces = [Piece(Piece(tuple(wholes)).scan().collect())]
+    labels = [str(file.relative_to(path)) if path.is_dir() else file.name for file in files]
+    reading = {"format": "parquet", "files": len(files)}
+    return Source(path.name, pieces, Places(labels, "row", starts[:-1]), reading)
+
+
+def _read_text(text: TextFile, streaming: DataOptions) -> Source:
+    stream = streaming.stream
+    if stream is None:
+        stream = text.path.stat().st_size * (4 if is_gzip(text.path) else 1) > STREAM_TEXT_BYTES
+    if stream and text.layout.body:
+        pieces = _pieces(list(_spill(text.frames())), streaming.part_rows)
+    else:
+        pieces = [Piece(pl.concat(text.frames(), how="vertical_relaxed"))]
+    titles = text.layout.titles
+    notes = [f"Skipped {titles} lines above the table."] if titles else []
+    return Source(text.name, pieces, Places([text.name]), text.reading, notes)
+
+
+def _spill(frames: Iterable[pl.DataFrame]) -> Iterator[Slice]:
+    """Write blocks of text as temporary Parquet, so that they are parsed only once."""
+    folder = Path(tempfile.mkdtemp(prefix="lossopt-"))
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    for number, frame in enumerate(frames):
+        file = folder / f"{number}.parquet"
+        frame.write_parquet(file, compression="lz4", statistics=False)
+        yield Slice(str(file), 0, frame.height, {})
+
+
+def _pieces(wholes: list[Slice], size: int) -> list[Piece]:
+    """Cut the files into pieces of `size` rows, all with the types that suit every file."""
+    cuts: list[tuple[int, Slice]] = []
+    done = 0
+    for whole in wholes:
+        offset = 0
+        while offset < whole.rows:
+            rows = min(whole.rows - offset, size - done % size)
+            cuts.append((done // size, whole._replace(offset=offset, rows=rows)))
+            offset, done = offset + rows, done + rows
+    schema = Piece(tuple(wholes)).scan().collect_schema()
+    common = [column(name).cast(dtype) for name, dtype in schema.items()]
+    groups = itertools.groupby(cuts, key=lambda cut: cut[0])
+    return [Piece(tuple(cut for _, cut in group)).then(common) for _, group in groups]

@@ -1,0 +1,67 @@
+"""Matching the names of columns and categories as a person would."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Sequence
+
+from lossopt.data.options import ReadOptions, setting
+from lossopt.errors import InputError, listing, unknown
+
+MAX_COLUMNS = 20_000
+NAMELESS = re.compile(r"(column_|Unnamed: |__index_level_)\d+(__)?")
+_WHOLE_NUMBER = re.compile(r"0*(\d+)(?:\.0+|,00?)?|(-\d+)(?:\.0+|,00?)")
+_DECIMAL_COMMA = re.compile(r"-?\d+,\d{1,2}")
+
+
+def fold(name: str) -> str:
+    """What is left of a name without its case, spare spaces and Unicode form."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def level_key(level: str) -> str:
+    """The same text for every spelling of one category: 7, 07 and 7.0, or Red and RED."""
+    key = fold(level)
+    if whole := _WHOLE_NUMBER.fullmatch(key):
+        return whole[1] or whole[2]
+    return key.replace(",", ".") if _DECIMAL_COMMA.fullmatch(key) else key
+
+
+def find_column(name: str, columns: Collection[str], where: str) -> str:
+    """The one column that `name` means. `where` starts the message if there is none."""
+    if name in columns:
+        return name
+    key = fold(name)
+    fits = [column for column in columns if fold(column) == key]
+    if len(fits) > 1:
+        raise InputError(f"{where}: {name!r} could be {listing(map(repr, fits))}; spell it exactly")
+    if not fits and all(NAMELESS.fullmatch(column) for column in columns):
+        raise InputError(
+            f"{where}: no column {name!r}. No header was found, so the columns are "
+            f"{listing(columns)}; set {setting('names')} or {setting('header')}"
+        )
+    if not fits:
+        raise InputError(f"{where}: {unknown('column', name, columns)}")
+    return fits[0]
+
+
+def name_columns(header: Sequence[str], options: ReadOptions, where: str) -> list[str]:
+    """One distinct name per column, from the options, the header or else its position."""
+    if len(header) > MAX_COLUMNS:
+        raise InputError(f"{where}: {len(header):,} columns pass the limit of {MAX_COLUMNS:,}")
+    if options.names and len(options.names) != len(header):
+        raise InputError(
+            f"{where}: {len(header)} columns, but {setting('names')} has {len(options.names)}"
+        )
+    names = [
+        " ".join(name.replace("\0", "").split()) or f"column_{number}"
+        for number, name in enumerate(options.names or header, 1)
+    ]
+    name, count = Counter(names).most_common(1)[0]
+    if count > 1:
+        places = [str(number) for number, other in enumerate(names, 1) if other == name]
+        raise InputError(
+            f"{where}: duplicate column name {name!r}, in columns {listing(places)}; "
+            f"rename one, or name every column with {setting('names')}"
+        )
+    return names

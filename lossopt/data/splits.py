@@ -1,0 +1,236 @@
+"""Which rows each fold trains and tests on, and which rows stand or fall together."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from lossopt.data.names import level_key
+from lossopt.data.options import SplitOptions
+from lossopt.data.table import Table
+from lossopt.errors import InputError
+
+TRAIN, TEST, UNUSED = 0, 1, 2
+MAX_UNITS = 1_000
+INNER_FOLDS = 5
+MIN_TRAINING_ROWS = 2
+_OUTSIDE = 255
+
+# Every row has a one-byte label, shared by the folds of a repeat; a fold maps labels to parts.
+Fold = tuple[np.ndarray, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Split:
+    """`keys` number each row's group, or its time in order; None if each row is its own."""
+
+    kind: str
+    dependence: Literal["rows", "groups", "time"]
+    units: np.ndarray
+    unit_count: int
+    plan: list[Fold]
+    keys: np.ndarray | None
+    gap: int
+    seed: int
+
+    @property
+    def folds(self) -> int:
+        return len(self.plan)
+
+    def parts(self, fold: int) -> np.ndarray:
+        """TRAIN, TEST or UNUSED for every row of the table."""
+        labels, roles = self.plan[fold]
+        return roles[labels]
+
+    def inner(self, fold: int | None) -> "Split":
+        """A split of the same nature within a fold's training rows, or all rows, for tuning."""
+        inside = np.ones(len(self.units), bool) if fold is None else self.parts(fold) == TRAIN
+        keys = None if self.keys is None else _renumber(self.keys[inside])
+        rows = int(inside.sum())
+        distinct = rows if keys is None else int(keys.max()) + 1
+        kind = {"rows": "kfold", "groups": "group", "time": "time"}[self.dependence]
+        folds = min(INNER_FOLDS, distinct // 2 if kind == "time" else distinct)
+        rng = np.random.default_rng([self.seed, 3, 0 if fold is None else fold + 1])
+        what = "the inner split that tuning needs"
+        if kind == "time":
+            plan = _windows(keys, rows, max(folds, 1), self.gap, what)
+        else:
+            plan = _shuffled_folds(keys, rows, max(folds, 2), rng, what)
+        labels = np.full(len(inside), _OUTSIDE, np.uint8)
+        labels[inside] = plan[0][0]
+        plan = [(labels, roles) for _, roles in plan]
+        return Split(
+            kind, self.dependence, self.units, self.unit_count, plan, self.keys, self.gap, self.seed
+        )
+
+
+def make_split(table: Table, options: SplitOptions, seed: int) -> Split:
+    rows, kind = table.rows, options.kind
+    keys = None if options.column is None else _keys(table, options.column, kind)
+    rng = np.random.default_rng([seed, 2])
+    what = f"a {kind} split of {table.name}"
+    plan: list[Fold] = []
+    if table.test_rows or kind == "none":
+        labels = np.zeros(rows, np.uint8)
+        labels[rows - table.test_rows :] = 1
+        plan = [(labels, _roles(train=[0], test=[1]))]
+    elif kind == "time":
+        plan = _windows(keys, rows, options.folds, options.gap, what)
+    else:
+        for _ in range(options.repeats):
+            if kind == "holdout":
+                plan.append(_holdout(rows, options.test_fraction, rng, what))
+            else:
+                plan += _shuffled_folds(keys, rows, options.folds, rng, what)
+
+    dependence: Literal["rows", "groups", "time"]
+    if kind == "time":
+        tested = np.any([roles == TEST for _, roles in plan], axis=0)[plan[0][0]]
+        dependence, units = "time", _stretches(keys, tested)
+    else:
+        dependence, units = "rows" if keys is None else "groups", _buckets(keys, rows, seed)
+    name = "holdout" if table.test_rows else kind
+    return Split(name, dependence, units, int(units.max()) + 1, plan, keys, options.gap, seed)
+
+
+def _keys(table: Table, name: str, kind: str) -> np.ndarray:
+    values = table.column(name)
+    if values.has_nulls():
+        raise InputError(
+            f"{table.locate(values.is_null().arg_true()[0])}, column {values.name!r}: a missing "
+            f"value, but split.column must give every row its {kind}"
+        )
+    if values.dtype == pl.String and kind == "time":
+        raise InputError(
+            f"{table.name}: split.column {values.name!r} must hold dates or numbers, not text "
+            f"such as {values[0][:60]!r}. Leave it out to use the order of the rows"
+        )
+    if values.dtype == pl.String:
+        spelt = values.unique()
+        ranks = pl.Series([level_key(level) for level in spelt]).rank("dense") - 1
+        return values.replace_strict(spelt, ranks).to_numpy().astype(np.int32)
+    return (values.rank("dense") - 1).to_numpy().astype(np.int32)
+
+
+def _renumber(keys: np.ndarray) -> np.ndarray:
+    """Close the gaps in the numbering, keeping its order."""
+    present = np.zeros(int(keys.max()) + 1, bool)
+    present[keys] = True
+    return (np.cumsum(present, dtype=np.int32) - 1)[keys]
+
+
+def _roles(train: list[int] | range, test: list[int] | range) -> np.ndarray:
+    roles = np.full(_OUTSIDE + 1, UNUSED, np.int8)
+    roles[list(train)] = TRAIN
+    roles[list(test)] = TEST
+    return roles
+
+
+def _too_few(what: str, have: int, things: str, advice: str) -> InputError:
+    return InputError(f"too few {things} for {what}: there are {have:,}. {advice}")
+
+
+def _holdout(rows: int, fraction: float, rng: np.random.Generator, what: str) -> Fold:
+    tested = max(1, round(rows * fraction))
+    if rows - tested < MIN_TRAINING_ROWS:
+        raise _too_few(what, rows, "rows", "Lower split.test_fraction, or set split.kind to none")
+    labels = np.zeros(rows, np.uint8)
+    labels[:tested] = 1
+    rng.shuffle(labels)
+    return labels, _roles(train=[0], test=[1])
+
+
+def _shuffled_folds(
+    keys: np.ndarray | None, rows: int, folds: int, rng: np.random.Generator, what: str
+) -> list[Fold]:
+    advice = f"That cannot fill {folds} folds; lower split.folds, or set split.kind to none"
+    if keys is None:
+        if rows < folds or rows + rows // -folds < MIN_TRAINING_ROWS:
+            raise _too_few(what, rows, "rows", advice)
+        labels = _dealt(rows, folds, np.uint8, rng)
+    else:
+        sizes = np.bincount(keys)
+        if len(sizes) < folds:
+            raise _too_few(what, len(sizes), "groups", advice)
+        order = rng.permutation(len(sizes))
+        cuts = _cuts(np.cumsum(sizes[order]), np.arange(1, folds) * rows / folds)
+        by_group = np.empty(len(sizes), np.uint8)
+        by_group[order] = _runs(cuts, len(sizes))
+        labels = by_group[keys]
+    return [(labels, _roles(train=range(folds), test=[fold])) for fold in range(folds)]
+
+
+def _windows(keys: np.ndarray | None, rows: int, folds: int, gap: int, what: str) -> list[Fold]:
+    """Equal test windows at the end of time, each trained on all that came `gap` rows before."""
+    ends = np.arange(1, rows + 1) if keys is None else np.cumsum(np.bincount(keys))
+    advice = f"That cannot fill {folds} windows; lower split.folds or split.gap"
+    if len(ends) <= folds:
+        raise _too_few(what, len(ends), "rows" if keys is None else "distinct times", advice)
+    starts = _cuts(ends, rows - rows // (folds + 1) * np.arange(folds, 0, -1))
+    stops = np.searchsorted(ends, ends[starts - 1] - gap, side="right")
+    if not stops[0] or ends[stops[0] - 1] < MIN_TRAINING_ROWS:
+        raise _too_few(what, rows, "rows", advice)
+    cuts = np.union1d(starts, stops)
+    labels = _runs(cuts, len(ends))
+    tests = [*labels[starts], len(cuts) + 1]
+    roles = [
+        _roles(train=range(labels[stop]), test=range(tests[fold], tests[fold + 1]))
+        for fold, stop in enumerate(stops)
+    ]
+    labels = labels if keys is None else labels[keys]
+    return [(labels, role) for role in roles]
+
+
+def _cuts(ends: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """How many whole runs come nearest to each wanted row count, with no stretch left empty."""
+    cuts = np.searchsorted(ends, np.ceil(wanted).astype(ends.dtype)) + 1
+    cuts -= (cuts > 1) & (wanted - ends[cuts - 2] < ends[cuts - 1] - wanted)
+    steps = np.arange(len(cuts))
+    return np.minimum(np.maximum.accumulate(cuts - steps), len(ends) - len(cuts)) + steps
+
+
+def _runs(cuts: np.ndarray, length: int) -> np.ndarray:
+    """0 up to the first cut, 1 up to the second, and so on."""
+    return np.repeat(np.arange(len(cuts) + 1, dtype=np.uint8), np.diff([0, *cuts, length]))
+
+
+def _dealt(count: int, hands: int, dtype: type, rng: np.random.Generator) -> np.ndarray:
+    labels: np.ndarray = np.tile(np.arange(hands, dtype=dtype), count // hands + 1)[:count]
+    rng.shuffle(labels)
+    return labels
+
+
+def _buckets(keys: np.ndarray | None, rows: int, seed: int) -> np.ndarray:
+    count = rows if keys is None else int(keys.max()) + 1
+    if count <= MAX_UNITS:
+        units = np.arange(count, dtype=np.int16)
+    else:
+        units = _dealt(count, MAX_UNITS, np.int16, np.random.default_rng([seed, 4]))
+    return units if keys is None else units[keys]
+
+
+def _stretches(keys: np.ndarray | None, tested: np.ndarray) -> np.ndarray:
+    times = np.arange(tested.sum(), dtype=np.int32) if keys is None else _renumber(keys[tested])
+    sizes = np.bincount(times)
+    if len(sizes) > MAX_UNITS:
+        times = _renumber((np.cumsum(sizes) - sizes) * MAX_UNITS // len(times))[times]
+    units = np.zeros(len(tested), np.int16)
+    units[tested] = times
+    return units
+
+
+def looks_time_ordered(table: Table) -> str | None:
+    """Why shuffled folds may flatter a model on these rows, if they may."""
+    if table.sorted_dates:
+        return f"the rows are sorted by the date column {table.sorted_dates[0]!r}"
+    target = table.parts[0].load([table.target]).to_series().head(100_000)
+    if len(target) < 30 or target.is_sorted() or target.is_sorted(descending=True):
+        return None
+    # Ranks, so that two neighbouring outliers cannot make the correlation.
+    ranks = target.rank().to_numpy()
+    ranks = ranks - ranks.mean()
+    correlation = float(ranks[1:] @ ranks[:-1] / (ranks @ ranks))
+    if correlation < max(0.5, 4 / len(ranks) ** 0.5):
+        return None
+    return f"each row's {table.target!r} is much like the last (autocorrelation {correlation:.2f})"

@@ -1,0 +1,64 @@
+"""What an encoder needs to know of some rows, in a form that adds up over parts of a table."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import polars as pl
+
+CALENDAR_FIELDS = ("month", "weekday", "hour", "day")
+_MICROSECONDS_A_DAY = 86_400e6
+
+
+@dataclass
+class ColumnSummary:
+    """Numbers and dates fill the range; categories and calendar fields fill `counts`."""
+
+    present: int = 0
+    missing: int = 0
+    total: float = 0.0
+    low: float = math.inf
+    high: float = -math.inf
+    counts: dict[str, Counter[str]] = field(default_factory=dict)
+
+    def add(self, other: "ColumnSummary") -> None:
+        self.present += other.present
+        self.missing += other.missing
+        self.total += other.total
+        self.low, self.high = min(self.low, other.low), max(self.high, other.high)
+        for key, counts in other.counts.items():
+            self.counts.setdefault(key, Counter()).update(counts)
+
+
+Summary = dict[str, ColumnSummary]
+
+
+def as_numbers(values: pl.Series) -> pl.Series:
+    """Dates become days since 1970."""
+    return values.dt.epoch("us") / _MICROSECONDS_A_DAY if values.dtype.is_temporal() else values
+
+
+def calendar_field(dates: pl.Series, name: str) -> pl.Series:
+    return getattr(dates.dt, name)().cast(pl.String)
+
+
+def summarise(frame: pl.DataFrame, features: Mapping[str, str]) -> Summary:
+    return {name: _summarise(frame[name], kind) for name, kind in features.items()}
+
+
+def _summarise(values: pl.Series, kind: str) -> ColumnSummary:
+    summary = ColumnSummary(present=values.count(), missing=values.null_count())
+    if kind == "category":
+        summary.counts["level"] = _count(values)
+    elif summary.present:
+        numbers = as_numbers(values)
+        summary.total = float(numbers.sum())
+        summary.low, summary.high = float(numbers.min()), float(numbers.max())  # type: ignore[arg-type]
+        if kind == "date":
+            summary.counts = {key: _count(calendar_field(values, key)) for key in CALENDAR_FIELDS}
+    return summary
+
+
+def _count(values: pl.Series) -> Counter[str]:
+    return Counter(dict(values.drop_nulls().rename("level").value_counts().iter_rows()))

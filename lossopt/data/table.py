@@ -1,0 +1,241 @@
+"""The table that a study runs on: typed columns, usable rows, and how they were read."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+from msgspec.structs import replace
+
+from lossopt.data.bundled import DATASETS, dataset_path
+from lossopt.data.columns import Kind, Spelling, find_spellings, refuse_infinities, with_types
+from lossopt.data.frames import read_frame
+from lossopt.data.matching import open_table, typed_like, with_names
+from lossopt.data.names import find_column
+from lossopt.data.options import DataOptions, setting
+from lossopt.data.roles import Roles, assign_roles
+from lossopt.data.source import POSITION, Piece, Places, Source, column
+from lossopt.data.synthetic import generate
+from lossopt.data.totals import find_totals_row
+from lossopt.errors import InputError
+
+
+@dataclass(frozen=True)
+class Part:
+    """Rows `start` to `start + rows` of a table. A streamed part holds only where they are."""
+
+    start: int
+    rows: int
+    columns: tuple[str, ...]
+    piece: Piece
+
+    def load(self, columns: Sequence[str] | None = None) -> pl.DataFrame:
+        return self.piece.select(*map(column, self.columns if columns is None else columns))
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    target: str
+    weight: str | None
+    features: dict[str, Kind]
+    spellings: dict[str, Spelling]
+    rows: int
+    test_rows: int
+    dropped: dict[str, int]
+    left_out: dict[str, str]
+    notes: list[str]
+    reading: dict[str, Any]
+    truth: dict[str, float] | None
+    parts: list[Part]
+    sorted_dates: list[str]
+    places: list[Places]
+
+    def column(self, name: str) -> pl.Series:
+        """A whole column: the target, the weight, a feature or one that was asked to be kept."""
+        name = find_column(name, self.parts[0].columns, self.name)
+        return pl.concat([part.load([name]).to_series() for part in self.parts])
+
+    def locate(self, row: int) -> str:
+        """Where a row, counted from 0 among those used, stands in its file."""
+        part = self.parts[bisect_right(self.parts, row, key=lambda part: part.start) - 1]
+        position = part.load([POSITION]).item(int(row) - part.start, 0)
+        return self.places[0 if row < self.rows - self.test_rows else 1](position)
+
+
+def load_table(
+    options: DataOptions, seed: int, frame: Any = None, keep: Sequence[str] = ()
+) -> Table:
+    """Read the table that `options` name, or `frame`. `keep` are columns needed for a split."""
+    source, wanted, truth = _open(options, seed, frame)
+    target = find_column(wanted, source.schema, f"{source.name}, {setting('target')}")
+    dropped: dict[str, int] = {}
+    source = _without_totals(_with_target(source, target, dropped), target, options, dropped)
+    roles = assign_roles(source, options, target, keep)
+    spellings = find_spellings(source, roles.kinds, options)
+    sources = [with_types(source, spellings, options)]
+    if options.test_path is not None:
+        sources.append(_read_test_file(options, spellings, target, dropped))
+    if options.missing:
+        # A marker such as -200 is recognised in "-200,0" only once that is a number.
+        sources = [_with_target(each, target, dropped) for each in sources]
+    for each in sources:
+        refuse_infinities(each, spellings)
+        _check_weights(each, roles.weight)
+    _check_target_varies(sources[0], target)
+
+    parts = _parts(sources, tuple(spellings))
+    return Table(
+        name=source.name,
+        target=target,
+        weight=roles.weight,
+        features=roles.features,
+        spellings=spellings,
+        rows=parts[-1].start + parts[-1].rows,
+        test_rows=sum(map(_count_rows, sources[1:])),
+        dropped=dropped,
+        left_out=roles.left_out,
+        notes=[*source.notes, *roles.notes, *_unit_notes(spellings)],
+        reading=source.reading | _styles(spellings) | {"streamed": len(source.pieces) > 1},
+        truth=truth,
+        parts=parts,
+        sorted_dates=_sorted_dates(sources[0], roles),
+        places=[each.locate for each in sources],
+    )
+
+
+def _open(
+    options: DataOptions, seed: int, frame: Any
+) -> tuple[Source, str, dict[str, float] | None]:
+    target, truth, name = options.target, None, None
+    if frame is None and options.synthetic is not None:
+        frame, truth = generate(options.synthetic, seed)
+        target, name = target or "y", f"synthetic {options.synthetic.kind}"
+    elif frame is None and options.dataset is not None:
+        frame = pl.read_parquet(dataset_path(options.dataset), glob=False)
+        target, name = target or DATASETS[options.dataset].target, options.dataset
+    elif frame is None and options.path is None:
+        raise InputError("data needs one of path, dataset or synthetic")
+    if target is None:
+        raise InputError(f"name the column to predict with {setting('target')}")
+    if name is not None:
+        return read_frame(frame, options, name).tidied(options), target, truth
+    return open_table(options.path if frame is None else frame, options, [target]), target, None
+
+
+def _read_test_file(
+    options: DataOptions, spellings: dict[str, Spelling], target: str, dropped: dict[str, int]
+) -> Source:
+    # Line numbers and the sheet describe the training file only.
+    options = replace(options, first_line=None, skip_lines=(), sheet=None)
+    source = with_names(open_table(options.test_path, options, [target]), spellings)
+    source = _without_totals(_with_target(source, target, dropped), target, options, dropped)
+    return typed_like(source, spellings, options)
+
+
+def _count_rows(source: Source) -> int:
+    return int(source.gather(pl.len().cast(pl.Int64)).to_series().sum())
+
+
+def _with_target(source: Source, target: str, dropped: dict[str, int]) -> Source:
+    rows = _count_rows(source)
+    if not rows:
+        raise InputError(f"{source.name} has a header but no rows")
+    lacking = int(source.gather(column(target).null_count()).to_series().sum())
+    if lacking == rows:
+        raise InputError(f"{source.name}: the target {target!r} is missing in every row")
+    if not lacking:
+        return source
+    is_empty = pl.all_horizontal(column(name).is_null() for name in source.schema)
+    empty = int(source.gather(is_empty.sum()).to_series().sum())
+    for reason, count in (("empty", empty), ("no target", lacking - empty)):
+        if count:
+            dropped[reason] = dropped.get(reason, 0) + count
+    return source.then(column(target).is_not_null())
+
+
+def _without_totals(
+    source: Source, target: str, options: DataOptions, dropped: dict[str, int]
+) -> Source:
+    while options.totals != "keep" and (position := find_totals_row(source, target)):
+        if options.totals == "error" or _count_rows(source) == 1:
+            raise InputError(
+                f"{source.locate(position)}: the last row looks like a totals row. Set "
+                f"{setting('totals')} to drop, or to keep if it is an observation"
+            )
+        dropped["totals"] = dropped.get("totals", 0) + 1
+        source = source.then(pl.col(POSITION) != position)
+    return source
+
+
+def _check_weights(source: Source, weight: str | None) -> None:
+    if weight is None:
+        return
+    total = 0.0
+    for frame in source.each(pl.col(POSITION), column(weight)):
+        bad = frame.filter((column(weight) < 0).fill_null(True))
+        if len(bad):
+            position, value = bad.row(0)
+            problem = "missing" if value is None else f"{value:g}"
+            raise InputError(
+                f"{source.locate(position, weight)}: a weight must be 0 or more, not {problem}"
+            )
+        total += float(frame[weight].sum())
+    if not total:
+        raise InputError(f"{source.name}: every weight in column {weight!r} is 0")
+
+
+def _check_target_varies(source: Source, target: str) -> None:
+    ends = source.gather(column(target).min().alias("low"), column(target).max().alias("high"))
+    low, high = ends.select(pl.col("low").min(), pl.col("high").max()).row(0)
+    if low == high:
+        raise InputError(
+            f"{source.name}: the target {target!r} is constant ({low:g} in every row), so there "
+            f"is nothing to predict; check {setting('target')}"
+        )
+
+
+def _parts(sources: list[Source], columns: tuple[str, ...]) -> list[Part]:
+    pieces = [piece for source in sources for piece in source.pieces]
+    if all(isinstance(piece.stored, pl.DataFrame) for piece in pieces):
+        wanted = [*map(column, columns), pl.col(POSITION)]
+        pieces = [Piece(pl.concat([piece.select(*wanted) for piece in pieces]))]
+    parts, start = [], 0
+    for piece in pieces:
+        if rows := piece.select(pl.len()).item():
+            parts.append(Part(start, rows, columns, piece))
+            start += rows
+    return parts
+
+
+def _sorted_dates(source: Source, roles: Roles) -> list[str]:
+    """The date columns, used or not, that run one way through the first rows."""
+    schema, found = source.schema, []
+    for name in [*(n for n, kind in roles.kinds.items() if kind == "date"), *roles.other_dates]:
+        readings = [column(name)]
+        if schema[name] == pl.String:
+            orders = ("day-first", "month-first")
+            readings = [Spelling("date", order).parse(column(name)) for order in orders]
+        for reading in readings:
+            dates = source.pieces[0].select(reading).to_series().drop_nulls()
+            if dates.n_unique() > 2 and (dates.is_sorted() or dates.is_sorted(descending=True)):
+                found.append(name)
+                break
+    return found
+
+
+def _styles(spellings: dict[str, Spelling]) -> dict[str, str]:
+    styles = {}
+    for key, kind in (("decimal", "number"), ("date_order", "date")):
+        if shown := {s.style for s in spellings.values() if s.kind == kind and s.style}:
+            styles[key] = " and ".join(sorted(shown))
+    return styles
+
+
+def _unit_notes(spellings: dict[str, Spelling]) -> list[str]:
+    return [
+        f"Read {name!r} as numbers in {spelling.unit}, as written."
+        for name, spelling in spellings.items()
+        if spelling.unit
+    ]

@@ -1,0 +1,165 @@
+"""The ways in which one source column becomes columns of a design matrix."""
+
+from collections import Counter
+
+import numpy as np
+import polars as pl
+from msgspec import Struct
+
+from lossopt.data.names import level_key
+from lossopt.data.summary import ColumnSummary, as_numbers, calendar_field
+
+MANY_LEVELS = 100
+RARE_ROWS = 10
+MAX_LEVELS = 500
+DAYS_A_YEAR = 365.25
+# Keys are folded text, which has no capitals, so no real level can take these.
+MISSING_LEVEL, OTHER_LEVEL = "Missing", "Other"
+# A calendar effect can be told from the trend once its cycle has come round twice.
+_DAYS_NEEDED = {"month": 700, "weekday": 13, "hour": 1.9}
+
+
+class Number(Struct, frozen=True, tag="number"):
+    """A number and its powers, or a date as years since the first. A gap gets the mean."""
+
+    source: str
+    mean: float
+    low: float
+    high: float
+    degree: int = 1
+    indicator: bool = False
+    is_date: bool = False
+
+    def labels(self) -> list[str]:
+        name = f"{self.source} (years)" if self.is_date else self.source
+        powers = [f"{name}^{power}" for power in range(2, self.degree + 1)]
+        return [name, *powers, *([f"{self.source} is missing"] if self.indicator else [])]
+
+    def prepare(self, values: pl.Series) -> np.ndarray:
+        return as_numbers(values).to_numpy()
+
+    def fill(self, out: np.ndarray, values: np.ndarray) -> None:
+        gaps = np.isnan(values)
+        if gaps.any():
+            values = np.where(gaps, self.mean, values)
+        out[:, 0] = (values - self.low) / DAYS_A_YEAR if self.is_date else values
+        for power in range(2, self.degree + 1):
+            out[:, power - 1] = out[:, 0] ** power
+        if self.indicator:
+            out[:, -1] = gaps
+
+    def audit(self, values: pl.Series) -> list[str]:
+        numbers, reach = as_numbers(values), self.high - self.low
+        far = int(((numbers < self.low - reach) | (numbers > self.high + reach)).sum())
+        span = "" if self.is_date else f", {self.low:g} to {self.high:g}"
+        return _findings(
+            self.source,
+            (values.null_count(), "missing, and given the training mean"),
+            (far, f"far outside the training range{span}"),
+        )
+
+
+class Levels(Struct, frozen=True, tag="levels"):
+    """A category, or a calendar field of a date. The first level is the reference."""
+
+    source: str
+    keys: list[str]
+    names: list[str]
+    shares: list[float]
+    calendar: str | None = None
+
+    def __post_init__(self) -> None:
+        if not 0 < len(self.keys) == len(self.names) == len(self.shares):
+            raise ValueError("keys, names and shares must have one entry for each level")
+        if self.calendar is not None and self.calendar not in _DAYS_NEEDED:
+            raise ValueError(f"unknown calendar field {self.calendar!r}")
+
+    def labels(self) -> list[str]:
+        name = f"{self.source} {self.calendar}" if self.calendar else self.source
+        return [f"{name}={level}" for level in self.names[1:]]
+
+    def prepare(self, values: pl.Series) -> np.ndarray:
+        """Each row's level by number; one past the last for a level that training never saw."""
+        values = calendar_field(values, self.calendar) if self.calendar else values.cast(pl.String)
+        codes = {key: code for code, key in enumerate(self.keys)}
+        unseen = codes.get(OTHER_LEVEL, len(codes))
+        spelt = values.drop_nulls().unique().to_list()
+        found = [codes.get(level_key(level), unseen) for level in spelt]
+        lookup = np.array([*found, codes.get(MISSING_LEVEL, len(codes))])
+        indices = values.cast(pl.Enum(spelt)).to_physical().cast(pl.Int32).fill_null(len(spelt))
+        return lookup[indices.to_numpy()]
+
+    def fill(self, out: np.ndarray, codes: np.ndarray) -> None:
+        unseen = codes == len(self.keys)
+        rows = np.flatnonzero((codes > 0) & ~unseen)
+        out[rows, codes[rows] - 1] = 1
+        out[unseen] = self.shares[1:]
+
+    def audit(self, values: pl.Series) -> list[str]:
+        if self.calendar:
+            return []
+        known, present = set(self.keys), values.drop_nulls().cast(pl.String)
+        unseen = sorted(level for level in present.unique() if level_key(level) not in known)
+        effect = "the effect of the rare levels" if OTHER_LEVEL in known else "the average effect"
+        example = repr(unseen[0][:60]) if unseen else ""
+        gap_effect = "their own effect" if MISSING_LEVEL in known else "the average effect"
+        return _findings(
+            self.source,
+            (values.null_count(), f"missing, and given {gap_effect}"),
+            (
+                int(present.is_in(unseen).sum()),
+                f"of an unseen category, such as {example}, and given {effect}",
+            ),
+        )
+
+
+def _findings(source: str, *counted: tuple[int, str]) -> list[str]:
+    return [
+        f"{source!r}: {count:,} {'value is' if count == 1 else 'values are'} {what}."
+        for count, what in counted
+        if count
+    ]
+
+
+def learn_terms(name: str, kind: str, seen: ColumnSummary, degree: int) -> list[Number | Levels]:
+    if not seen.present:
+        return []
+    if kind == "category":
+        return [_learn_levels(name, seen.counts["level"], seen.missing)]
+    # Rounding must not move the mean of a constant column off that constant.
+    mean = min(max(seen.total / seen.present, seen.low), seen.high)
+    is_date = kind == "date"
+    terms: list[Number | Levels] = [
+        Number(name, mean, seen.low, seen.high, 1 if is_date else degree, seen.missing > 0, is_date)
+    ]
+    for field, days in _DAYS_NEEDED.items() if is_date else ():
+        # Monthly figures are stamped on a first or last day, whose weekday means nothing.
+        monthly = field == "weekday" and len(seen.counts["day"]) <= 4
+        if seen.high - seen.low >= days and not monthly:
+            terms.append(_learn_levels(name, seen.counts[field], 0, field))
+    return terms
+
+
+def _learn_levels(
+    name: str, spellings: Counter[str], missing: int, calendar: str | None = None
+) -> Levels:
+    counts: Counter[str] = Counter()
+    names = {MISSING_LEVEL: "(missing)", OTHER_LEVEL: "(other)"}
+    for spelling in _commonest_first(spellings):
+        key = level_key(spelling)
+        counts[key] += spellings[spelling]
+        names.setdefault(key, spelling)
+    if len(counts) > MANY_LEVELS:
+        for rank, key in enumerate(_commonest_first(counts)):
+            if rank >= MAX_LEVELS or counts[key] < RARE_ROWS:
+                counts[OTHER_LEVEL] += counts.pop(key)
+    if missing:
+        counts[MISSING_LEVEL] = missing
+    reference, *rest = _commonest_first(counts)
+    keys = [reference, *sorted(rest, key=lambda key: (len(key) if key.isdigit() else 99, key))]
+    total = counts.total()
+    return Levels(name, keys, [names[k] for k in keys], [counts[k] / total for k in keys], calendar)
+
+
+def _commonest_first(counts: Counter[str]) -> list[str]:
+    return sorted(counts, key=lambda key: (-counts[key], key))
