@@ -18,6 +18,8 @@ _DATE = (
     r"(?:(?:T|,? +)(?<time>\d{1,2}:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AaPp][Mm])?)"
     r" ?(?:Z|UTC|GMT|(?<sign>[+-])(?<hours>\d\d):?(?<minutes>\d\d)?)?)?$"
 )
+# The usual forms, which Polars reads many times faster than the general pattern.
+_ISO = ("%Y-%m-%d", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f")
 _SHARED_DAYS = ("%Y-%m-%d", "%d-%B-%Y", "%d-%B-%y", "%B-%d-%Y", "%Y-%m", "%B-%Y")
 _DAYS = {
     "day-first": ("%d-%m-%Y", "%d-%m-%y"),
@@ -64,6 +66,17 @@ def parse_dates(text: pl.Expr, order: str) -> pl.Expr:
 
 
 def _parse_dates(values: pl.Series, order: str) -> pl.Series:
+    if values.str.contains(r"^\d{4}-").all():
+        for form in _ISO:
+            if not values.head(10).str.to_datetime(form, strict=False).is_null().all():
+                dates = values.str.to_datetime(form, time_unit="us", strict=False)
+                if dates.null_count() == values.null_count():
+                    return dates
+    spelt = values.unique()
+    return values.replace_strict(spelt, _parse_any(spelt, order)).cast(pl.Datetime("us"))
+
+
+def _parse_any(values: pl.Series, order: str) -> pl.Series:
     parts = values.str.extract_groups(_DATE).struct.unnest()
     parts = parts.with_columns(
         pl.col("day").str.replace_all(r"[/., ]+", "-"),

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from lossopt.data.cells import UNIT, missing_numbers, parse_dates, parse_numbers
 from lossopt.data.options import ReadOptions, setting
-from lossopt.data.source import POSITION, Source, column
+from lossopt.data.source import POSITION, Source
 from lossopt.errors import InputError
 
 Kind = Literal["number", "category", "date"]
@@ -51,7 +51,7 @@ class _Trial:
 def sample_values(source: Source, name: str) -> pl.Series:
     """The column's first values that are not missing, however the table is divided."""
     found = []
-    for frame in source.each(column(name).drop_nulls().head(SAMPLE_VALUES)):
+    for frame in source.each(pl.col(name).drop_nulls().head(SAMPLE_VALUES)):
         found.append(frame.to_series())
         if sum(map(len, found)) >= SAMPLE_VALUES:
             break
@@ -65,7 +65,7 @@ def guess_kind(sample: pl.Series) -> Kind | None:
     if sample.dtype == pl.Datetime:
         return "date"
     if sample.dtype != pl.String:
-        return "category" if sample.dtype == pl.Boolean else None
+        return "category" if sample.dtype in (pl.Boolean, pl.Categorical) else None
     if not sample.str.contains(r"\d").any() or is_padded_code(sample):
         return "category"
     counts = sample.rename("text").value_counts()
@@ -129,7 +129,7 @@ def find_spellings(
 
 
 def _distinct_cells(source: Source, name: str) -> Iterator[pl.DataFrame]:
-    for cells in source.each(column(name).alias("text"), pl.col(POSITION)):
+    for cells in source.each(pl.col(name).alias("text"), pl.col(POSITION)):
         yield cells.drop_nulls().unique("text", keep="first", maintain_order=True)
 
 
@@ -203,6 +203,7 @@ def _settle(
     earlier = trained[name].style if name in trained else None
     if earlier and (kind == "date" or not shown or earlier in shown):
         return earlier
+    shown = shown or {spelling.style for spelling in trained.values()} & set(_STYLES[kind])
     if kind == "number" and "." in text:
         # Points are decimal unless something hints at the continental style. Even then, a
         # column with three digits after every point may have come from another program.
@@ -228,7 +229,7 @@ def with_types(source: Source, spellings: Mapping[str, Spelling], options: ReadO
     types = {"number": pl.Float64(), "date": pl.Datetime("us"), "category": pl.String()}
     typed = []
     for name, spelling in spellings.items():
-        values = column(name)
+        values = pl.col(name)
         if spelling.kind != "category" and schema[name] == pl.String:
             values = spelling.parse(values)
             if spelling.kind == "number" and markers:
@@ -241,7 +242,7 @@ def with_types(source: Source, spellings: Mapping[str, Spelling], options: ReadO
 
 def refuse_infinities(source: Source, spellings: Mapping[str, Spelling]) -> None:
     numbers = [name for name, spelling in spellings.items() if spelling.kind == "number"]
-    for frame in source.each(pl.col(POSITION), *map(column, numbers)):
+    for frame in source.each(pl.col(POSITION), *map(pl.col, numbers)):
         for name in numbers:
             if (infinite := frame[name].is_infinite()).any():
                 raise InputError(

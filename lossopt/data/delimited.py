@@ -34,6 +34,7 @@ SEPARATORS = {"tab": "\t", ";": ";", "|": "|", ",": ",", "space": " "}
 _DECLARED = re.compile(r'"?sep=(.)"?[ ,;\t]*\n', re.IGNORECASE)
 _WHOLE = re.compile(r"-?(0|[1-9]\d{0,17})", re.ASCII)
 _PLAIN = re.compile(r"-?(0|[1-9]\d*)?(\.\d+)?([eE][-+]?\d+)?", re.ASCII)
+_COMMA_IN_NUMBER = re.compile(r",\d")
 _PERHAPS_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}|[^.]*")
 
 
@@ -56,11 +57,11 @@ class TextFile:
         self._first = first
         head = first[: _line_offset(first, (options.first_line or 1) + SAMPLE_ROWS)]
         self.separator = separator or max(
-            SEPARATORS.values(), key=lambda mark: _fit(self._sample(head, mark), expected, mark)
+            SEPARATORS.values(), key=lambda mark: self._fit(head, mark, expected)
         )
         rows = self._sample(head, self.separator)
         self.layout = find_layout(rows, options, expected, self.name)
-        self._schema = _native_types(self.layout)
+        self._schema = _native_types(self.layout, self.separator, options.decimal)
 
     @property
     def reading(self) -> dict[str, Any]:
@@ -78,7 +79,8 @@ class TextFile:
         first = self._first[_line_offset(self._first, line) :]
         if header is not None:
             # A quoted name may run over several lines.
-            reader = _reader(first[: _line_offset(first, SAMPLE_ROWS)], self.separator)
+            top = _lines(first[: _line_offset(first, SAMPLE_ROWS)], self.separator)
+            reader = _reader(top, self.separator)
             next(reader)
             first, line = first[_line_offset(first, reader.line_num + 1) :], line + reader.line_num
         for block in itertools.chain([first], self._blocks):
@@ -111,6 +113,8 @@ class TextFile:
         with io.TextIOWrapper(self._open(), self.encoding) as file:
             try:
                 while block := file.read(BLOCK_CHARACTERS):
+                    if len(block) < BLOCK_CHARACTERS:
+                        block = block.rstrip("\n") + "\n"
                     rest = [file.readline()]
                     quotes = rest[0].count('"') + (block.count('"') if '"' in block else 0)
                     while quotes % 2 and rest[-1] and len(rest) < 10_000:
@@ -125,19 +129,42 @@ class TextFile:
     def _sample(self, head: str, separator: str) -> list[Row]:
         return usable_rows(list(self._rows(head, separator, 1)), self.options)
 
-    def _rows(self, text: str, separator: str, first_line: int) -> Iterator[Row]:
-        reader = _reader(text, separator)
-        line = first_line
+    def _fit(self, head: str, separator: str, expected: Collection[str]) -> tuple[bool, float]:
+        """How well a separator divides the rows: it shows the names, and gives equal widths."""
+        try:
+            rows = self._sample(head, separator)
+        except InputError:
+            return False, 0
+        if named := naming_row(rows, expected):
+            rows = rows[rows.index(named) :]
+        width = len(named.cells) if named else usual_width(rows)
+        if width < 2 and not named:
+            return False, 0.25
+        share = sum(len(row.cells) == width for row in rows) / len(rows)
+        # Any absent mark gives one even column, and spaces also occur inside values.
+        return named is not None, share * (0.5 if separator == " " else 0.6 if width < 2 else 1)
+
+    def _rows(
+        self, text: str, separator: str, first_line: int, check_quotes: bool = False
+    ) -> Iterator[Row]:
+        lines = _lines(text, separator)
+        reader = _reader(lines, separator)
+        done = 0
         try:
             for cells in reader:
-                yield Row(line, [cell.strip() for cell in cells])
-                line = first_line + reader.line_num
+                # A stray quote swallows the rows below it, so a long record must be exact.
+                if check_quotes and reader.line_num > done + 1:
+                    next(_reader(lines[done : reader.line_num], separator, strict=True))
+                yield Row(first_line + done, [cell.strip() for cell in cells or [""]])
+                done = reader.line_num
         except csv.Error as error:
-            raise InputError(f"{self.name}, line {line}: {error}; is a quote left open?") from None
+            raise InputError(
+                f"{self.name}, line {first_line + done}: a quote seems to be left open ({error})"
+            ) from None
 
     def _read_regular(self, data: bytes, lines: int, first_line: int) -> pl.DataFrame | None:
         """The block as Polars reads it, if every line is one row of the right width."""
-        if self.separator == " " or not self.separator.isascii() or not data.strip(b"\n"):
+        if self.separator == " " or not self.separator.isascii() or not data or data.isspace():
             return None
         for schema in (self._schema, dict.fromkeys(self._schema, pl.String)):
             try:
@@ -169,13 +196,11 @@ class TextFile:
     def _read_by_row(self, block: str, first_line: int) -> pl.DataFrame:
         width = len(self._schema)
         rows = []
-        for row in self._rows(block, self.separator, first_line):
+        for row in self._rows(block, self.separator, first_line, check_quotes=True):
             if row.line in self.options.skip_lines:
                 continue
             if len(row.cells) == width:
                 rows.append(row)
-                if row.cells[-1].count("\n") and row.cells[-1].count(self.separator) >= width - 1:
-                    self._check_quotes_close(block, row.line, first_line)
             elif row.filled and not row.cells[0].startswith("#"):
                 raise InputError(
                     f"{self.name}, line {row.line}: a ragged row, with {len(row.cells)} fields "
@@ -187,19 +212,13 @@ class TextFile:
         texts = [pl.Series(n, c, pl.String) for n, c in zip(self._schema, columns, strict=True)]
         return pl.DataFrame([*texts, pl.Series(POSITION, [row.line for row in rows], pl.Int64)])
 
-    def _check_quotes_close(self, block: str, line: int, first_line: int) -> None:
-        """An open quote in the last field would swallow the rows below it."""
-        rest = block[_line_offset(block, line - first_line + 1) :]
-        try:
-            next(_reader(rest, self.separator, strict=True))
-        except csv.Error:
-            raise InputError(f"{self.name}, line {line}: a quote is never closed") from None
+
+def _lines(text: str, separator: str) -> list[str]:
+    lines = io.StringIO(text).readlines()
+    return [line.replace("\t", " ").strip() + "\n" for line in lines] if separator == " " else lines
 
 
-def _reader(text: str, separator: str, strict: bool = False) -> Any:
-    lines: Iterator[str] = (match[0] for match in re.finditer(r".*\n|.+", text))
-    if separator == " ":
-        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+def _reader(lines: list[str], separator: str, strict: bool = False) -> Any:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
@@ -217,32 +236,24 @@ def _line_offset(text: str, line: int) -> int:
     return offset
 
 
-def _fit(rows: list[Row], expected: Collection[str], separator: str) -> tuple[bool, float]:
-    """How well a separator divides these rows: it shows the names, and gives equal widths."""
-    if named := naming_row(rows, expected):
-        rows = rows[rows.index(named) :]
-    width = len(named.cells) if named else usual_width(rows)
-    if width < 2 and not named:
-        return False, 0.25
-    share = sum(len(row.cells) == width for row in rows) / len(rows)
-    # Spaces also occur inside names and values, so they must do clearly better.
-    return named is not None, share / 2 if separator == " " else share
-
-
-def _native_types(layout: Layout) -> dict[str, Any]:
+def _native_types(layout: Layout, separator: str, decimal: str | None) -> dict[str, Any]:
     """Let Polars parse the columns whose first rows leave no doubt about how they are written.
 
     Whole numbers are read as integers, so that a later 1.234 sends its block back as text.
     """
-    schema: dict[str, Any] = {}
-    for index, name in enumerate(layout.names):
-        cells = {row.cells[index] for row in layout.body if index < len(row.cells)} - set(MISSING)
+    columns = [
+        {row.cells[index] for row in layout.body if index < len(row.cells)} - set(MISSING)
+        for index in range(len(layout.names))
+    ]
+    has_commas = any(_COMMA_IN_NUMBER.search(cell) for cells in columns for cell in cells)
+    continental = decimal == "," or (decimal is None and (has_commas or separator == ";"))
+
+    def native_type(cells: set[str]) -> Any:
         if cells and all(map(_WHOLE.fullmatch, cells)):
-            schema[name] = pl.Int64
-        elif all(map(_PLAIN.fullmatch, cells)) and not all(
-            map(_PERHAPS_THOUSANDS.fullmatch, cells)
-        ):
-            schema[name] = pl.Float64
-        else:
-            schema[name] = pl.String
-    return schema
+            return pl.Int64
+        if not any("." in cell for cell in cells) or not all(map(_PLAIN.fullmatch, cells)):
+            return pl.String
+        doubtful = continental and all(map(_PERHAPS_THOUSANDS.fullmatch, cells))
+        return pl.String if doubtful else pl.Float64
+
+    return dict(zip(layout.names, map(native_type, columns), strict=True))

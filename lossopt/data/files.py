@@ -3,6 +3,7 @@
 import atexit
 import glob
 import itertools
+import re
 import shutil
 import tempfile
 import zlib
@@ -14,7 +15,15 @@ import polars as pl
 from lossopt.data.delimited import TextFile, is_gzip
 from lossopt.data.names import name_columns
 from lossopt.data.options import DataOptions, ReadOptions
-from lossopt.data.source import Piece, Places, Slice, Source, column, scan_parquet, unreadable
+from lossopt.data.source import (
+    READ_ERRORS,
+    Piece,
+    Places,
+    Slice,
+    Source,
+    scan_parquet,
+    unreadable,
+)
 from lossopt.data.workbook import read_workbook
 from lossopt.errors import InputError, listing
 
@@ -31,14 +40,13 @@ def read_path(path: str | Path, options: ReadOptions, expected: Collection[str])
     try:
         if not path.is_file():
             return _read_parquet(path, _parquet_files(path), options, streaming)
-        with path.open("rb") as file:
-            mark = file.read(4)
+        mark = _mark(path)
         if mark == b"PAR1":
             return _read_parquet(path, [path], options, streaming)
         if mark in _WORKBOOK_MARKS:
             return read_workbook(path, options, expected)
         return _read_text(TextFile(path, options, expected), streaming)
-    except (OSError, EOFError, zlib.error, pl.exceptions.PolarsError) as error:
+    except (*READ_ERRORS, EOFError, zlib.error) as error:
         raise unreadable(str(path), error) from None
 
 
@@ -47,11 +55,20 @@ def _parquet_files(path: Path) -> list[Path]:
         files = [file for file in path.rglob("*") if file.suffix.lower() in (".parquet", ".pq")]
     else:
         files = [Path(name) for name in glob.glob(str(path), recursive=True)]  # noqa: PTH207
-    files = sorted(file for file in files if file.is_file() and not file.name.startswith("."))
+    files = [file for file in files if file.is_file() and not file.name.startswith(".")]
     if not files:
         problem = "no Parquet files in this folder" if path.is_dir() else "no such file"
         raise InputError(f"{path}: {problem}")
-    return files
+    for file in files:
+        if _mark(file) != b"PAR1":
+            raise InputError(f"{file} is not Parquet, as each file of a folder or glob must be")
+    # Part 2 comes before part 10.
+    return sorted(files, key=lambda file: re.sub(r"\d+", lambda n: n[0].zfill(20), str(file)))
+
+
+def _mark(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(4)
 
 
 def _read_parquet(
@@ -121,6 +138,6 @@ def _pieces(wholes: list[Slice], size: int) -> list[Piece]:
             cuts.append((done // size, whole._replace(offset=offset, rows=rows)))
             offset, done = offset + rows, done + rows
     schema = Piece(tuple(wholes)).scan().collect_schema()
-    common = [column(name).cast(dtype) for name, dtype in schema.items()]
+    common = [pl.col(name).cast(dtype) for name, dtype in schema.items()]
     groups = itertools.groupby(cuts, key=lambda cut: cut[0])
     return [Piece(tuple(cut for _, cut in group)).then(common) for _, group in groups]

@@ -57,4 +57,5 @@ def _from_pandas(values: Any) -> pl.Series:
     if kind in "iuf":
         return pl.Series(values.to_numpy(np.float64, na_value=np.nan))
     codes, levels = values.astype(str).where(values.notna()).factorize()
-    return pl.Series([*levels, None], dtype=pl.String).gather(codes)
+    dtype = pl.Categorical if values.dtype.name == "category" else pl.String
+    return pl.Series([*levels, None], dtype=dtype).gather(codes)

@@ -9,16 +9,23 @@ from lossopt.data.names import NAMELESS, fold
 
 _KEY = re.compile(r"(^|[\W_])(?i:u?id|uuid|guid)$|[a-z](Id|ID)$|^(?i:id)[\W_]")
 _COUNTER = re.compile(
-    r"#|n[or°]\.?|num|number|index|idx|level_0|rows?|rownames?|row.?(num(ber)?|index)|instant|obs"
-    r"|observation|record|serial|key|.*[\W_](no\.?|nr|number|key)"
+    r"#|n[or°]\.?|num|number|index|idx|level_0|rows?|rownames?|instant|obs|observation|record"
+    r"|serial|key|.*[\W_](no\.?|nr|key)"
+    r"|(row|line|serial|order|invoice|case|record|ticket|account).?(no|num|number|index)"
 )
-_QUANTITY = re.compile(r"^[xt]\d*$|year|month|week|day|hour|minute|second|time|period|step|age")
+_TIME = re.compile(r"^t$|year|month|quarter|week|da(y|te)|hour|minute|second|time|period|step")
+_QUANTITY = re.compile(r"^x\d*$|(^|[\W_])(age|dose|size)")
 _FEW_ROWS = 30
 
 
-def is_key(name: str) -> bool:
-    """Whether the name says that the values are labels, as store_id does."""
-    return _KEY.search(name) is not None
+def names_a_time(name: str) -> bool:
+    return _TIME.search(fold(name)) is not None
+
+
+def holds_keys(name: str, sample: pl.Series) -> bool:
+    """Whether the name says that these whole numbers are labels, as store_id does."""
+    numbers = sample.cast(pl.Float64, strict=False)
+    return _KEY.search(name) is not None and (numbers == numbers.round()).all()
 
 
 def why_left_out(
@@ -30,17 +37,21 @@ def why_left_out(
     distinct = sample.n_unique()
     if kind == "category":
         if len(sample) >= _FEW_ROWS and distinct > 0.9 * len(sample):
-            is_prose = sample.cast(pl.String).str.count_matches(" ").median() >= 2  # type: ignore[operator]
+            is_prose = 2 * sample.cast(pl.String).str.contains(" .* ").sum() > len(sample)
             return "free text" if is_prose else "an identifier"
         return "an identifier" if 2 < distinct == len(sample) else None
 
     numbers = sample.cast(pl.Float64, strict=False)
-    if numbers.has_nulls() or not (numbers == numbers.round()).all():
-        return None
-    counts_rows = numbers[0] in (0, 1) and (numbers.diff().drop_nulls() == 1).all()
-    says_so = _COUNTER.fullmatch(fold(name)) or (has_header and NAMELESS.fullmatch(name))
-    if (says_so and distinct == len(sample)) or (is_key(name) and 2 * distinct > len(sample)):
+    whole = not numbers.has_nulls() and (numbers == numbers.round()).all()
+    counts_rows = whole and numbers[0] in (0, 1) and (numbers.diff().drop_nulls() == 1).all()
+    nameless = has_header and NAMELESS.fullmatch(name)
+    if (
+        (holds_keys(name, sample) and 2 * distinct > len(sample))
+        or (whole and nameless and leading)
+        or (whole and (nameless or _COUNTER.fullmatch(fold(name))) and distinct == len(sample))
+    ):
         return "row numbers" if counts_rows else "an identifier"
-    if counts_rows and leading and len(sample) >= _FEW_ROWS and not _QUANTITY.search(fold(name)):
+    measures = names_a_time(name) or _QUANTITY.search(fold(name))
+    if counts_rows and leading and len(sample) >= _FEW_ROWS and not measures:
         return "row numbers"
     return None

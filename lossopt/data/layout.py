@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from lossopt.data.cells import MISSING
 from lossopt.data.names import fold, name_columns
-from lossopt.data.options import ReadOptions, setting
+from lossopt.data.options import ReadOptions
 from lossopt.errors import InputError
 
 SAMPLE_ROWS = 200
@@ -34,7 +34,7 @@ def naming_row(rows: list[Row], expected: Collection[str]) -> Row | None:
     """The row that names the columns we came for, which is the surest sign of a header."""
     keys = {fold(name) for name in expected}
     naming = [row for row in rows if keys.intersection(map(fold, row.cells))]
-    return max(naming, key=lambda row: row.filled, default=None)
+    return max(naming, key=lambda row: (row.filled - _values(row), row.filled), default=None)
 
 
 def usual_width(rows: list[Row]) -> int:
@@ -63,6 +63,8 @@ def find_layout(
         has_header = top is named or _is_header(top, below)
 
     width = usual_width(below) or len(top.cells)
+    if top.cells[0] == "#" and len(top.cells) == width + 1:  # as numpy.savetxt writes a header
+        top = Row(top.line, top.cells[1:])
     # Some programs end the header, or only the data, with a separator.
     if any(top.cells[width:]) or any(any(row.cells[len(top.cells) :]) for row in below):
         width = len(top.cells)
@@ -70,15 +72,11 @@ def find_layout(
         width = len(top.cells)
     cells = (top.cells if has_header else []) + [""] * width
     names = name_columns(cells[:width], options, f"{name}, line {top.line}")
-    if has_header and below and [fold(c) for c in below[0].cells] == [fold(c) for c in top.cells]:
-        raise InputError(
-            f"{name}, line {below[0].line}: the header again; set {setting('first_line')}"
-        )
     return Layout(
         names,
         top.line if has_header else None,
         below if has_header else [top, *below],
-        rows.index(top),
+        sum(row.line < top.line for row in rows),
     )
 
 
@@ -87,10 +85,9 @@ def _values(row: Row) -> int:
 
 
 def _is_data_above(named: Row, rows: list[Row]) -> bool:
-    """Whether the name was only a value: a row of data, with more like it above."""
-    return _values(named) > 0 and any(
-        row.line < named.line and row.filled >= named.filled - 1 and _values(row) for row in rows
-    )
+    """Whether the name was only a value, in a row of data below the start of the table."""
+    above = (row for row in rows if row.line < named.line)
+    return _values(named) > 0 and any(r.filled + bool(_values(r)) >= named.filled for r in above)
 
 
 def _first_table_row(rows: list[Row]) -> Row:

@@ -4,12 +4,15 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
+import polars as pl
+from msgspec.structs import replace
+
 from lossopt.data.columns import Spelling, find_spellings, sample_values, with_types
 from lossopt.data.files import read_path
 from lossopt.data.frames import read_frame
 from lossopt.data.names import find_column
 from lossopt.data.options import ReadOptions
-from lossopt.data.source import Source, column
+from lossopt.data.source import Source
 from lossopt.errors import InputError
 
 
@@ -19,14 +22,17 @@ def open_table(path_or_frame: Any, options: ReadOptions, expected: list[str]) ->
     return read_frame(path_or_frame, options).tidied(options)
 
 
-def with_names(source: Source, trained: Mapping[str, Spelling]) -> Source:
-    """Give the trained columns their trained names."""
+def open_like(path_or_frame: Any, trained: Mapping[str, Spelling], options: ReadOptions) -> Source:
+    """Open a table that must hold the trained columns, and give them their trained names."""
+    if options.decimal is None and any(spelling.style == "," for spelling in trained.values()):
+        options = replace(options, decimal=",")  # keeps 1.234 as text until it is settled
+    source = open_table(path_or_frame, options, list(trained))
     names = list(source.schema)
     where = f"{source.name} lacks a column of the training data"
     found = {name: find_column(name, names, where) for name in trained}
     if len(set(found.values())) < len(found):
         raise InputError(f"{where}: some of its names differ only in case")
-    return source.then([column(own).alias(name) for name, own in found.items() if own != name])
+    return source.then([pl.col(own).alias(name) for name, own in found.items() if own != name])
 
 
 def typed_like(source: Source, trained: Mapping[str, Spelling], options: ReadOptions) -> Source:

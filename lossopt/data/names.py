@@ -16,7 +16,7 @@ _DECIMAL_COMMA = re.compile(r"-?\d+,\d{1,2}")
 
 def fold(name: str) -> str:
     """What is left of a name without its case, spare spaces and Unicode form."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", name).replace("\0", "").casefold().split())
 
 
 def level_key(level: str) -> str:
@@ -27,8 +27,15 @@ def level_key(level: str) -> str:
     return key.replace(",", ".") if _DECIMAL_COMMA.fullmatch(key) else key
 
 
+def _tidy(name: str) -> str:
+    name = " ".join(name.replace("\0", "").split())
+    # Polars would take these for patterns that select other columns.
+    return f"'{name}'" if name == "*" or (name[:1], name[-1:]) == ("^", "$") else name
+
+
 def find_column(name: str, columns: Collection[str], where: str) -> str:
     """The one column that `name` means. `where` starts the message if there is none."""
+    name = _tidy(name)
     if name in columns:
         return name
     key = fold(name)
@@ -54,8 +61,7 @@ def name_columns(header: Sequence[str], options: ReadOptions, where: str) -> lis
             f"{where}: {len(header)} columns, but {setting('names')} has {len(options.names)}"
         )
     names = [
-        " ".join(name.replace("\0", "").split()) or f"column_{number}"
-        for number, name in enumerate(options.names or header, 1)
+        _tidy(name) or f"column_{number}" for number, name in enumerate(options.names or header, 1)
     ]
     name, count = Counter(names).most_common(1)[0]
     if count > 1:

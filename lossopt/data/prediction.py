@@ -6,9 +6,9 @@ import polars as pl
 
 from lossopt.data.columns import refuse_infinities
 from lossopt.data.encoding import Encoder
-from lossopt.data.matching import open_table, typed_like, with_names
+from lossopt.data.matching import open_like, typed_like
 from lossopt.data.options import ReadOptions
-from lossopt.data.source import POSITION, column
+from lossopt.data.source import POSITION
 
 
 def read_for_prediction(
@@ -16,8 +16,7 @@ def read_for_prediction(
 ) -> pl.DataFrame:
     """The encoder's columns, typed as in training, with every row in its place."""
     options, trained = read_options or ReadOptions(), encoder.spellings
-    source = open_table(path_or_frame, options, list(trained))
-    source = typed_like(with_names(source, trained), trained, options)
+    source = typed_like(open_like(path_or_frame, trained, options), trained, options)
     refuse_infinities(source, trained)
     # Without features there is still one prediction a row, so some column must count them.
-    return source.gather(*(map(column, trained) if trained else [pl.col(POSITION).alias("row")]))
+    return source.gather(*(map(pl.col, trained) if trained else [pl.col(POSITION).alias("row")]))

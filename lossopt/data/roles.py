@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from lossopt.data.columns import Kind, guess_kind, is_padded_code, sample_values
-from lossopt.data.identifiers import is_key, why_left_out
+from lossopt.data.identifiers import holds_keys, why_left_out
 from lossopt.data.names import NAMELESS, find_column
 from lossopt.data.options import DataOptions, setting
 from lossopt.data.source import Source
@@ -58,16 +58,16 @@ def assign_roles(source: Source, options: DataOptions, target: str, keep: Sequen
             reason = "empty"
         elif kind is None:
             reason = f"values of type {sample.dtype.base_type()}"
-        elif name not in asked and name in kept and kind != "date":
-            reason = "used to split the rows"
-        elif name not in asked and name not in categorical:
+        elif name not in asked and (name in kept or name not in categorical):
             leading = name == names[0] and len(others) > 1
             reason = why_left_out(name, kind, sample, leading=leading, has_header=has_header)
+            if name in kept and kind != "date":
+                reason = "the split column"
             if reason:
                 roles.notes.append(
                     f"Left out {name!r} as {reason}; list it in {setting('features')} to use it."
                 )
-            elif is_padded_code(sample) or (kind == "number" and is_key(name)):
+            elif is_padded_code(sample) or (kind == "number" and holds_keys(name, sample)):
                 kind = "category"
                 roles.notes.append(f"Read {name!r} as a category, since its numbers are labels.")
 

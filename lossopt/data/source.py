@@ -14,13 +14,7 @@ from lossopt.errors import InputError
 
 # Every row carries its line in a text file, or its number from 1 elsewhere.
 POSITION = "\tposition"
-
-
-def column(name: str) -> pl.Expr:
-    """`pl.col` would take a name such as `*` or `^a$` for a pattern."""
-    if name == "*" or (name.startswith("^") and name.endswith("$")):
-        return pl.col(f"^{pl.escape_regex(name)}$")
-    return pl.col(name)
+READ_ERRORS = (OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException)
 
 
 class Slice(NamedTuple):
@@ -74,7 +68,7 @@ class Piece:
             return self.stored.select(expressions)
         try:
             return self.scan().select(expressions).collect(engine="in-memory")
-        except (OSError, pl.exceptions.ComputeError) as error:
+        except READ_ERRORS as error:
             raise unreadable(self.stored[0].path, error) from None
 
 
@@ -135,10 +129,12 @@ class Source:
 
 
 def _tidy(name: str, dtype: pl.DataType, texts: list[str], numbers: list[float]) -> pl.Expr:
-    values = column(name)
+    values = pl.col(name)
     if dtype in (pl.String, pl.Categorical, pl.Enum, pl.Time, pl.Null):
         values = values.cast(pl.String).str.strip_chars()
-        return pl.when(~values.is_in(texts)).then(values)
+        values = pl.when(~values.is_in(texts)).then(values)
+        # A declared category stays one, even if its levels look like numbers.
+        return values.cast(pl.Categorical) if dtype in (pl.Categorical, pl.Enum) else values
     if dtype in (pl.Date, pl.Datetime):
         if isinstance(dtype, pl.Datetime) and dtype.time_zone:
             values = values.dt.convert_time_zone("UTC").dt.replace_time_zone(None)

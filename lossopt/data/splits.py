@@ -8,8 +8,11 @@ import polars as pl
 
 from lossopt.data.names import level_key
 from lossopt.data.options import SplitOptions
+from lossopt.data.order import looks_time_ordered
 from lossopt.data.table import Table
 from lossopt.errors import InputError
+
+__all__ = ["TEST", "TRAIN", "UNUSED", "Split", "looks_time_ordered", "make_split"]
 
 TRAIN, TEST, UNUSED = 0, 1, 2
 MAX_UNITS = 1_000
@@ -52,11 +55,16 @@ class Split:
         kind = {"rows": "kfold", "groups": "group", "time": "time"}[self.dependence]
         folds = min(INNER_FOLDS, distinct // 2 if kind == "time" else distinct)
         rng = np.random.default_rng([self.seed, 3, 0 if fold is None else fold + 1])
-        what = "the inner split that tuning needs"
-        if kind == "time":
-            plan = _windows(keys, rows, max(folds, 1), self.gap, what)
-        else:
-            plan = _shuffled_folds(keys, rows, max(folds, 2), rng, what)
+        try:
+            if kind == "time":
+                plan = _windows(keys, rows, max(folds, 1), self.gap, kind)
+            else:
+                plan = _shuffled_folds(keys, rows, max(folds, 2), rng, kind)
+        except InputError:
+            raise InputError(
+                f"too few training rows ({rows:,}) for the inner {kind} split that tuning needs; "
+                "give the tuned setting a fixed value"
+            ) from None
         labels = np.full(len(inside), _OUTSIDE, np.uint8)
         labels[inside] = plan[0][0]
         plan = [(labels, roles) for _, roles in plan]
@@ -163,11 +171,14 @@ def _shuffled_folds(
 
 def _windows(keys: np.ndarray | None, rows: int, folds: int, gap: int, what: str) -> list[Fold]:
     """Equal test windows at the end of time, each trained on all that came `gap` rows before."""
-    ends = np.arange(1, rows + 1) if keys is None else np.cumsum(np.bincount(keys))
+    ends = np.arange(1, rows + 1, dtype=np.int32) if keys is None else np.cumsum(np.bincount(keys))
     advice = f"That cannot fill {folds} windows; lower split.folds or split.gap"
     if len(ends) <= folds:
         raise _too_few(what, len(ends), "rows" if keys is None else "distinct times", advice)
-    starts = _cuts(ends, rows - rows // (folds + 1) * np.arange(folds, 0, -1))
+    window = rows // (folds + 1)
+    # The gap must not swallow a first time that has most of the first window's rows.
+    earliest = int(np.searchsorted(ends, int(ends[0]) + gap)) + 1 if gap < window else 1
+    starts = _cuts(ends, rows - window * np.arange(folds, 0, -1), earliest)
     stops = np.searchsorted(ends, ends[starts - 1] - gap, side="right")
     if not stops[0] or ends[stops[0] - 1] < MIN_TRAINING_ROWS:
         raise _too_few(what, rows, "rows", advice)
@@ -182,10 +193,11 @@ def _windows(keys: np.ndarray | None, rows: int, folds: int, gap: int, what: str
     return [(labels, role) for role in roles]
 
 
-def _cuts(ends: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+def _cuts(ends: np.ndarray, wanted: np.ndarray, least: int = 1) -> np.ndarray:
     """How many whole runs come nearest to each wanted row count, with no stretch left empty."""
     cuts = np.searchsorted(ends, np.ceil(wanted).astype(ends.dtype)) + 1
     cuts -= (cuts > 1) & (wanted - ends[cuts - 2] < ends[cuts - 1] - wanted)
+    cuts[0] = max(cuts[0], least)
     steps = np.arange(len(cuts))
     return np.minimum(np.maximum.accumulate(cuts - steps), len(ends) - len(cuts)) + steps
 
@@ -211,26 +223,16 @@ def _buckets(keys: np.ndarray | None, rows: int, seed: int) -> np.ndarray:
 
 
 def _stretches(keys: np.ndarray | None, tested: np.ndarray) -> np.ndarray:
-    times = np.arange(tested.sum(), dtype=np.int32) if keys is None else _renumber(keys[tested])
-    sizes = np.bincount(times)
-    if len(sizes) > MAX_UNITS:
-        times = _renumber((np.cumsum(sizes) - sizes) * MAX_UNITS // len(times))[times]
+    rows = int(tested.sum())
+    if keys is None:
+        count = min(rows, MAX_UNITS)
+        sizes = np.diff(np.arange(count + 1) * rows // count)
+        times = np.repeat(np.arange(count, dtype=np.int16), sizes)
+    else:
+        times = _renumber(keys[tested])
+        sizes = np.bincount(times)
+        if len(sizes) > MAX_UNITS:
+            times = _renumber((np.cumsum(sizes) - sizes) * MAX_UNITS // rows)[times]
     units = np.zeros(len(tested), np.int16)
     units[tested] = times
     return units
-
-
-def looks_time_ordered(table: Table) -> str | None:
-    """Why shuffled folds may flatter a model on these rows, if they may."""
-    if table.sorted_dates:
-        return f"the rows are sorted by the date column {table.sorted_dates[0]!r}"
-    target = table.parts[0].load([table.target]).to_series().head(100_000)
-    if len(target) < 30 or target.is_sorted() or target.is_sorted(descending=True):
-        return None
-    # Ranks, so that two neighbouring outliers cannot make the correlation.
-    ranks = target.rank().to_numpy()
-    ranks = ranks - ranks.mean()
-    correlation = float(ranks[1:] @ ranks[:-1] / (ranks @ ranks))
-    if correlation < max(0.5, 4 / len(ranks) ** 0.5):
-        return None
-    return f"each row's {table.target!r} is much like the last (autocorrelation {correlation:.2f})"

@@ -3,19 +3,27 @@
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
 import polars as pl
 from msgspec.structs import replace
 
 from lossopt.data.bundled import DATASETS, dataset_path
-from lossopt.data.columns import Kind, Spelling, find_spellings, refuse_infinities, with_types
+from lossopt.data.cells import parse_dates
+from lossopt.data.columns import (
+    SAMPLE_VALUES,
+    Kind,
+    Spelling,
+    find_spellings,
+    refuse_infinities,
+    with_types,
+)
 from lossopt.data.frames import read_frame
-from lossopt.data.matching import open_table, typed_like, with_names
+from lossopt.data.matching import open_like, open_table, typed_like
 from lossopt.data.names import find_column
-from lossopt.data.options import DataOptions, setting
+from lossopt.data.options import DataOptions, DateOrder, setting
 from lossopt.data.roles import Roles, assign_roles
-from lossopt.data.source import POSITION, Piece, Places, Source, column
+from lossopt.data.source import POSITION, Piece, Places, Source
 from lossopt.data.synthetic import generate
 from lossopt.data.totals import find_totals_row
 from lossopt.errors import InputError
@@ -31,7 +39,7 @@ class Part:
     piece: Piece
 
     def load(self, columns: Sequence[str] | None = None) -> pl.DataFrame:
-        return self.piece.select(*map(column, self.columns if columns is None else columns))
+        return self.piece.select(*map(pl.col, self.columns if columns is None else columns))
 
 
 @dataclass(frozen=True)
@@ -129,7 +137,7 @@ def _read_test_file(
 ) -> Source:
     # Line numbers and the sheet describe the training file only.
     options = replace(options, first_line=None, skip_lines=(), sheet=None)
-    source = with_names(open_table(options.test_path, options, [target]), spellings)
+    source = open_like(options.test_path, spellings, options)
     source = _without_totals(_with_target(source, target, dropped), target, options, dropped)
     return typed_like(source, spellings, options)
 
@@ -142,17 +150,17 @@ def _with_target(source: Source, target: str, dropped: dict[str, int]) -> Source
     rows = _count_rows(source)
     if not rows:
         raise InputError(f"{source.name} has a header but no rows")
-    lacking = int(source.gather(column(target).null_count()).to_series().sum())
+    lacking = int(source.gather(pl.col(target).null_count()).to_series().sum())
     if lacking == rows:
         raise InputError(f"{source.name}: the target {target!r} is missing in every row")
     if not lacking:
         return source
-    is_empty = pl.all_horizontal(column(name).is_null() for name in source.schema)
+    is_empty = pl.all_horizontal(pl.col(name).is_null() for name in source.schema)
     empty = int(source.gather(is_empty.sum()).to_series().sum())
     for reason, count in (("empty", empty), ("no target", lacking - empty)):
         if count:
             dropped[reason] = dropped.get(reason, 0) + count
-    return source.then(column(target).is_not_null())
+    return source.then(pl.col(target).is_not_null())
 
 
 def _without_totals(
@@ -173,8 +181,8 @@ def _check_weights(source: Source, weight: str | None) -> None:
     if weight is None:
         return
     total = 0.0
-    for frame in source.each(pl.col(POSITION), column(weight)):
-        bad = frame.filter((column(weight) < 0).fill_null(True))
+    for frame in source.each(pl.col(POSITION), pl.col(weight)):
+        bad = frame.filter((pl.col(weight) < 0).fill_null(True))
         if len(bad):
             position, value = bad.row(0)
             problem = "missing" if value is None else f"{value:g}"
@@ -187,7 +195,7 @@ def _check_weights(source: Source, weight: str | None) -> None:
 
 
 def _check_target_varies(source: Source, target: str) -> None:
-    ends = source.gather(column(target).min().alias("low"), column(target).max().alias("high"))
+    ends = source.gather(pl.col(target).min().alias("low"), pl.col(target).max().alias("high"))
     low, high = ends.select(pl.col("low").min(), pl.col("high").max()).row(0)
     if low == high:
         raise InputError(
@@ -199,7 +207,7 @@ def _check_target_varies(source: Source, target: str) -> None:
 def _parts(sources: list[Source], columns: tuple[str, ...]) -> list[Part]:
     pieces = [piece for source in sources for piece in source.pieces]
     if all(isinstance(piece.stored, pl.DataFrame) for piece in pieces):
-        wanted = [*map(column, columns), pl.col(POSITION)]
+        wanted = [*map(pl.col, columns), pl.col(POSITION)]
         pieces = [Piece(pl.concat([piece.select(*wanted) for piece in pieces]))]
     parts, start = [], 0
     for piece in pieces:
@@ -213,12 +221,13 @@ def _sorted_dates(source: Source, roles: Roles) -> list[str]:
     """The date columns, used or not, that run one way through the first rows."""
     schema, found = source.schema, []
     for name in [*(n for n, kind in roles.kinds.items() if kind == "date"), *roles.other_dates]:
-        readings = [column(name)]
+        changes = pl.col(name).drop_nulls().rle().struct.field("value").head(SAMPLE_VALUES)
+        first = source.pieces[0].select(changes)
+        readings = [pl.first()]
         if schema[name] == pl.String:
-            orders = ("day-first", "month-first")
-            readings = [Spelling("date", order).parse(column(name)) for order in orders]
+            readings = [parse_dates(pl.first(), order) for order in get_args(DateOrder)]
         for reading in readings:
-            dates = source.pieces[0].select(reading).to_series().drop_nulls()
+            dates = first.select(reading).to_series().drop_nulls()
             if dates.n_unique() > 2 and (dates.is_sorted() or dates.is_sorted(descending=True)):
                 found.append(name)
                 break
@@ -229,7 +238,7 @@ def _styles(spellings: dict[str, Spelling]) -> dict[str, str]:
     styles = {}
     for key, kind in (("decimal", "number"), ("date_order", "date")):
         if shown := {s.style for s in spellings.values() if s.kind == kind and s.style}:
-            styles[key] = " and ".join(sorted(shown))
+            styles[key] = shown.pop() if len(shown) == 1 else "by column"
     return styles
 
 

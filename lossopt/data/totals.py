@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from lossopt.data.cells import parse_numbers
-from lossopt.data.source import POSITION, Source, column
+from lossopt.data.source import POSITION, Source
 
 _LABEL = re.compile(
     r"((grand|sub) ?)?(totals?|totale|totaal|sum|summe|suma|soma|gesamt|average|mean):?", re.I
@@ -24,7 +24,7 @@ def find_totals_row(source: Source, target: str) -> int | None:
     position = last.pop(POSITION)
     for name, cell in last.items():
         if isinstance(cell, str) and _LABEL.fullmatch(cell):
-            uses = source.gather((column(name) == cell).sum()).to_series().sum()
+            uses = source.gather((pl.col(name) == cell).sum()).to_series().sum()
             if uses == 1:
                 return position
     if not _adds_up(source, target, position, last[target]):
@@ -38,10 +38,10 @@ def find_totals_row(source: Source, target: str) -> int | None:
 
 def _adds_up(source: Source, name: str, position: int, cell: Any) -> bool:
     if isinstance(cell, str):
-        digits = column(name).str.replace_all(r"[\p{Sc}%]", "").str.strip_chars()
+        digits = pl.col(name).cast(pl.String).str.replace_all(r"[\p{Sc}%]", "").str.strip_chars()
         readings = [parse_numbers(digits, decimal) for decimal in ".,"]
     else:
-        readings = [column(name).cast(pl.Float64)] if isinstance(cell, int | float) else []
+        readings = [pl.col(name).cast(pl.Float64)] if isinstance(cell, int | float) else []
     is_last = pl.col(POSITION) == position
     for values in readings:
         above = values.filter(~is_last)
