@@ -28,6 +28,7 @@ from lossopt.data.source import POSITION
 from lossopt.errors import InputError
 
 BLOCK_CHARACTERS = 1 << 24
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 ENCODING_SAMPLE_BYTES = 1 << 25
 # In order of preference: a file with decimal commas divides as evenly at those.
 SEPARATORS = {"tab": "\t", ";": ";", "|": "|", ",": ",", "space": " "}
@@ -98,15 +99,15 @@ class TextFile:
             sample = file.read(ENCODING_SAMPLE_BYTES)
         if len(sample) == ENCODING_SAMPLE_BYTES:
             sample = sample.rstrip(bytes(range(128, 256)))  # never half a character
-        best = charset_normalizer.from_bytes(
-            sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10
-        ).best()
-        if best is None:
+        matches = charset_normalizer.from_bytes(sample, cp_isolation=ENCODINGS, threshold=10)
+        # Its own ranking goes by language, of which a table of numbers has too little.
+        fitting = [name for match in matches for name in match.could_be_from_charset]
+        if not fitting:
             raise InputError(
                 f"{self.name} is not text in UTF-8, UTF-16 or Windows-1252, nor Parquet or a "
                 f"workbook; if it is text, set {setting('encoding')}"
             )
-        return best.encoding
+        return min(fitting, key=ENCODINGS.index)
 
     def _read_blocks(self) -> Iterator[str]:
         """Runs of whole lines that end outside quotes, with every line ending made \\n."""

@@ -112,9 +112,7 @@ def _read_text(text: TextFile, streaming: DataOptions) -> Source:
         pieces = _pieces(list(_spill(text.frames())), streaming.part_rows)
     else:
         pieces = [Piece(pl.concat(text.frames(), how="vertical_relaxed"))]
-    titles = text.layout.titles
-    notes = [f"Skipped {titles} lines above the table."] if titles else []
-    return Source(text.name, pieces, Places([text.name]), text.reading, notes)
+    return Source(text.name, pieces, Places([text.name]), text.reading, text.layout.notes)
 
 
 def _spill(frames: Iterable[pl.DataFrame]) -> Iterator[Slice]:

@@ -29,6 +29,11 @@ class Layout(NamedTuple):
     body: list[Row]
     titles: int
 
+    @property
+    def notes(self) -> list[str]:
+        lines = "1 line" if self.titles == 1 else f"{self.titles} lines"
+        return [f"Skipped {lines} above the table."] if self.titles else []
+
 
 def naming_row(rows: list[Row], expected: Collection[str]) -> Row | None:
     """The row that names the columns we came for, which is the surest sign of a header."""
@@ -92,10 +97,11 @@ def _is_data_above(named: Row, rows: list[Row]) -> bool:
 
 def _first_table_row(rows: list[Row]) -> Row:
     width, fullest = usual_width(rows), max(row.filled for row in rows)
-    for row in rows:
+    for index, row in enumerate(rows):
         if abs(len(row.cells) - width) <= 1 and 2 * row.filled > min(fullest, width):
             return row
-        if len(row.cells) == width and _values(row) == row.filled:
+        # A sparse first row of data is no title.
+        if len(row.cells) == width and not _is_header(row, rows[index + 1 :]):
             return row
     return rows[0]
 

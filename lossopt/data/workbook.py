@@ -39,7 +39,7 @@ def _read(
     frame.columns = layout.names
     frame = frame.with_columns(pl.int_range(first, first + frame.height).alias(POSITION))
 
-    notes = [f"Skipped {layout.titles} rows above the table."] if layout.titles else []
+    notes = layout.notes
     if others := [repr(other) for other in heads if other != sheet and heads[other]]:
         notes.append(f"Read sheet {sheet!r}, not {listing(others)}; see {setting('sheet')}.")
     reading = {"format": "workbook", "sheet": sheet, "header_line": layout.header_line}

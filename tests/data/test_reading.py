@@ -80,11 +80,19 @@ def test_every_form_reads_as_the_clean_file(load, form):
     assert table.features == {"x": "number", "café": "category"}
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.parametrize("word", ["×", "São", "Åre", "€", "µg/m³"])
+def test_one_accent_among_numbers(load, word, encoding):
+    text = f"x,c,y\n0.25,q{word},0\n0.75,a,1\n0.31,a,2\n"
+    assert load(text.encode(encoding)).column("c")[0] == f"q{word}"
+
+
 def test_no_header(load):
     body = CLEAN.partition("\n")[2]
     assert values(load(body, names=tuple(VALUES))) == VALUES
     assert values(load(CLEAN.upper(), names=tuple(VALUES)))["y"] == VALUES["y"]
     assert load(body, target="column_3").rows == 3
+    assert load("a,,,7\nb,4,5,1\nb,5,9,2\n", target="column_4").rows == 3
     with pytest.raises(InputError, match=r"No header.*data\.names \(--names\)"):
         load(body)
 
