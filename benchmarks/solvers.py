@@ -1,0 +1,146 @@
+"""`lossopt.fit` beside the fastest peers, from NumPy arrays, with each one's objective.
+
+python benchmarks/solvers.py [SEED] [NAME ...]
+"""
+
+import sys
+import tracemalloc
+import warnings
+from pathlib import Path
+
+import numpy as np
+from timing import best_of, duration, header, in_new_process, row
+
+import lossopt
+
+
+def problem(name, rows, width, seed):
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(rows, width)) * random.uniform(0.5, 5, width) + random.normal(
+        size=width
+    )
+    signal = (X - X.mean(axis=0)) @ random.normal(size=width)
+    signal /= signal.std()
+    if name == "poisson":
+        return X, random.poisson(np.exp(1 + signal / 2)).astype(float)
+    if name == "mape":
+        return X, np.exp(3 + signal / 2 + random.normal(0, 0.4, rows))
+    return X, 10 + 3 * signal + random.standard_t(3, rows)
+
+
+def with_ones(X):
+    return np.column_stack([np.ones(len(X)), X])
+
+
+def stacked(model):
+    return np.concatenate([np.ravel(model.intercept_), np.ravel(model.coef_)])
+
+
+def kinked_peers(name, X, y, level):
+    """MAPE is a median regression on rows divided by their target, as these peers need it."""
+    import pinball
+    import pyqreg
+    import statsmodels.api as sm
+
+    A, b = (with_ones(X) / y[:, None], np.ones(len(y))) if name == "mape" else (with_ones(X), y)
+    if len(y) <= 1000:
+        return {"statsmodels": lambda: sm.QuantReg(b, A).fit(level).params}
+    return {
+        "pinball-qr": lambda: (
+            pinball.QuantileRegressor(level, "pfn", False).fit(A, b).coef_.ravel()
+        ),
+        "pyqreg2": lambda: pyqreg.QuantReg(b, A).fit_preproc_ipm(level, np.random.default_rng(0)),
+    }
+
+
+def contest(name, X, y):
+    """The loss to fit, and each peer as a function that gives [intercept, *coef]."""
+    from glum import GeneralizedLinearRegressor
+    from sklearn.linear_model import HuberRegressor, LinearRegression, PoissonRegressor
+
+    if name in ("mae", "mape"):
+        return name, kinked_peers(name, X, y, 0.5)
+    if name == "quantile":
+        return {"name": name, "level": 0.9}, kinked_peers(name, X, y, 0.9)
+    if name == "mse":
+        A = with_ones(X)
+        return name, {
+            "LinearRegression": lambda: stacked(LinearRegression().fit(X, y)),
+            "lstsq": lambda: np.linalg.lstsq(A, y)[0],
+        }
+    if name == "huber":
+        peer = HuberRegressor(alpha=0).fit(X, y)
+        loss = {"name": name, "delta": peer.epsilon * peer.scale_}
+        return loss, {"HuberRegressor": lambda: stacked(peer.fit(X, y))}
+    return name, {
+        "glum": lambda: stacked(GeneralizedLinearRegressor(family=name, alpha=0).fit(X, y)),
+        "PoissonRegressor": lambda: stacked(
+            PoissonRegressor(alpha=0, solver="newton-cholesky").fit(X, y)
+        ),
+    }
+
+
+def compare(name, rows, width, seed):
+    X, y = problem(name, rows, width, seed)
+    loss, peers = contest(name, X, y)
+    times = {peer: best_of(call) for peer, call in peers.items()}
+    peer = min(times, key=lambda peer: times[peer][0])
+    ours, fit = best_of(lambda: lossopt.fit(X, y, loss))
+    linear = with_ones(X) @ np.ravel(times[peer][1])
+    objective = fit.loss(np.exp(linear) if fit.link == "log" else linear, y)
+    tracemalloc.start()
+    lossopt.fit(X, y, loss)
+    memory = tracemalloc.get_traced_memory()[1] / X.nbytes
+    tracemalloc.stop()
+    setup = (
+        f"import sys; sys.path.insert(0, {str(Path(__file__).parent)!r})\nfrom solvers import *\n"
+    )
+    setup += f"X, y = problem{name, rows, width, seed}"
+    plain = loss if name != "huber" else {**loss, "delta": float(loss["delta"])}
+    first = in_new_process(setup, f"lossopt.fit(X, y, {plain!r})", repeats=1)
+    row(
+        name,
+        f"{rows:,} × {width}",
+        duration(ours),
+        duration(first),
+        f"{peer} {duration(times[peer][0])}",
+        f"{times[peer][0] / ours:.1f}×",
+        f"{objective / fit.objective - 1:+.0e}",
+        f"{memory:.2f}",
+    )
+
+
+def first_calls():
+    """Both with and without the imports, since lossopt loads its modules on first use."""
+    data = "import numpy as np; r = np.random.default_rng(0); X = r.normal(size=(1000, 10))\n"
+    data += "y = X.sum(axis=1) + r.standard_t(3, 1000); A = np.column_stack([np.ones(1000), X])\n"
+    ours = "from lossopt import fit\n", "fit(X, y, 'mae')"
+    theirs = (
+        "from statsmodels.regression.quantile_regression import QuantReg\n",
+        "QuantReg(y, A).fit()",
+    )
+    header("First MAE fit, 1,000 × 10", "lossopt", "statsmodels", "Ratio")
+    for label, times in {
+        "after imports": [in_new_process(data + load, call) for load, call in (ours, theirs)],
+        "with imports": [in_new_process(data, load + call) for load, call in (ours, theirs)],
+    }.items():
+        row(label, *map(duration, times), f"{times[1] / times[0]:.1f}×")
+
+
+def main(seed="1", *names):
+    warnings.simplefilter("ignore")
+    sizes = (1_000, 10), (100_000, 20), (1_000_000, 20), (20_000, 200)
+    cases = [(name, *size) for size in sizes for name in ("mae", "mape", "quantile")]
+    cases += [(name, *size) for name in ("mse", "huber", "poisson") for size in sizes]
+    header(
+        "Loss", "Size", "Warm", "First call", "Fastest peer", "Ratio", "Peer's excess", "Memory / X"
+    )
+    for case in cases:
+        if not names or case[0] in names:
+            compare(*case, int(seed))
+    print()
+    first_calls()
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,82 @@
+"""`fit` and `ols`: arrays in, a Fit out."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from lossopt import inputs
+from lossopt.errors import ConvergenceWarning, InputError
+from lossopt.losses.registry import as_loss
+from lossopt.model import Fit
+from lossopt.recipe import Recipe
+from lossopt.rows import Block, MemoryRows
+from lossopt.solvers.settings import Solver
+from lossopt.workshop import Workshop
+
+
+def fit(
+    X: Any,
+    y: Any,
+    loss: Any = "mse",
+    solver: Any = "auto",
+    *,
+    weights: Any = None,
+    intercept: bool = True,
+    link: str = "auto",
+    l1: float = 0.0,
+    l2: float = 0.0,
+    steps: int | None = None,
+    learning_rate: Any = None,
+    schedule: str | None = None,
+    batch_size: int | None = None,
+    conditioning: bool = True,
+    options: Mapping[str, Any] | None = None,
+    seed: int = 0,
+) -> Fit:
+    """Fit a linear model by minimising weighted mean loss + l1·Σ|coef| + l2/2·Σcoef².
+
+    `loss` is a name, a Loss, or a function (predictions, targets) -> per-row values. `solver` is
+    "auto" (the fastest route to the optimum), "exact", an optax optimizer's name, or an optax
+    optimizer. `link` is "identity" unless the loss needs positive predictions. Without `steps`,
+    training goes on until the gap is small. A fit that has not converged warns.
+    """
+    how = Solver(solver, steps, learning_rate, schedule, batch_size, conditioning, options or {})
+    recipe = Recipe(as_loss(loss), how, link, l1, l2, bool(intercept))
+    names = [str(name) for name in getattr(X, "columns", [])]
+    block = _checked_rows(X, y, weights, recipe)
+    [result] = Workshop(MemoryRows(block), names).fit([recipe], seed)
+    if result.status != "converged":
+        warnings.warn(_unfinished(result), ConvergenceWarning, stacklevel=2)
+    return result
+
+
+def ols(X: Any, y: Any, weights: Any = None, intercept: bool = True) -> Fit:
+    """Ordinary (or weighted) least squares, solved analytically."""
+    return fit(X, y, "mse", "exact", weights=weights, intercept=intercept)
+
+
+def _checked_rows(X: Any, y: Any, weights: Any, recipe: Recipe) -> Block:
+    X = inputs.as_matrix(X)
+    if not len(X):
+        raise InputError("X is empty: there are no rows to fit")
+    if not X.shape[1] and not recipe.intercept:
+        raise InputError("X has no columns and intercept is False: there is nothing to fit")
+    y = inputs.as_vector(y, "y", len(X), "X")
+    weights = inputs.as_weights(weights, len(X), "X")
+    inputs.require_finite(X, "X", weights)
+    inputs.require_finite(y, "y", weights)
+    recipe.loss.check_targets(y, weights)
+    if weights is None:
+        return Block(X, y)
+    block = Block(X, y, weights / weights.max())
+    return block if block.w.all() else block.select(np.flatnonzero(block.w))
+
+
+def _unfinished(result: Fit) -> str:
+    name = f"{result.loss.label} by {result.solver}"
+    if result.status == "diverged":
+        return f"{name} diverged. Lower learning_rate, or use solver='auto'."
+    gap = "" if result.gap is None else f", {result.gap:.2g} above its optimum (relative)"
+    return f"{name} did not converge in {result.steps} steps{gap}. Allow more steps, or use solver='auto'."

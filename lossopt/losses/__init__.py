@@ -1,0 +1,54 @@
+"""Regression losses for JAX: `losses.Huber(delta=1.5)(predictions, targets, weights=None)`.
+
+The definitions load without JAX, so that checking a config or solving exactly never waits for
+it. Asking this package for any of them imports JAX and makes every loss a pytree.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from lossopt.losses.asymmetric import *  # noqa: F403
+    from lossopt.losses.base import Loss as Loss
+    from lossopt.losses.contract import check as check
+    from lossopt.losses.core import *  # noqa: F403
+    from lossopt.losses.deviances import *  # noqa: F403
+    from lossopt.losses.families import Kinked as Kinked
+    from lossopt.losses.families import Squared as Squared
+    from lossopt.losses.parameters import parameter as parameter
+    from lossopt.losses.registry import get as get
+    from lossopt.losses.registry import names as names
+    from lossopt.losses.robust import *  # noqa: F403
+
+_HOMES = {
+    "Loss": "base",
+    "Kinked": "families",
+    "Squared": "families",
+    "parameter": "parameters",
+    "get": "registry",
+    "names": "registry",
+    "check": "contract",
+}
+
+
+def _classes() -> dict[str, type]:
+    return {kind.__name__: kind for kind in import_module(f"{__name__}.registry").BUILT_IN.values()}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__all__":
+        return __dir__()
+    if name in _HOMES:
+        found = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    elif name[0].isupper() and name in _classes():
+        found = _classes()[name]
+    else:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    import_module("jax")
+    import_module(f"{__name__}.pytrees").register_waiting()
+    globals()[name] = found
+    return found
+
+
+def __dir__() -> list[str]:
+    return sorted([*_HOMES, *_classes()])

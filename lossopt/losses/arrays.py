@@ -1,0 +1,73 @@
+"""Array helpers that let one formula run on NumPy arrays and on JAX arrays alike."""
+
+import contextlib
+import sys
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from lossopt.errors import InputError
+
+Array: TypeAlias = Any
+"""A NumPy array, a JAX array or a JAX tracer."""
+
+
+def namespace(*values: Any) -> Any:
+    """`jax.numpy` if any value belongs to JAX, else NumPy."""
+    jax = sys.modules.get("jax")
+    if jax and any(isinstance(value, jax.Array) for value in values):
+        return jax.numpy
+    return np
+
+
+def is_traced(*values: Any) -> bool:
+    jax = sys.modules.get("jax")
+    return bool(jax and any(isinstance(value, jax.core.Tracer) for value in values))
+
+
+def is_zero(parameter: Any) -> bool:
+    """Whether a parameter is known now to be 0, so that a formula can skip work."""
+    return isinstance(parameter, float) and parameter == 0
+
+
+@contextlib.contextmanager
+def double_precision() -> Iterator[None]:
+    """Keep a user's `jax.numpy` formula in float64, on this thread only, and NumPy quiet."""
+    jax = sys.modules.get("jax")
+    with jax.enable_x64(True) if jax else contextlib.nullcontext(), np.errstate(all="ignore"):
+        yield
+
+
+def widen(xp: Any, values: Any) -> Array:
+    """At least float32: half precision overflows at a squared residual of 256."""
+    values = xp.asarray(values)
+    if values.dtype in (np.float32, np.float64):
+        return values
+    if values.dtype.kind in "cUSOMm":
+        raise InputError(f"a loss needs real numbers, not {values.dtype}")
+    return values.astype(float if values.dtype.kind in "iub" else np.float32)
+
+
+def magnitude(x: Array) -> Array:
+    """|x| with gradient 0 at 0, where `jnp.abs` has 1."""
+    xp = namespace(x)
+    return np.abs(x) if xp is np else x * xp.sign(x)
+
+
+def clamp(x: Array, limit: Any) -> Array:
+    """x held within ±limit. Unlike `jnp.clip`, it keeps the whole gradient at the limit."""
+    xp = namespace(x)
+    return xp.where(xp.abs(x) > limit, limit * xp.sign(x), x)
+
+
+def rounded_magnitude(x: Array, width: Any) -> Array:
+    """Huber(width) / width: |x| with its kink rounded off. It never exceeds |x|."""
+    if is_zero(width):
+        return magnitude(x)
+    xp = namespace(x)
+    inside = xp.abs(x) < width
+    near = xp.where(inside, x, 0)
+    return xp.where(
+        inside, near * near / xp.where(width > 0, 2 * width, 1), magnitude(x) - width / 2
+    )

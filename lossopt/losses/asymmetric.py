@@ -1,0 +1,60 @@
+"""Losses that charge under- and over-prediction differently."""
+
+from typing import Any
+
+from lossopt.errors import InputError
+from lossopt.losses.arrays import Array, is_zero, namespace
+from lossopt.losses.base import Loss
+from lossopt.losses.families import Kinked
+from lossopt.losses.parameters import parameter, smoothing_width
+
+
+class Quantile(Kinked):
+    """max(level·r, (level − 1)·r)"""
+
+    name = "quantile"
+    estimates = "quantile"
+    level: float = parameter(0.5, above=0, below=1)
+    smoothing: float = smoothing_width()
+
+    def costs(self) -> tuple[Any, Any]:
+        return self.level, 1 - self.level
+
+
+class Expectile(Loss):
+    """level·r² where r > 0, (1 − level)·r² elsewhere"""
+
+    name = "expectile"
+    estimates = "expectile"
+    convex = True
+    level: float = parameter(0.5, above=0, below=1)
+
+    def per_row(self, predictions: Array, targets: Array) -> Array:
+        residuals = targets - predictions
+        squares = residuals**2
+        return namespace(squares).where(
+            residuals > 0, self.level * squares, (1 - self.level) * squares
+        )
+
+
+class Linex(Loss):
+    """exp(z) − z − 1 with z = −a·r/scale; a > 0 makes over-prediction costly"""
+
+    name = "linex"
+    estimates = "exponential mean"
+    convex = True
+    a: float = parameter(1.0)
+    scale: float = parameter(above=0, sigmas=3.0)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if is_zero(self.a):
+            raise InputError("linex: a must not be 0, which makes the loss 0 everywhere")
+
+    def per_row(self, predictions: Array, targets: Array) -> Array:
+        xp = namespace(predictions)
+        z = self.a / self.scale * (predictions - targets)
+        # Past e^40 the loss follows its tangent: still convex, and the gradient stays finite.
+        near = xp.where(z > 40, 40, z)
+        grown = xp.expm1(near)
+        return grown - near + grown * (z - near)

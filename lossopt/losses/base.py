@@ -1,0 +1,211 @@
+"""The Loss type: a per-row formula, with the checks, masking and averaging that losses share."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any, ClassVar, Self, dataclass_transform
+
+import numpy as np
+
+from lossopt.errors import InputError
+from lossopt.losses import domains, pytrees
+from lossopt.losses.arrays import Array, is_traced, namespace, widen
+from lossopt.losses.parameters import Auto, Rule, checked
+
+Formula = Callable[[Any, Array, Array], Array]
+
+NAMED: dict[str, type["Loss"]] = {}
+
+
+@dataclass_transform(frozen_default=True)
+class Loss:
+    """Subclass this and write `per_row`. Annotated attributes become parameters.
+
+    A subclass is a frozen dataclass and a JAX pytree. Giving it a `name` registers it.
+    """
+
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+    formula: ClassVar[Formula]
+    """`per_row` as its author wrote it, without the checks."""
+
+    name: ClassVar[str] = ""
+    estimates: ClassVar[str] = "unstated"
+    """The statistic of the target that minimises the loss."""
+    targets: ClassVar[str] = "real"
+    predictions: ClassVar[str] = "real"
+    convex: ClassVar[bool] = False
+    """Convex in the prediction. Only then does a fit claim a gap, so the default is False."""
+    link: ClassVar[str] = "identity"
+    """The link that a fit uses unless told otherwise."""
+    convex_with_link: ClassVar[bool] = False
+    """Convex in the linear predictor under `link`, where that is not the identity."""
+    relative: ClassVar[bool] = False
+    """Whether errors, and so smoothing widths, are fractions of the target."""
+
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        if "per_row" in vars(cls):
+            cls.formula = cls.per_row
+            cls.per_row = _with_checks(cls.formula)  # type: ignore[method-assign,assignment]
+        dataclasses.dataclass(frozen=True)(cls)
+        pytrees.register(cls)
+        if name := vars(cls).get("name"):
+            if name in NAMED and NAMED[name].__module__.startswith("lossopt."):
+                raise InputError(f"{name!r} is a built-in loss; give {cls.__name__} another name")
+            NAMED[name] = cls
+
+    def __post_init__(self) -> None:
+        pytrees.register_waiting()
+        for field in dataclasses.fields(self):
+            vars(self)[field.name] = checked(self.label, field, getattr(self, field.name))
+
+    def per_row(self, predictions: Array, targets: Array) -> Array:
+        """The loss of each element, in the shape of the inputs."""
+        raise NotImplementedError(f"{type(self).__name__} must define per_row")
+
+    def __call__(self, predictions: Array, targets: Array, weights: Array = None) -> Array:
+        """The weighted mean loss. Weight 0 removes a row from the value and the gradient."""
+        xp = namespace(predictions, targets, weights, *self._leaves())
+        self.check_targets(targets, weights)
+        predictions, targets = _aligned(xp, predictions, targets)
+        if weights is not None:
+            weights = _checked_weights(xp, weights, targets)
+        weights = self.row_weights(targets, weights)
+        if weights is None:
+            values = self.unchecked(predictions, targets)
+            return xp.mean(values) if values.size else xp.sum(values)
+        # Masking the inputs, not the result: 0 * NaN is NaN, in the gradient too.
+        kept = weights != 0
+        values = self.unchecked(xp.where(kept, predictions, 1), xp.where(kept, targets, 1))
+        total = xp.sum(weights)
+        return xp.sum(weights * values) / xp.where(total == 0, 1, total)
+
+    def unchecked(self, predictions: Array, targets: Array) -> Array:
+        """`per_row` for arrays that are already aligned. Outside the domain it gives NaN."""
+        return _evaluate(type(self).formula, self, predictions, targets)
+
+    def row_weights(self, targets: Array, weights: Array) -> Array:
+        """The weights with any rows that the loss leaves out set to 0. None means all 1."""
+        return weights
+
+    def check_targets(self, targets: Array, weights: Array = None) -> None:
+        """Raise on a target outside the domain, unless its weight is 0 or values are traced."""
+        if self.targets == "real" or is_traced(targets, weights):
+            return
+        outside = domains.OUTSIDE[self.targets](np.asarray(targets))
+        if weights is not None and outside.any():
+            outside = outside & (_checked_weights(np, weights, outside) != 0)
+        if outside.any():
+            first = f"index {np.argmax(outside)}"
+            raise InputError(domains.refusal(self.label, self.targets, int(outside.sum()), first))
+
+    def is_convex(self, link: str) -> bool:
+        """Whether the loss is convex in the coefficients of a linear model with this link."""
+        return self.convex if link == "identity" else link == self.link and self.convex_with_link
+
+    @property
+    def label(self) -> str:
+        return self.name or type(self).__name__
+
+    def settings(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+
+    def declared(self) -> Iterator[tuple[str, Any, Rule]]:
+        """The name, value and rule of each field made with `parameter`."""
+        for field in dataclasses.fields(self):
+            if "rule" in field.metadata:
+                yield field.name, getattr(self, field.name), field.metadata["rule"]
+
+    @property
+    def needs_scale(self) -> bool:
+        return any(isinstance(value, Auto) and rule.sigmas for _, value, rule in self.declared())
+
+    @property
+    def shrinks_smoothing(self) -> bool:
+        return any(
+            isinstance(value, Auto) and not rule.sigmas for _, value, rule in self.declared()
+        )
+
+    @property
+    def has_kink(self) -> bool:
+        return any(rule.rounds_kink and value == 0 for _, value, rule in self.declared())
+
+    def scaled(self, sigma: float) -> Self:
+        """The loss with each scale that was left out set from the residuals' spread."""
+        scales = {
+            name: rule.sigmas * sigma
+            for name, value, rule in self.declared()
+            if isinstance(value, Auto) and rule.sigmas
+        }
+        return dataclasses.replace(self, **scales)
+
+    def softened(self, absolute: Any, relative: Any) -> Self:
+        """The loss with its kinks rounded at least this wide, in the target's units or relative."""
+        width = relative if self.relative else absolute
+        widths = {
+            name: namespace(value, width).maximum(value, width)
+            for name, value, rule in self.declared()
+            if rule.rounds_kink
+        }
+        return dataclasses.replace(self, **widths)
+
+    def _leaves(self) -> list[Any]:
+        return list(vars(self).values())
+
+    def __add__(self, other: "Loss") -> "Loss":
+        from lossopt.losses.combined import WeightedSum
+
+        return WeightedSum.of((1.0, self), (1.0, other)) if callable(other) else NotImplemented
+
+    def __radd__(self, other: Any) -> "Loss":
+        return self if other == 0 else self + other  # `sum` starts from 0
+
+    def __mul__(self, factor: float) -> "Loss":
+        from lossopt.losses.combined import WeightedSum
+
+        return WeightedSum.of((factor, self))
+
+    __rmul__ = __mul__
+
+
+def _with_checks(formula: Formula) -> Formula:
+    @functools.wraps(formula)
+    def per_row(self: Loss, predictions: Array, targets: Array) -> Array:
+        self.check_targets(targets)
+        xp = namespace(predictions, targets, *self._leaves())
+        return _evaluate(formula, self, *_aligned(xp, predictions, targets))
+
+    return per_row
+
+
+def _evaluate(formula: Formula, loss: Loss, predictions: Array, targets: Array) -> Array:
+    predictions = domains.poison(predictions, loss.predictions)
+    with np.errstate(all="ignore"):
+        values = formula(loss, predictions, domains.poison(targets, loss.targets))
+    if np.shape(values) != predictions.shape:
+        raise InputError(
+            f"{loss.label} must give one value per row: got shape {np.shape(values)} "
+            f"for inputs of shape {predictions.shape}"
+        )
+    return values
+
+
+def _aligned(xp: Any, predictions: Array, targets: Array) -> tuple[Array, Array]:
+    predictions, targets = widen(xp, predictions), widen(xp, targets)
+    if predictions.shape != targets.shape:
+        raise InputError(
+            f"predictions have shape {predictions.shape} and targets {targets.shape}; "
+            "they must be equal, because broadcasting would pair the wrong rows"
+        )
+    return predictions, targets
+
+
+def _checked_weights(xp: Any, weights: Array, targets: Array) -> Array:
+    if not is_traced(weights) and not np.all(np.isfinite(w := np.asarray(weights)) & (w >= 0)):
+        raise InputError("weights must be finite and not negative")
+    weights = widen(xp, weights)
+    if weights.ndim != targets.ndim or any(
+        ours not in (1, theirs) for ours, theirs in zip(weights.shape, targets.shape, strict=True)
+    ):
+        raise InputError(f"weights have shape {weights.shape} and targets {targets.shape}")
+    return xp.broadcast_to(domains.poison(weights, "non-negative"), targets.shape)

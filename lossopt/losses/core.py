@@ -1,0 +1,65 @@
+"""Squared, absolute and percentage errors."""
+
+from lossopt.losses.arrays import Array, magnitude, namespace, rounded_magnitude
+from lossopt.losses.base import Loss
+from lossopt.losses.families import Kinked, Percentage, Squared
+from lossopt.losses.parameters import smoothing_width
+
+
+class MSE(Squared):
+    """r²"""
+
+    name = "mse"
+    estimates = "mean"
+
+
+class MAE(Kinked):
+    """|r|"""
+
+    name = "mae"
+    estimates = "median"
+    smoothing: float = smoothing_width()
+
+
+class MAPE(Percentage, Kinked):
+    """|r / target|"""
+
+    name = "mape"
+    estimates = "median weighted by 1/|target|"
+    smoothing: float = smoothing_width()
+
+
+class MSPE(Percentage, Squared):
+    """(r / target)²"""
+
+    name = "mspe"
+    estimates = "mean weighted by 1/target²"
+
+
+class SMAPE(Loss):
+    """2|r| / (|target| + |prediction|), and 0 where both are 0"""
+
+    name = "smape"
+    estimates = "centre on the log scale"
+    relative = True
+    smoothing: float = smoothing_width()
+
+    def per_row(self, predictions: Array, targets: Array) -> Array:
+        size = magnitude(targets) + magnitude(predictions)
+        errors = 2 * (targets - predictions) / namespace(size).where(size == 0, 1, size)
+        return rounded_magnitude(errors, self.smoothing)
+
+
+class MSLE(Loss):
+    """(log(1 + target) − log(1 + prediction))²"""
+
+    name = "msle"
+    estimates = "geometric mean of 1 + target, less 1"
+    targets = "above -1"
+    predictions = "above -1"
+    link = "log1p"
+    convex_with_link = True
+
+    def per_row(self, predictions: Array, targets: Array) -> Array:
+        xp = namespace(predictions)
+        return (xp.log1p(targets) - xp.log1p(predictions)) ** 2

@@ -1,0 +1,35 @@
+"""The sets of targets and predictions on which a loss can be defined."""
+
+from collections.abc import Callable
+
+from lossopt.losses.arrays import Array, namespace
+
+# Each entry finds the values outside the domain, so NaN passes through to give NaN.
+OUTSIDE: dict[str, Callable[[Array], Array]] = {
+    "non-zero": lambda values: values == 0,
+    "non-negative": lambda values: values < 0,
+    "positive": lambda values: values <= 0,
+    "above -1": lambda values: values <= -1,
+}
+
+ZERO_TARGET_CHOICES = (
+    "Leave those rows out (zero_targets: drop; drop_zeros=True on a loss), set a least denominator "
+    "(zero_targets: {floor: 1.0}; floor=1.0 on a loss), or use wape or mae, which allow zeros."
+)
+
+
+def poison(values: Array, domain: str) -> Array:
+    """NaN in place of each value outside the domain, so that no result looks plausible."""
+    if domain == "real":
+        return values
+    xp = namespace(values)
+    return xp.where(OUTSIDE[domain](values), xp.nan, values)
+
+
+def refusal(name: str, domain: str, count: int, first: str) -> str:
+    """Why `count` targets, the first of them at `first`, cannot be used."""
+    some = f"{count:,} target is" if count == 1 else f"{count:,} targets are"
+    if domain == "non-zero":
+        found = f"{name} divides by the target, and {some} zero (first at {first})."
+        return f"{found} {ZERO_TARGET_CHOICES}"
+    return f"{name} needs targets that are {domain}, and {some} not (first at {first})."

@@ -1,0 +1,85 @@
+"""Families of losses whose structure the exact solvers use."""
+
+import dataclasses
+from typing import Any, ClassVar
+
+from lossopt.losses.arrays import Array, clamp, is_traced, is_zero, namespace, rounded_magnitude
+from lossopt.losses.base import Loss
+from lossopt.losses.parameters import parameter
+
+
+class Residual(Loss):
+    """A loss of the residual, measured in a unit that may depend on the target."""
+
+    def unit(self, targets: Array) -> Array:
+        """What each residual is divided by; None for 1."""
+        return None
+
+    def errors(self, predictions: Array, targets: Array) -> Array:
+        unit = self.unit(targets)
+        return targets - predictions if unit is None else (targets - predictions) / unit
+
+
+class Squared(Residual):
+    """The squared error. Weighted least squares solves it."""
+
+    convex = True
+
+    def per_row(self, predictions: Array, targets: Array) -> Array:
+        return self.errors(predictions, targets) ** 2
+
+
+class Kinked(Residual):
+    """A fixed cost per unit of error on each side of zero. A linear program solves it.
+
+    A subclass with a `smoothing` parameter can have its kink rounded off.
+    """
+
+    convex = True
+
+    def costs(self) -> tuple[Any, Any]:
+        """The cost per unit of under-prediction, and of over-prediction."""
+        return 1.0, 1.0
+
+    def dead_zone(self) -> Any:
+        """Errors up to this size cost nothing. It needs equal costs and no `unit`."""
+        return 0.0
+
+    @property
+    def has_kink(self) -> bool:
+        return is_zero(getattr(self, "smoothing", 0.0))
+
+    def per_row(self, predictions: Array, targets: Array) -> Array:
+        errors = self.errors(predictions, targets)
+        if not is_zero(self.dead_zone()):
+            errors = errors - clamp(errors, self.dead_zone())
+        size = rounded_magnitude(errors, getattr(self, "smoothing", 0.0))
+        under, over = self.costs()
+        if not is_traced(under, over) and under == over == 1:
+            return size
+        return size * (over + (under - over) * (errors > 0).astype(size.dtype))
+
+
+class Percentage(Residual):
+    """Errors as fractions of the target. A zero target is an error unless told what to do."""
+
+    _: dataclasses.KW_ONLY
+    floor: float = parameter(0.0, at_least=0)
+    drop_zeros: bool = False
+
+    relative: ClassVar[bool] = True
+
+    @property
+    def targets(self) -> str:  # type: ignore[override]
+        # With a traced floor of 0, dividing by a zero target is non-finite by itself.
+        return "non-zero" if is_zero(self.floor) and not self.drop_zeros else "real"
+
+    def unit(self, targets: Array) -> Array:
+        xp = namespace(targets)
+        unit = xp.abs(targets) if is_zero(self.floor) else xp.maximum(xp.abs(targets), self.floor)
+        return xp.where(targets == 0, xp.inf, unit) if self.drop_zeros else unit
+
+    def row_weights(self, targets: Array, weights: Array) -> Array:
+        if not self.drop_zeros:
+            return weights
+        return (targets != 0).astype(targets.dtype) * (1 if weights is None else weights)

@@ -1,0 +1,59 @@
+"""Losses by name: the built-in ones, and those that plug-ins define."""
+
+import dataclasses
+import functools
+from collections.abc import Mapping
+from typing import Any
+
+from lossopt.errors import InputError, unknown
+from lossopt.losses import asymmetric, core, deviances, robust
+from lossopt.losses.base import NAMED, Loss
+from lossopt.losses.combined import wrapped
+
+_MODULES = [module.__name__ for module in (core, robust, asymmetric, deviances)]
+BUILT_IN = {
+    name: kind for module in _MODULES for name, kind in NAMED.items() if kind.__module__ == module
+}
+
+
+def names() -> list[str]:
+    """Every name that `get` accepts."""
+    _load_entry_points()
+    return [*BUILT_IN, *(name for name in NAMED if name not in BUILT_IN)]
+
+
+def lookup(name: str) -> type[Loss]:
+    if name not in NAMED and name not in names():
+        raise InputError(unknown("loss", name, names()))
+    return NAMED[name]
+
+
+def get(name: str, /, **parameters: Any) -> Loss:
+    """The loss of this name, such as `get("quantile", level=0.9)`."""
+    kind = lookup(name)
+    accepted = [field.name for field in dataclasses.fields(kind)]
+    for key in parameters.keys() - accepted:
+        problem = unknown("parameter", key, accepted) if accepted else f"it takes no {key!r}"
+        raise InputError(f"{name}: {problem}")
+    return kind(**parameters)
+
+
+def as_loss(loss: Any) -> Loss:
+    """A Loss from a name, a mapping with a `name`, a class, a plain function or a Loss."""
+    if isinstance(loss, str):
+        return get(loss)
+    if isinstance(loss, Mapping) and "name" in loss:
+        return get(loss["name"], **{key: loss[key] for key in loss if key != "name"})
+    if isinstance(loss, type) and issubclass(loss, Loss):
+        return loss()
+    if callable(loss):
+        return wrapped(loss)
+    raise InputError(f"a loss is a name, a Loss or a function, not {loss!r}")
+
+
+@functools.cache
+def _load_entry_points() -> None:
+    from importlib.metadata import entry_points
+
+    for entry in entry_points(group="lossopt.losses"):
+        entry.load()

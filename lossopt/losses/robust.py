@@ -1,0 +1,117 @@
+"""Losses that limit the pull of large residuals.
+
+Huber's, Cauchy's and Tukey's default scales give 95% efficiency under Gaussian noise.
+"""
+
+from lossopt.losses.arrays import Array, clamp, magnitude, namespace
+from lossopt.losses.base import Loss
+from lossopt.losses.families import Kinked
+from lossopt.losses.parameters import parameter, smoothing_width
+
+
+class Huber(Loss):
+    """r²/2 inside delta, delta(|r| − delta/2) outside"""
+
+    name = "huber"
+    estimates = "robust centre"
+    convex = True
+    delta: float = parameter(above=0, sigmas=1.345, rounds_kink=True)
+
+    def per_row(self, predictions: Array, targets: Array) -> Array:
+        residuals = targets - predictions
+        near = clamp(residuals, self.delta)
+        return near * (residuals - near / 2)
+
+
+class PseudoHuber(Loss):
+    """delta²(√(1 + (r/delta)²) − 1)"""
+
+    name = "pseudo_huber"
+    estimates = "robust centre"
+    convex = True
+    delta: float = parameter(above=0, sigmas=1.345, rounds_kink=True)
+
+    def per_row(self, predictions: Array, targets: Array) -> Array:
+        z = (targets - predictions) / self.delta
+        near = clamp(z, 1e9)  # beyond this the loss is a straight line, and z² could overflow
+        # This form of √(1 + z²) - 1 does not cancel at small z.
+        curved = near**2 / (1 + namespace(z).sqrt(1 + near**2))
+        return self.delta**2 * (curved + magnitude(z - near))
+
+
+class LogCosh(Loss):
+    """scale² · log cosh(r/scale)"""
+
+    name = "log_cosh"
+    estimates = "robust centre"
+    convex = True
+    scale: float = parameter(above=0, sigmas=1.2, rounds_kink=True)
+
+    def per_row(self, predictions: Array, targets: Array) -> Array:
+        xp = namespace(predictions)
+        size = xp.abs(targets - predictions) / self.scale
+        near = xp.where(size > 20, 20, size)  # beyond this the loss is a straight line
+        grown = xp.expm1(near)  # cosh z - 1 from this keeps its digits at small z
+        return self.scale**2 * (xp.log1p(grown**2 / (2 + 2 * grown)) + (size - near))
+
+
+class EpsilonInsensitive(Kinked):
+    """max(|r| − epsilon, 0)"""
+
+    name = "epsilon_insensitive"
+    estimates = "robust centre"
+    epsilon: float = parameter(0.1, at_least=0, sigmas=0.25)
+    smoothing: float = smoothing_width()
+
+    def dead_zone(self) -> float:
+        return self.epsilon
+
+
+class Cauchy(Loss):
+    """scale²/2 · log(1 + (r/scale)²)"""
+
+    name = "cauchy"
+    estimates = "centre of the bulk"
+    scale: float = parameter(above=0, sigmas=2.385)
+
+    def per_row(self, predictions: Array, targets: Array) -> Array:
+        squares = _safe_square((targets - predictions) / self.scale)
+        return self.scale**2 / 2 * namespace(squares).log1p(squares)
+
+
+class Tukey(Loss):
+    """scale²/6 · (1 − (1 − (r/scale)²)³) inside scale, scale²/6 outside"""
+
+    name = "tukey"
+    estimates = "centre of the bulk"
+    scale: float = parameter(above=0, sigmas=4.685)
+
+    def per_row(self, predictions: Array, targets: Array) -> Array:
+        u = clamp((targets - predictions) / self.scale, 1.0) ** 2
+        return self.scale**2 / 6 * u * (3 + u * (u - 3))
+
+
+class Barron(Loss):
+    """|alpha − 2|/alpha · (((r/scale)²/|alpha − 2| + 1)^(alpha/2) − 1), or its limit"""
+
+    name = "barron"
+    estimates = "robust centre"
+    alpha: float = parameter(1.0)
+    scale: float = parameter(above=0, sigmas=1.345)
+
+    @property
+    def convex(self) -> bool:  # type: ignore[override]
+        return self.alpha >= 1
+
+    def per_row(self, predictions: Array, targets: Array) -> Array:
+        xp, alpha = namespace(predictions), self.alpha
+        squares = _safe_square((targets - predictions) / self.scale)
+        # Adding the comparisons keeps the unused branches finite at the two limits.
+        distance = abs(alpha - 2) + (alpha == 2)
+        half_log = xp.log1p(squares / distance) / 2
+        grown = xp.where(alpha == 0, half_log, xp.expm1(alpha * half_log) / (alpha + (alpha == 0)))
+        return xp.where(alpha == 2, squares / 2, distance * grown)
+
+
+def _safe_square(z: Array) -> Array:
+    return clamp(z, float(namespace(z).finfo(z.dtype).max) ** 0.5 / 16) ** 2

@@ -1,0 +1,218 @@
+"""Every metric by name."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from lossopt.errors import InputError, unknown
+from lossopt.losses import registry
+from lossopt.losses.arrays import Array
+from lossopt.losses.base import NAMED, Loss
+from lossopt.losses.core import MAE, MSE, MSLE, MSPE
+from lossopt.losses.families import Percentage
+from lossopt.metrics.metric import LossTerm, Metric, Pairs, one
+from lossopt.statistics import weighted_median, weighted_ranks
+
+
+def of_loss(loss: Loss, name: str = "") -> Metric:
+    description = f"mean of {(type(loss).__doc__ or '').splitlines()[0]}" if loss.name else ""
+    plain = Metric(
+        name or loss.label, description, (LossTerm(loss), one), percent=loss.relative, loss=loss
+    )
+    return plain.with_loss(lambda same: same)
+
+
+def _root(name: str, loss: Loss) -> Metric:
+    return dataclasses.replace(
+        of_loss(loss, name),
+        description=f"square root of {loss.name}",
+        finish=lambda total, weight: np.sqrt(total / weight),
+    )
+
+
+def _target(pairs: Pairs) -> Array:
+    return pairs.targets
+
+
+def _target_size(pairs: Pairs) -> Array:
+    return np.abs(pairs.targets)
+
+
+def _excess(pairs: Pairs) -> Array:
+    return pairs.predictions - pairs.targets
+
+
+def _y(pairs: Pairs) -> Array:
+    return pairs.targets - pairs.first[1]
+
+
+def _p(pairs: Pairs) -> Array:
+    return pairs.predictions - pairs.first[0]
+
+
+def _yy(pairs: Pairs) -> Array:
+    return _y(pairs) ** 2
+
+
+def _pp(pairs: Pairs) -> Array:
+    return _p(pairs) ** 2
+
+
+def _py(pairs: Pairs) -> Array:
+    return _p(pairs) * _y(pairs)
+
+
+def _ratio(top: Array, bottom: Array) -> Array:
+    return top / np.where(bottom == 0, np.nan, bottom)
+
+
+def _spread(total: Array, squares: Array, weight: Array) -> Array:
+    """The sum of squares about the mean; NaN where only rounding makes it other than 0."""
+    spread = squares - total * total / weight
+    return np.where(spread > 1e-14 * squares, spread, np.nan)
+
+
+def _correlation(weight: Array, p: Array, y: Array, pp: Array, yy: Array, py: Array) -> Array:
+    spreads = np.sqrt(_spread(p, pp, weight)) * np.sqrt(_spread(y, yy, weight))
+    return np.clip((py - p * y / weight) / spreads, -1, 1)
+
+
+_CORRELATION_TERMS = (one, _p, _y, _pp, _yy, _py)
+_CONSTANT = "the targets or the predictions are constant"
+
+
+def _spearman(predictions: Array, targets: Array, weights: Array) -> float:
+    p, y = weighted_ranks(predictions, weights), weighted_ranks(targets, weights)
+    pairs = Pairs(p, y, (p[0], y[0]))
+    means = (np.average(term(pairs), weights=weights) for term in _CORRELATION_TERMS)
+    return float(_correlation(*means))
+
+
+METRICS = {
+    metric.name: metric
+    for metric in (
+        _root("rmse", MSE()),
+        _root("rmspe", MSPE()),
+        _root("rmsle", MSLE()),
+        Metric(
+            "wape",
+            "Σ|r| / Σ|target|",
+            (LossTerm(MAE()), _target_size),
+            _ratio,
+            percent=True,
+            loss=MAE(),
+            undefined="every target is zero",
+        ),
+        Metric(
+            "median_ae",
+            "median of |r|",
+            whole=lambda p, y, w: weighted_median(np.abs(y - p), w),
+            loss=MAE(),
+        ),
+        Metric(
+            "max_error",
+            "largest |r|",
+            whole=lambda p, y, w: float(np.abs(y - p)[slice(None) if w is None else w > 0].max()),
+        ),
+        Metric(
+            "bias",
+            "total predicted / total actual − 1",
+            (_excess, _target),
+            _ratio,
+            better="zero",
+            percent=True,
+            loss=MSE(),
+            undefined="the targets add up to zero",
+        ),
+        Metric(
+            "pearson_r",
+            "correlation of predictions with targets",
+            _CORRELATION_TERMS,
+            _correlation,
+            better="higher",
+            loss=MSE(),
+            undefined=_CONSTANT,
+        ),
+        Metric(
+            "pearson_r2",
+            "squared correlation; blind to scale and offset",
+            _CORRELATION_TERMS,
+            lambda *sums: _correlation(*sums) ** 2,
+            better="higher",
+            loss=MSE(),
+            undefined=_CONSTANT,
+        ),
+        Metric(
+            "spearman_r",
+            "correlation of ranks",
+            whole=_spearman,
+            better="higher",
+            undefined=_CONSTANT,
+        ),
+        Metric(
+            "r2",
+            "1 − SSE/SST",
+            (LossTerm(MSE()), one, _y, _yy),
+            lambda errors, weight, y, yy: 1 - errors / _spread(y, yy, weight),
+            better="higher",
+            loss=MSE(),
+            undefined="the targets are constant",
+        ),
+    )
+}
+
+
+def names() -> list[str]:
+    """The metrics that are not losses, then the losses."""
+    return [*METRICS, *registry.names()]
+
+
+def as_metric(metric: Any) -> Metric:
+    """A Metric from a name, or from anything that can be a loss."""
+    name = metric.get("name") if isinstance(metric, Mapping) else metric
+    if isinstance(name, str) and name in METRICS:
+        if isinstance(metric, Mapping) and len(metric) > 1:
+            raise InputError(f"the metric {name} takes no parameters")
+        return METRICS[name]
+    if isinstance(name, str) and name not in NAMED and name not in names():
+        raise InputError(unknown("metric", name, names()))
+    return of_loss(registry.as_loss(metric))
+
+
+def distinctly_named(metrics: list[Metric]) -> list[Metric]:
+    """Drop repeats, and tell metrics of one name apart by the parameters in which they differ."""
+    metrics = list({(metric.name, metric.terms): metric for metric in metrics}.values())
+    named = {}
+    for metric in metrics:
+        rivals = [
+            other.loss.settings() for other in metrics if other.name == metric.name and other.loss
+        ]
+        name = metric.name
+        if len(rivals) > 1 and metric.loss:
+            own = metric.loss.settings()
+            differing = [key for key in own if any(other.get(key) != own[key] for other in rivals)]
+            name += "".join(
+                f"_{key}={own[key]:g}" for key in differing if isinstance(own[key], float)
+            )
+        while name in named:
+            name += "_"
+        named[name] = dataclasses.replace(metric, name=name)
+    return list(named.values())
+
+
+def allowing_zeros(loss: Loss, zero_targets: Any) -> Loss:
+    """Apply "error", "drop" or {"floor": value} to a percentage loss that has no rule of its own."""
+    if zero_targets == "drop":
+        rule: dict[str, Any] = {"drop_zeros": True}
+    elif isinstance(zero_targets, Mapping) and zero_targets.keys() == {"floor"}:
+        rule = dict(zero_targets)
+    elif zero_targets == "error":
+        return loss
+    else:
+        raise InputError(
+            f"zero_targets is 'error', 'drop' or {{'floor': 1.0}}, not {zero_targets!r}"
+        )
+    applies = isinstance(loss, Percentage) and loss.targets == "non-zero"
+    return dataclasses.replace(loss, **rule) if applies else loss

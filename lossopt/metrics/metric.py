@@ -1,0 +1,92 @@
+"""The Metric type, and the sums over rows from which most metrics follow."""
+
+import dataclasses
+from collections.abc import Callable, Hashable
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from lossopt.losses.arrays import Array
+from lossopt.losses.base import Loss
+
+
+class Pairs(NamedTuple):
+    """Predictions, a row per model, with their targets."""
+
+    predictions: Array
+    targets: Array
+    first: tuple[Array, float]
+    """The very first predictions and target. Sums of squares about them keep their digits."""
+
+
+Term = Callable[[Pairs], Array]
+"""Per-row values to be summed. Terms are hashable, so metrics that share one compute it once."""
+
+
+@dataclasses.dataclass(frozen=True)
+class LossTerm:
+    loss: Loss
+    clip: float | None = None
+    """Stands in for predictions outside the loss's domain. Without it they give NaN."""
+
+    def __call__(self, pairs: Pairs) -> Array:
+        predictions = pairs.predictions
+        if self.clip is not None:
+            predictions = np.where(predictions <= 0, self.clip, predictions)
+        return np.asarray(self.loss.unchecked(predictions, pairs.targets))
+
+
+@dataclasses.dataclass(frozen=True)
+class CountedTerm:
+    """1 for each row that a loss does not leave out."""
+
+    loss: Loss
+
+    def __call__(self, pairs: Pairs) -> Array:
+        return self.loss.row_weights(pairs.targets, None)
+
+
+def one(pairs: Pairs) -> Array:
+    return np.ones(len(pairs.targets))
+
+
+@dataclasses.dataclass(frozen=True)
+class Metric:
+    """Either `finish(*weighted sums of terms)`, or `whole(predictions, targets, weights)`."""
+
+    name: str
+    description: str
+    terms: tuple[Term, ...] = ()
+    finish: Callable[..., Array] = np.divide
+    whole: Callable[[Array, Array, Array], float] | None = None
+    better: Literal["lower", "higher", "zero"] = "lower"
+    percent: bool = False
+    loss: Loss | None = None
+    """The loss whose minimum is this metric's best."""
+    undefined: str = "a prediction is outside its domain, or no row counts"
+    """The reason when it is NaN."""
+
+    @property
+    def checked_loss(self) -> Loss | None:
+        """The loss whose domain the targets and predictions must be in."""
+        return next((term.loss for term in self.terms if isinstance(term, LossTerm)), None)
+
+    def with_loss(self, change: Callable[[Loss], Loss], clip: float | None = None) -> "Metric":
+        """The same metric of a changed loss."""
+        if (old := self.checked_loss) is None:
+            return self
+        new = change(old)
+        swaps: dict[Hashable, Term] = {self.terms[0]: LossTerm(new, clip)}
+        if new.row_weights(np.ones(1), None) is not None:
+            swaps[self.terms[1]] = CountedTerm(new)
+        terms = tuple(swaps.get(term, term) for term in self.terms)
+        return dataclasses.replace(self, terms=terms, loss=new if self.loss == old else self.loss)
+
+    def value(self, sums: dict[Term, Array]) -> Array:
+        with np.errstate(all="ignore"):
+            return np.asarray(self.finish(*(sums[term] for term in self.terms)))
+
+
+def badness(better: str, values: Any) -> Any:
+    """Values on a scale where lower is always better."""
+    return abs(values) if better == "zero" else -values if better == "higher" else values

@@ -1,0 +1,42 @@
+"""A fitted linear model."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from lossopt.errors import InputError
+from lossopt.inputs import as_matrix
+from lossopt.links import LINKS
+from lossopt.losses.arrays import Array
+from lossopt.losses.base import Loss
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Fit:
+    coef: Array
+    intercept: float
+    objective: float
+    """Weighted mean loss + l1·Σ|coef| + l2/2·Σcoef²."""
+    gap: float | None
+    """Relative distance from the optimum; None where none can be established."""
+    status: str
+    """"converged", "step_limit" or "diverged"."""
+    steps: int
+    loss: Loss
+    """The loss as trained, with any scale that was set from the data."""
+    link: str
+    solver: str
+    notes: tuple[str, ...] = ()
+    path: dict[int, Array] = dataclasses.field(default_factory=dict, repr=False)
+    """For optax fits, [intercept, *coef] at steps evenly spaced on a log axis."""
+
+    @property
+    def beta(self) -> Array:
+        return np.concatenate([[self.intercept], self.coef])
+
+    def predict(self, X: Any) -> Array:
+        X = as_matrix(X)
+        if X.shape[1] != len(self.coef):
+            raise InputError(f"X has {X.shape[1]} columns; the fit has {len(self.coef)}")
+        return LINKS[self.link].to_prediction(X @ self.coef + self.intercept)

@@ -1,0 +1,43 @@
+"""Everything that decides one fit, apart from the rows."""
+
+import dataclasses
+import math
+import numbers
+
+from lossopt.errors import InputError, unknown
+from lossopt.links import LINKS
+from lossopt.losses.base import Loss
+from lossopt.solvers.settings import Solver
+
+
+@dataclasses.dataclass(frozen=True)
+class Recipe:
+    loss: Loss
+    solver: Solver = dataclasses.field(default_factory=Solver)
+    link: str = "auto"
+    """"auto" takes the loss's own."""
+    l1: float = 0.0
+    l2: float = 0.0
+    intercept: bool = True
+    target_transform: str = "identity"
+    """The loss sees transformed targets, and predictions are transformed back."""
+    constant: bool = False
+    """Ignore the features."""
+
+    def __post_init__(self) -> None:
+        if self.link == "auto":
+            vars(self)["link"] = self.loss.link
+        for key in ("link", "target_transform"):
+            if getattr(self, key) not in LINKS:
+                raise InputError(unknown(key, getattr(self, key), LINKS))
+        if "identity" not in (self.link, self.target_transform):
+            raise InputError(f"a target_transform cannot be combined with the {self.link} link")
+        for key in ("l1", "l2"):
+            value = getattr(self, key)
+            if not (isinstance(value, numbers.Real) and 0 <= value < math.inf):
+                raise InputError(f"{key} must be a finite number, at least 0, not {value!r}")
+
+    @property
+    def output_link(self) -> str:
+        """What turns the linear predictor into a prediction in the target's units."""
+        return self.target_transform if self.link == "identity" else self.link

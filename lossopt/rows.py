@@ -1,0 +1,186 @@
+"""Rows of numbers, visited a block at a time.
+
+Every large step of a solver or a metric is a sum over blocks. Code written against `Rows` runs
+unchanged in cache, from disk and on a cluster.
+"""
+
+import functools
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from lossopt.losses.arrays import Array, double_precision
+from lossopt.threads import in_parallel
+
+T = TypeVar("T")
+
+BLOCK_ROWS = 16384
+
+
+class Block(NamedTuple):
+    """Some rows. A coefficient vector `beta` always starts with the intercept."""
+
+    X: Array
+    y: Array
+    w: Array = None
+    """Weights; None for all 1."""
+    start: int = 0
+    """The position of the first row among all rows."""
+    units: Array = None
+    """The resampling unit of each row, where intervals are wanted."""
+
+    @property
+    def size(self) -> int:
+        return len(self.y)
+
+    def linear(self, beta: Array) -> Array:
+        values = self.X @ beta[1:]
+        values += beta[0]
+        return values
+
+    def residuals(self, beta: Array) -> Array:
+        values = self.linear(beta)
+        return np.subtract(self.y, values, out=values)
+
+    def weighted(self, values: Array) -> Array:
+        return values if self.w is None else self.w * values
+
+    def total(self, values: Array) -> Array:
+        """The weighted sum over rows, which are the last axis."""
+        return values.sum(axis=-1) if self.w is None else values @ self.w
+
+    def pull(self, values: Array) -> Array:
+        """[1 X]ᵀ values."""
+        return np.concatenate([[values.sum()], values @ self.X])
+
+    def gram(self, weights: Array) -> Array:
+        """[1 X]ᵀ diag(weights) [1 X]."""
+        gram = np.empty((self.X.shape[1] + 1,) * 2)
+        gram[0] = gram[:, 0] = self.pull(np.ones(self.size) if weights is None else weights)
+        if weights is not None and weights.min(initial=0) < 0:
+            gram[1:, 1:] = (self.X.T * weights) @ self.X
+        else:  # a matrix times its own transpose takes half the work
+            scaled = self.X if weights is None else self.X * np.sqrt(weights)[:, None]
+            gram[1:, 1:] = scaled.T @ scaled
+        return gram
+
+    def select(self, rows: Array, start: int = 0) -> "Block":
+        """The rows at a slice, an array of positions or a mask."""
+        if not isinstance(rows, slice) and rows.dtype == bool:
+            rows = np.flatnonzero(rows)
+        X, y, w, units = (
+            None if values is None else values[rows]
+            for values in (self.X, self.y, self.w, self.units)
+        )
+        return Block(X, y, w, start, units)
+
+
+def joined(blocks: Sequence[Block]) -> Block:
+    if len(blocks) == 1:
+        return blocks[0]._replace(start=0)
+    X, y, w, units = (
+        None if values[0] is None else np.concatenate(values)
+        for values in zip(*((b.X, b.y, b.w, b.units) for b in blocks), strict=True)
+    )
+    return Block(X, y, w, 0, units)
+
+
+def scattered(count: int) -> Array:
+    """A point in each of [0, 1), [1, 2), ... with no period: sorted or cyclic rows cannot bias it."""
+    steps = np.arange(count)
+    return steps + (steps + 1) * 0.6180339887498949 % 1
+
+
+def add(left: Any, right: Any) -> Any:
+    """Add numbers and arrays, join lists, and do so item by item in tuples."""
+    if isinstance(left, tuple):
+        return tuple(map(add, left, right))
+    return operator.add(left, right)
+
+
+class Rows:
+    """`count` rows of `width` features, wherever they are kept."""
+
+    count: int
+    width: int
+
+    def sum(self, measure: Callable[[Block], T], combine: Callable[[T, T], T] = add) -> T:
+        """Combine what `measure` gives for each block, in row order."""
+        raise NotImplementedError
+
+    def changed(self, change: Callable[[Block], Block], growth: int = 1) -> "Rows":
+        """Other rows, `growth` of them for each of these."""
+        raise NotImplementedError
+
+    def where(self, keep: Callable[[Block], Array]) -> "Rows":
+        """The rows for which `keep` is true."""
+        raise NotImplementedError
+
+    def take(self, positions: Array) -> Block:
+        """The rows at these sorted positions."""
+
+        def pick(block: Block) -> list[Block]:
+            low, high = np.searchsorted(positions, [block.start, block.start + block.size])
+            return [block.select(positions[low:high] - block.start)]
+
+        return joined(self.sum(pick))
+
+    def sample(self, size: int) -> Block:
+        """About `size` rows spread over all rows; always the same ones."""
+        if size >= self.count:
+            return self.everything()
+        return self.take((scattered(size) * (self.count / size)).astype(np.intp))
+
+    def everything(self) -> Block:
+        return joined(self.sum(lambda block: [block]))
+
+    @functools.cached_property
+    def head(self) -> Block:
+        """The first row."""
+        return self.take(np.zeros(1, np.intp))
+
+    @functools.cached_property
+    def total_weight(self) -> float:
+        return float(self.sum(lambda block: block.size if block.w is None else block.w.sum()))
+
+
+class MemoryRows(Rows):
+    def __init__(self, block: Block) -> None:
+        self.block = block
+        self.count, self.width = block.X.shape
+        if block.w is None:
+            self.total_weight = self.count
+
+    def sum(self, measure: Callable[[Block], T], combine: Callable[[T, T], T] = add) -> T:
+        size = max(2048, min(BLOCK_ROWS, 2**19 // (self.width + 1)))
+        if self.count <= size:
+            with double_precision():
+                return measure(self.block)
+        blocks = [
+            self.block.select(slice(start, start + size), self.block.start + start)
+            for start in range(0, self.count, size)
+        ]
+
+        def span(first: int) -> T:
+            with double_precision():
+                return functools.reduce(combine, map(measure, blocks[first : first + each]))
+
+        # The spans do not depend on the number of cores, so neither does the rounding.
+        each = -(-len(blocks) // 16)
+        return functools.reduce(combine, in_parallel(span, range(0, len(blocks), each)))
+
+    def changed(self, change: Callable[[Block], Block], growth: int = 1) -> "MemoryRows":
+        with double_precision():
+            return MemoryRows(change(self.block))
+
+    def where(self, keep: Callable[[Block], Array]) -> "MemoryRows":
+        kept = keep(self.block)
+        return self if kept.all() else MemoryRows(self.block.select(kept))
+
+    def take(self, positions: Array) -> Block:
+        return self.block.select(positions)
+
+    def everything(self) -> Block:
+        return self.block

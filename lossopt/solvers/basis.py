@@ -1,0 +1,182 @@
+"""Conditioning: coordinates in which the design is orthonormal, and what is collinear in it."""
+
+import dataclasses
+
+import numpy as np
+
+from lossopt.losses.arrays import Array
+from lossopt.rows import Block, Rows
+
+# Beyond this condition number a Gram matrix, which squares it, keeps too few digits.
+GRAM_LIMIT = 1e5
+# A column that others explain to this fraction of its size differs from them by rounding alone.
+RANK_TOLERANCE = 2e-14
+
+
+@dataclasses.dataclass(frozen=True)
+class Basis:
+    """With beta = matrix @ theta, the weighted mean square of the predictions is |theta|²."""
+
+    matrix: Array
+    condition: float
+    kept: Array
+    dependent: Array
+    """Columns that repeat the kept ones; their rows of `matrix` are zero. 0 is the intercept."""
+    relation: Array
+    """Dependent columns = kept columns @ relation."""
+
+    def design(self, block: Block) -> Array:
+        design = block.X @ self.matrix[1:]
+        design += self.matrix[0]
+        return design
+
+    def leverage(self, block: Block) -> Array:
+        """Each row's squared distance from the centre of the design; 1 on average."""
+        design = self.design(block)
+        return np.einsum("ij,ij->i", design, design) / design.shape[1]
+
+    def collinear(self) -> list[int]:
+        """The features, counted from 0, whose coefficients the data does not determine."""
+        involved = [*self.kept[self.relation.any(axis=1)], *self.dependent]
+        return sorted(int(column) - 1 for column in involved if column)
+
+    def shortest(self, beta: Array, scales: Array) -> Array:
+        """The same predictions from the least |scales · beta|, for each column of `beta`.
+
+        The intercept does not count towards the norm.
+        """
+        if not len(self.dependent):
+            return beta
+        own = beta[self.kept] + self.relation @ beta[self.dependent]
+        linked = self.relation.any(axis=1) & (self.kept > 0)
+        beta = np.zeros_like(beta)
+        if linked.any():
+            columns = np.concatenate([self.kept[linked], self.dependent])
+            spans = np.vstack([np.eye(linked.sum()), self.relation[linked].T])
+            spans /= scales[columns, None]
+            order = _largest_first(spans)
+            orthogonal, triangle = np.linalg.qr(spans[order])
+            beta[columns[order]] = orthogonal @ np.linalg.solve(triangle.T, own[linked])
+            beta[columns] /= scales[columns, None]
+        # Solving for the kept columns last means that rounding above cannot change the fit.
+        beta[self.kept] = own - self.relation @ beta[self.dependent]
+        return beta
+
+
+def whiten(rows: Rows, intercept: bool, ridge: Array = None, gram: Array = None) -> Basis:
+    """The basis of these rows. `ridge` adds to the diagonal of their mean Gram matrix."""
+    if rows.count > rows.width or ridge is not None:
+        gram = rows.sum(lambda block: block.gram(block.w)) if gram is None else gram
+        if basis := _from_gram(gram, intercept, ridge):
+            return basis
+    return _from_qr(rows, intercept, ridge)
+
+
+def whiten_by_sample(sample: Block, intercept: bool, ridge: Array = None) -> Basis | None:
+    """A basis from a sample, or None where it shows signs of not standing for all rows."""
+    basis = _from_gram(sample.gram(sample.w), intercept, ridge)
+    if basis is None:
+        return None
+    weights = 1.0 if sample.w is None else sample.w / sample.w.mean()
+    share = (weights * basis.leverage(sample)).max() * len(basis.kept) / sample.size
+    return basis if share < 0.05 + 3 * len(basis.kept) / sample.size else None
+
+
+def _from_gram(gram: Array, intercept: bool, ridge: Array) -> Basis | None:
+    first = 0 if intercept else 1
+    gram = gram / gram[0, 0]
+    if ridge is not None:
+        gram = gram + np.diag(ridge)
+    sizes = np.sqrt(gram.diagonal()[first:])
+    if not np.all((sizes > 1e-140) & (sizes < 1e140)):
+        return None
+    try:
+        lower = np.linalg.cholesky(gram[first:, first:] / sizes / sizes[:, None])
+    except np.linalg.LinAlgError:
+        return None
+    kept = np.arange(first, len(gram))
+    basis = _assemble(lower.T, sizes, kept, len(gram), kept[:0], np.empty((len(kept), 0)))
+    return basis if basis.condition < GRAM_LIMIT else None
+
+
+def _from_qr(rows: Rows, intercept: bool, ridge: Array) -> Basis:
+    from scipy.linalg import qr
+
+    first = 0 if intercept else 1
+    # Which columns repeat others does not depend on the weights, and uneven ones would blur it.
+    even = _triangle(rows, weighted=False) / np.sqrt(rows.count)
+    uneven = rows.sum(lambda block: block.w is not None)
+    triangle = _triangle(rows, weighted=True) / np.sqrt(rows.total_weight) if uneven else even
+    if ridge is not None:
+        even, triangle = (np.vstack([part, np.diag(np.sqrt(ridge))]) for part in (even, triangle))
+    # Rounding errors scale with a column's distance from zero, not from its mean.
+    sizes = np.hypot.reduce(even, axis=0)
+    sizes[sizes == 0] = 1
+    even, triangle = even / sizes, triangle / sizes
+    features = even[1 - first :, 1:]
+    pivots, order = np.zeros((0, 0)), np.arange(rows.width)
+    if features.size:
+        pivots, order = qr(features, mode="r", pivoting=True)
+    rank = int(np.sum(np.abs(pivots.diagonal()) > RANK_TOLERANCE * max(1, rows.width / 10) ** 0.5))
+    kept = np.concatenate([np.arange(first, 1), np.sort(order[:rank]) + 1])
+    dependent = np.sort(order[rank:]) + 1
+    orthogonal, upper = np.linalg.qr(even[:, kept])
+    inverse = np.linalg.inv(upper)
+    relation = inverse @ (orthogonal.T @ even[:, dependent])
+    noise = 1e-15 * np.linalg.norm(inverse, axis=1)[:, None] * np.abs(relation).sum(axis=0)
+    relation[np.abs(relation) < np.minimum(noise, 1e-7)] = 0
+    relation *= sizes[dependent] / sizes[kept, None]
+    return _assemble(
+        _factor(triangle[:, kept]), sizes[kept], kept, rows.width + 1, dependent, relation
+    )
+
+
+def _assemble(
+    upper: Array, sizes: Array, kept: Array, length: int, dependent: Array, relation: Array
+) -> Basis:
+    inverse = np.linalg.inv(upper)
+    matrix = np.zeros((length, len(kept)))
+    matrix[kept] = inverse / sizes[:, None]
+    condition = np.abs(inverse).max(initial=1) * np.abs(upper).max(initial=1)
+    return Basis(matrix, float(condition), kept, dependent, relation)
+
+
+def _triangle(rows: Rows, weighted: bool) -> Array:
+    """R of the QR factorisation of [1 X], a block at a time."""
+
+    def factor(block: Block) -> Array:
+        design = np.column_stack([np.ones(block.size), block.X])
+        if weighted:
+            return _factor(design * np.sqrt(block.w)[:, None])
+        return np.linalg.qr(design, mode="r")
+
+    return rows.sum(factor, lambda upper, lower: _factor(np.vstack([upper, lower])))
+
+
+def _factor(matrix: Array) -> Array:
+    return np.linalg.qr(matrix[_largest_first(matrix)], mode="r")
+
+
+def _largest_first(matrix: Array) -> Array:
+    """The order of rows in which Householder QR stays accurate however their sizes differ."""
+    return np.argsort(-np.abs(matrix).max(axis=1, initial=0), kind="stable")
+
+
+def far_origin(rows: Rows) -> Array:
+    """A typical value for each column that lies far from zero (a timestamp, say), else 0.
+
+    Subtracting it is exact for such columns, and saves the digits that the offset would take.
+    """
+    X = np.sort(rows.sample(33).X, axis=0)
+    low, middle, high = X[len(X) // 8], X[len(X) // 2], X[-1 - len(X) // 8]
+    # A column that is mostly 1, with a few 0s, is not far from zero.
+    spread = np.where(high > low, high - low, 1e-2)
+    return np.where(np.abs(middle) > 1e3 * spread, middle, 0.0)
+
+
+def spreads(rows: Rows) -> Array:
+    """Each column's weighted standard deviation; 1 for a constant column."""
+    mean = rows.sum(lambda block: block.total(block.X.T)) / rows.total_weight
+    squares = rows.sum(lambda block: block.total(((block.X - mean) ** 2).T))
+    spread = np.sqrt(squares / rows.total_weight)
+    return np.where(spread > 1e-12 * np.abs(mean), spread, 1.0)

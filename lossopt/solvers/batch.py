@@ -1,0 +1,174 @@
+"""A batch of runs that share their rows and optimizer: its gradients, conditioning and steps."""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from lossopt.errors import InputError
+from lossopt.links import LINKS
+from lossopt.losses.arrays import Array
+from lossopt.rows import Block, MemoryRows
+from lossopt.solvers import batch_loss, optax_step
+from lossopt.solvers.basis import Basis, whiten
+from lossopt.solvers.batch_loss import Tiles
+from lossopt.solvers.optax_step import Frame, Optimizer
+from lossopt.solvers.problem import Problem
+from lossopt.solvers.settings import SCHEDULES, Solver
+
+
+class Run(NamedTuple):
+    problem: Problem
+    solver: Solver
+    start: Array
+    matrix: Array
+    """Maps the trained parameters to beta, up to a scale."""
+    basis: Basis | None
+    optimum: float | None
+    """The least objective, where an exact solver has proved it."""
+
+
+class Batch:
+    """Use within `jax.enable_x64`. Arrays have a row per run."""
+
+    def __init__(self, runs: Sequence[Run], seed: int) -> None:
+        self.runs, self.solver, self.rows = runs, runs[0].solver, runs[0].problem.rows
+        self.optimizer = Optimizer.of(self.solver)
+        self.plan, self.parameters = batch_loss.planned([run.problem for run in runs])
+        self.width = batch_loss.padded_width(self.rows.width)
+        self.matrix = self.padded([run.matrix for run in runs])
+        self.l1 = self.padded([run.problem.l1 for run in runs])
+        self.l2 = self.padded([run.problem.l2 for run in runs])
+        self.conditioned = np.array([run.solver.conditioning for run in runs])
+        self.tiles = None
+        if isinstance(self.rows, MemoryRows):
+            self.tiles = batch_loss.tiled(self.rows.block, self.rows.total_weight)
+        elif self.optimizer.name == "lbfgs":
+            raise InputError("lbfgs searches along a line and needs its rows in memory; use adam")
+        self.minibatches = self._minibatches(np.random.default_rng(seed))
+
+    def padded(self, arrays: Sequence[Array]) -> Array:
+        result = np.zeros((len(arrays), *[self.width] * arrays[0].ndim))
+        for row, array in zip(result, arrays, strict=True):
+            row[tuple(map(slice, array.shape))] = array
+        return result
+
+    def gradients(self, betas: Array, widths: Array, tiles: Tiles | None) -> Array:
+        """On these tiles, or else on all rows, wherever they are."""
+        if tiles:
+            return batch_loss.gradients(self.plan, self.parameters, widths, betas, tiles)
+        plan, total = self.plan, self.rows.total_weight
+        inputs = jax.device_get((self.parameters, widths, betas))
+
+        def measure(block: Block) -> Array:
+            with jax.enable_x64(True):
+                return np.asarray(
+                    batch_loss.gradients(plan, *inputs, batch_loss.tiled(block, total))
+                )
+
+        return self.rows.sum(measure)
+
+    def frame(self, betas: Array, damping: Array) -> tuple[Frame, Array]:
+        """Coordinates around `betas` with the optimum about 1 away and the curvature about 1.
+
+        Also the typical errors there, absolute and relative, for smoothing to shrink from.
+        """
+        length = self.rows.width + 1
+        sizes = np.array(
+            [
+                run.problem.error_sizes(beta[:length])
+                for run, beta in zip(self.runs, betas, strict=True)
+            ]
+        )
+        scale, errors = 1.5 * sizes[:, 0], sizes[:, 1:]
+
+        def slopes(betas: Array) -> Array:
+            gradients = np.asarray(self.gradients(betas, 0 * errors, self.tiles))
+            total = gradients + self.l2 * betas + self.l1 * np.sign(betas)
+            return np.einsum("kdr,kd->kr", self.matrix, total)
+
+        here = slopes(betas)
+        way = np.where(here.any(axis=1, keepdims=True), -here, self.matrix.any(axis=1))
+        way /= np.abs(way).max(axis=1, keepdims=True)
+        way /= np.linalg.norm(way, axis=1, keepdims=True)
+        falling = np.sum(here * way, axis=1)
+        for _ in range(24):
+            there = betas + scale[:, None] * np.einsum("kdr,kr->kd", self.matrix, way)
+            ahead = np.sum(slopes(there) * way, axis=1)
+            # A squared loss follows one huge outlier far beyond the typical error.
+            farther = self.conditioned & (ahead < 0.6 * falling) & (falling < 0)
+            if not farther.any():
+                break
+            scale = np.where(farther, 4 * scale, scale)
+        gain = 1 / (np.abs(ahead - falling) * scale)
+        gain = np.where(self.conditioned & np.isfinite(gain), gain, 1.0)
+        matrix = self.matrix * np.where(self.conditioned, scale, 1.0)[:, None, None]
+        return Frame(betas, matrix, gain, damping, self.l1, self.l2), errors * damping[:, None]
+
+    def sharpen(self, index: int, beta: Array, fraction: float) -> None:
+        """Condition a run for the kinks around `beta`: rows close to one count for more."""
+        problem = self.runs[index].problem
+        typical, to_linear = problem.error_sizes(beta)[0], LINKS[problem.link].to_linear
+
+        def reweighted(block: Block) -> Block:
+            distance = np.nan_to_num(np.abs(to_linear(block.y) - block.linear(beta)), nan=typical)
+            return block._replace(w=block.weighted(1 / np.clip(distance / typical, fraction, 1e6)))
+
+        rows = problem.weighted_by_unit(1).changed(reweighted)
+        self.matrix[index] = self.padded(
+            [whiten(rows, problem.intercept, problem.ridge(beta)).matrix]
+        )[0]
+
+    def train(
+        self, betas: Array, steps: int, damping: Array, recorded: set[int], tick: Callable[[], None]
+    ) -> dict[int, Array]:
+        """One round from `betas`. Gives the betas after each recorded step and the last one."""
+        frame, widths = self.frame(betas, damping)
+        frame = jax.device_put(frame)
+        rates = np.stack([run.solver.rates(steps) for run in self.runs], axis=1)
+        thetas = jax.device_put(np.zeros_like(betas))
+        position = thetas, frame.origin, optax_step.begin(self.optimizer, thetas, rates[0])
+        path = {}
+        for step, shrink in enumerate(SCHEDULES["exponential"](steps), start=1):
+            tiles, width = next(self.minibatches), shrink * widths
+            gradients = self.gradients(position[1], width, tiles)
+            search = (
+                (self.plan, (self.parameters, width, tiles))
+                if self.optimizer.solitary and tiles
+                else ()
+            )
+            before = position
+            position = optax_step.advance(
+                self.optimizer, frame, position, gradients, rates[step - 1], *search
+            )
+            tick()
+            # optax's L-BFGS has no stopping rule, and can give NaN once it stands still.
+            if (
+                self.optimizer.name == "lbfgs"
+                and not np.abs(np.subtract(position[0], before[0])).max() > 1e-12
+            ):
+                position = before
+                break
+            if step in recorded:
+                path[step] = position[1]
+        return jax.device_get(path | {step: position[1]})
+
+    def _minibatches(self, random: np.random.Generator) -> Iterator[Tiles | None]:
+        size, rows = self.solver.batch_size, self.rows
+        if size is None or size >= rows.count:
+            yield from itertools.repeat(self.tiles)
+            return
+        # Every row appears once per epoch; the last batch is filled from the next epoch.
+        order = np.empty(0, np.intp)
+        while True:
+            if len(order) < size:
+                order = np.concatenate([order, random.permutation(rows.count)])
+            drawn, order = np.split(
+                order, [min(len(order) // size, max(1, 250_000 // size)) * size]
+            )
+            positions, back = np.unique(drawn, return_inverse=True)
+            block = rows.take(positions)  # one pass serves many batches
+            for batch in back.reshape(-1, size):
+                yield batch_loss.tiled(block.select(batch), rows.total_weight * size / rows.count)

@@ -1,0 +1,55 @@
+"""A loss's per-row derivatives with respect to the linear predictor, from JAX."""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from lossopt.links import LINKS
+from lossopt.losses import pytrees
+from lossopt.losses.arrays import Array
+from lossopt.losses.base import Loss
+from lossopt.rows import BLOCK_ROWS
+
+pytrees.register_waiting()
+
+
+def derivatives(
+    loss: Loss, link: str, linear: Array, targets: Array, damping: float | None, typical: float
+) -> list[Array]:
+    """Each row's loss and slope and, given a damping, its curvature. Call within x64.
+
+    `typical` is the size of an ordinary error on the linear predictor's scale.
+    """
+    count = len(targets)
+    # Two padded lengths serve all data, so a new table needs no new compilation.
+    padding = (1024 if count <= 1024 else BLOCK_ROWS) - count
+    if padding:
+        linear, targets = (np.resize(part, count + padding) for part in (linear, targets))
+    return [
+        np.asarray(part)[:count]
+        for part in _compiled(loss, link, linear, targets, damping, typical)
+    ]
+
+
+@functools.partial(jax.jit, static_argnames="link")
+def _compiled(
+    loss: Loss, link: str, linear: Array, targets: Array, damping: Array, typical: Array
+) -> tuple[Array, ...]:
+    def along(function: Array, at: Array) -> tuple[Array, Array]:
+        return jax.jvp(function, (at,), (jnp.ones_like(at),))
+
+    def values(linear: Array) -> Array:
+        return loss.unchecked(LINKS[link].to_prediction(linear), targets)
+
+    if damping is None:
+        return along(values, linear)
+    (value, slope), (_, curvature) = along(functools.partial(along, values), linear)
+    # At damping 1 this is reweighted least squares, which is safe where the loss is straight
+    # or bends down; at 0 it is Newton's method.
+    distance = jnp.nan_to_num(jnp.abs(linear - LINKS[link].to_linear(targets)), nan=jnp.inf)
+    # Without the floor, a row that sits on a kink would freeze the fit and feign convergence.
+    secant = jnp.abs(slope) / jnp.maximum(distance, 1e-6 * typical)
+    secant += jnp.abs(slope).mean() / (100 * typical)  # for rows where the loss is flat
+    return value, slope, curvature + damping * jnp.maximum(secant - curvature, 0)

@@ -1,0 +1,64 @@
+"""Chooses the exact solver from the loss's family, never from the loss itself."""
+
+import dataclasses
+
+import numpy as np
+
+from lossopt.links import LINKS
+from lossopt.losses.arrays import Array
+from lossopt.losses.core import MAE
+from lossopt.losses.families import Kinked, Squared
+from lossopt.solvers import kinked, least_squares
+from lossopt.solvers.problem import Problem, Solution
+from lossopt.statistics import typical_size, weighted_median
+
+MOST_ROWS_FOR_SCALE = 200_000
+NORMAL_MEDIAN_SIZE = 0.6744897501960817
+
+
+def solve(problem: Problem, start: Array = None, most_steps: int | None = None) -> Solution:
+    """The optimum of a convex problem; for any other, the local minimum near `start`."""
+    loss = problem.loss
+    # A subclass that writes its own formula is no longer what its family's solver minimises.
+    formula = type(loss).formula if problem.link == "identity" else None
+    if formula is Squared.formula and not problem.l1.any():
+        return least_squares.solve(problem)
+    if formula is Kinked.formula and loss.has_kink:
+        return kinked.solve(problem, most_steps)
+    from lossopt.solvers import newton  # the only exact solver that needs JAX
+
+    found = newton.solve(problem, problem.constant_start() if start is None else start, most_steps)
+    return found if problem.convex else found._replace(excess=None)
+
+
+def median_fit(problem: Problem) -> Array:
+    """The unpenalised MAE fit to the same rows, which outlying targets cannot move."""
+    nothing = np.zeros_like(problem.l1)
+    plain = dataclasses.replace(problem, loss=MAE(), link="identity", l1=nothing, l2=nothing)
+    return kinked.solve(plain, None).beta
+
+
+def robust_start(problem: Problem) -> Array:
+    """Where a non-convex loss with a link starts: the median fit on the link's scale."""
+    to_linear = LINKS[problem.link].to_linear
+    rows = problem.rows.changed(lambda block: block._replace(y=to_linear(block.y)))
+    if rows.sum(lambda block: int(not np.isfinite(block.y).all())):
+        return problem.constant_start()
+    return median_fit(dataclasses.replace(problem, rows=rows))
+
+
+def residual_sigma(problem: Problem, median: Array) -> float:
+    """The median absolute residual, as a standard deviation.
+
+    Where over half the rows are fitted exactly it is that of the other residuals, and where all
+    are, that of the targets about their median or else about zero.
+    """
+    rows = problem.rows.sample(MOST_ROWS_FOR_SCALE)
+    rounding = 1e-13 * typical_size(rows.y)
+    for deviations in (rows.residuals(median), rows.y - weighted_median(rows.y, rows.w), rows.y):
+        sizes = np.abs(deviations)
+        for chosen in (slice(None), sizes > rounding):
+            weights = None if rows.w is None else rows.w[chosen]
+            if len(sizes[chosen]) and (size := weighted_median(sizes[chosen], weights)) > rounding:
+                return size / NORMAL_MEDIAN_SIZE
+    return 1.0

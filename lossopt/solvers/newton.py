@@ -1,0 +1,186 @@
+"""Damped Newton's method for any smooth loss, and for kinked ones by ever narrower smoothing."""
+
+import dataclasses
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+from lossopt.losses.arrays import Array
+from lossopt.rows import Block, MemoryRows
+from lossopt.solvers import interior_point
+from lossopt.solvers.basis import Basis, whiten, whiten_by_sample
+from lossopt.solvers.derivatives import derivatives
+from lossopt.solvers.problem import TOLERANCE, Problem, Solution
+
+MOST_STEPS = 200
+LEAST_DAMPING = 1e-10
+
+
+class _State(NamedTuple):
+    beta: Array
+    objective: float
+    gradient: Array
+    hessian: Array
+
+
+def solve(problem: Problem, start: Array, most_steps: int | None) -> Solution:
+    rows, ridge = problem.rows, problem.ridge(start)
+    sample_size = max(16_000, 50 * rows.width)
+    sample = rows.sample(sample_size) if rows.count > 4 * sample_size else None
+    basis = sample and whiten_by_sample(sample, problem.intercept, ridge)
+    damping = 1.0
+    if sample and basis and problem.convex and most_steps is None and not problem.loss.has_kink:
+        rough = _by_stages(
+            dataclasses.replace(problem, rows=MemoryRows(sample)), basis, start, 1.0, None
+        )
+        if rough.status == "converged":
+            start, damping = rough.beta, 1e-4
+    return _by_stages(
+        problem, basis or whiten(rows, problem.intercept, ridge), start, damping, most_steps
+    )
+
+
+def _by_stages(
+    problem: Problem, basis: Basis, beta: Array, damping: float, most_steps: int | None
+) -> Solution:
+    """Solve with the loss's kinks rounded ten times less at each stage. A smooth loss takes one."""
+    _, absolute, relative = problem.error_sizes(beta)
+    steps, earlier, best = 0, None, Solution(beta, np.inf, None, 0, "step_limit")
+    for stage in range(2, 16):
+        softer = problem.loss.softened(absolute * 0.1**stage, relative * 0.1**stage)
+        limit = MOST_STEPS if most_steps is None else most_steps - steps
+        staged = dataclasses.replace(problem, loss=softer)
+        start = beta
+        if earlier is not None and not problem.l1.any():
+            # The solution is piecewise linear in the width.
+            start = min(beta, beta + (beta - earlier) / 10, key=staged.objective)
+        found = _minimise(staged, basis, start, damping, limit)
+        steps, damping = steps + found.steps, 1e-2
+        earlier, beta = beta if stage > 2 else None, found.beta
+        if softer == problem.loss:
+            return found._replace(steps=steps)
+        # Smoothing only lowers a kinked loss, so the smoothed optimum bounds the true one.
+        objective, excess = problem.objective(beta), None
+        if problem.loss.has_kink and found.excess is not None:
+            excess = abs(objective - found.objective) + found.excess
+        if excess is None and best.excess is not None:
+            break
+        best = Solution(beta, objective, excess, steps, "step_limit", basis)
+        if steps >= (most_steps or np.inf) or _within(1e-10, problem, best):
+            break
+    return best._replace(status="converged") if _within(TOLERANCE, problem, best) else best
+
+
+def _within(gap: float, problem: Problem, found: Solution) -> bool:
+    return found.excess is not None and found.excess <= gap * problem.gap_scale(found.objective)
+
+
+def _minimise(problem: Problem, basis: Basis, beta: Array, damping: float, limit: int) -> Solution:
+    evaluate = functools.partial(_evaluate, problem, problem.error_sizes(beta)[0])
+    state = evaluate(beta, damping)
+    previous, fresh, steps, done = np.inf, True, 0, False
+    while steps < limit and np.isfinite(state.objective) and np.isfinite(state.hessian).all():
+        steps += 1
+        scale = problem.gap_scale(state.objective)
+        move, gain, bowl = _step(problem, basis, state)
+        # This close, rounding decides whether the objective falls; the gradient still knows.
+        close = gain <= 1e-11 * scale
+        if gain <= 1e-17 * scale or (close and fresh and gain >= previous / 2):
+            state, done = state._replace(beta=state.beta + move), True
+            previous = gain
+            break
+        # While steps shrink fast the Hessian, the costly part, has hardly changed.
+        reuse = damping <= 0.1 and gain <= min(previous / 20, scale / 10) and bowl
+        full_damping = max(damping / 20, LEAST_DAMPING) if bowl else min(1.0, damping * 10)
+        length = 1.0
+        trial = evaluate(state.beta + move, None if reuse else full_damping)
+        while not trial.objective <= state.objective + (
+            1e-10 * scale if close else -1e-4 * length * gain
+        ):
+            length /= 4
+            if length < 1e-18:
+                break
+            trial = evaluate(state.beta + length * move, None)
+        if length < 1e-18:
+            break
+        if length < 1:
+            damping = min(1.0, max(damping, 1e-6) * 3 / length**0.5)
+            trial = evaluate(trial.beta, damping)
+        elif not reuse:
+            damping = full_damping
+        fresh, previous = trial.hessian is not None, gain
+        state = trial if fresh else trial._replace(hessian=_updated(state, trial))
+    status = "converged" if done else "step_limit" if np.isfinite(state.objective) else "diverged"
+    return Solution(state.beta, state.objective, previous if done else None, steps, status, basis)
+
+
+def _updated(before: _State, after: _State) -> Array:
+    """The BFGS update: the old Hessian, corrected along the step just taken."""
+    move, change = after.beta - before.beta, after.gradient - before.gradient
+    expected = before.hessian @ move
+    if not 0.1 * (expected @ move) < change @ move < 10 * (expected @ move):
+        return before.hessian
+    gained, lost = change / np.sqrt(change @ move), expected / np.sqrt(expected @ move)
+    return before.hessian + np.outer(gained, gained) - np.outer(lost, lost)
+
+
+def _evaluate(problem: Problem, typical: float, beta: Array, damping: float | None) -> _State:
+    """The objective and the derivatives of its smooth part; no Hessian without a damping."""
+    loss, link = problem.loss, problem.link
+
+    def measure(block: Block) -> tuple[Array, ...]:
+        values, slopes, *curvature = derivatives(
+            loss, link, block.linear(beta), block.y, damping, typical
+        )
+        hessian = [block.gram(block.weighted(part)) for part in curvature]
+        return block.total(values), block.pull(block.weighted(slopes)), *hessian
+
+    value, gradient, *hessian = (
+        part / problem.rows.total_weight for part in problem.rows.sum(measure)
+    )
+    return _State(
+        beta,
+        float(value) + problem.penalty(beta),
+        gradient + problem.l2 * beta,
+        hessian[0] + np.diag(problem.l2) if hessian else None,
+    )
+
+
+def _step(problem: Problem, basis: Basis, state: _State) -> tuple[Array, float, bool]:
+    """The step to the quadratic model's minimum, the fall it predicts, and if the model is convex."""
+    matrix = basis.matrix
+    gradient = state.gradient @ matrix
+    curvatures, axes = np.linalg.eigh(matrix.T @ state.hessian @ matrix)
+    least = 1e-14 * np.abs(curvatures).max(initial=0) + 1e-300
+    bowl = bool(np.all(curvatures > -least))
+    curvatures = np.maximum(np.abs(curvatures), least)
+    if problem.l1.any():
+        move = _lasso_step(problem.l1, state, matrix @ axes, curvatures)
+        shrinkage = problem.l1 @ (np.abs(state.beta) - np.abs(state.beta + move))
+        return move, abs(shrinkage - (state.gradient + state.hessian @ move / 2) @ move), bowl
+    step = -axes @ (gradient @ axes / curvatures)
+    return matrix @ step, float(-gradient @ step / 2), bowl
+
+
+def _lasso_step(l1: Array, state: _State, axes: Array, curvatures: Array) -> Array:
+    """An interior point finds which coefficients are zero; then the others are solved exactly."""
+    columns, beta = np.flatnonzero(l1), state.beta
+    A = 2 * l1[columns, None] * axes[columns]
+    t = -2 * l1[columns] * beta[columns]
+    hinges = interior_point.Hinges(
+        A, t, A.sum(axis=0) / 2 + state.gradient @ axes, np.diag(curvatures)
+    )
+    size = max(abs(state.objective), 1e-300) / len(columns)
+    point = interior_point.minimise(
+        hinges, np.full(len(columns), 0.5), size, interior_point.MOST_STEPS
+    )
+    trial = beta + axes @ point.theta
+    trial[columns[point.on_kink]] = 0
+    free = np.flatnonzero(axes.any(axis=1) & ((trial != 0) | (l1 == 0)))
+    slope = state.gradient + state.hessian @ (trial - beta) + l1 * np.sign(trial)
+    sizes = np.sqrt(np.abs(state.hessian.diagonal()[free])).clip(1e-300)
+    scaled = state.hessian[np.ix_(free, free)] / sizes / sizes[:, None]
+    exact = trial.copy()
+    exact[free] -= np.linalg.lstsq(scaled, slope[free] / sizes, rcond=1e-13)[0] / sizes
+    return (exact if np.all(np.sign(exact[columns]) == np.sign(trial[columns])) else trial) - beta

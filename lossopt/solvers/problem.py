@@ -1,0 +1,130 @@
+"""What a solver is asked, and what it answers."""
+
+import dataclasses
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+from lossopt.links import LINKS
+from lossopt.losses.arrays import Array, double_precision
+from lossopt.losses.base import Loss
+from lossopt.losses.families import Residual
+from lossopt.rows import Block, Rows
+from lossopt.solvers.basis import Basis
+from lossopt.statistics import typical_size, weighted_median
+
+TOLERANCE = 1e-6
+"""The relative gap up to which a fit counts as converged."""
+
+
+class Solution(NamedTuple):
+    beta: Array
+    objective: float
+    excess: float | None
+    """How far the objective may lie above the optimum; None if that is not known."""
+    steps: int
+    status: str
+    basis: Basis | None = None
+    path: dict[int, Array] | None = None
+    """`beta` at the recorded steps of training."""
+    tied: tuple[int, ...] = ()
+    """Columns whose coefficients differ among equally good solutions, collinearity aside."""
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Problem:
+    """Minimise the weighted mean loss + l1·|beta| + l2·beta²/2. Both penalties are vectors."""
+
+    rows: Rows
+    loss: Loss
+    link: str
+    intercept: bool
+    l1: Array
+    l2: Array
+
+    @property
+    def penalised(self) -> bool:
+        return bool(self.l1.any() or self.l2.any())
+
+    @property
+    def convex(self) -> bool:
+        return self.loss.is_convex(self.link)
+
+    def penalty(self, beta: Array) -> float:
+        return float(self.l1 @ np.abs(beta) + (self.l2 * beta) @ beta / 2)
+
+    def block_loss(self, block: Block, beta: Array) -> float:
+        predictions = LINKS[self.link].to_prediction(block.linear(beta))
+        return float(block.total(np.asarray(self.loss.unchecked(predictions, block.y))))
+
+    def objective(self, beta: Array) -> float:
+        total = self.rows.sum(lambda block: self.block_loss(block, beta))
+        return total / self.rows.total_weight + self.penalty(beta)
+
+    def weighted_by_unit(self, power: int) -> Rows:
+        """The rows, with the loss's unit of error folded into their weights."""
+        loss = self.loss
+        if not isinstance(loss, Residual) or loss.unit(np.ones(1)) is None:
+            return self.rows
+        return self.rows.changed(
+            lambda block: block._replace(w=block.weighted(np.asarray(loss.unit(block.y)) ** -power))
+        )
+
+    @functools.cached_property
+    def glimpse(self) -> Block:
+        """Enough rows to judge sizes by."""
+        return self.rows.sample(2048)
+
+    def constant_start(self) -> Array:
+        """A flat model near the targets."""
+        beta = np.zeros(self.rows.width + 1)
+        if not self.intercept:
+            return beta
+        if self.link == "identity" and self.loss.predictions == "real":
+            near = self.weighted_by_unit(1).sample(2048)
+            beta[0] = weighted_median(near.y, near.w)
+        else:
+            total = self.rows.sum(lambda block: block.total(np.abs(block.y)))
+            beta[0] = LINKS[self.link].to_linear(total / self.rows.total_weight or 1.0)
+        return beta
+
+    def error_sizes(self, beta: Array) -> tuple[float, float, float]:
+        """A typical error: on the linear predictor's scale, in the target's units, and relative."""
+        rows, link = self.glimpse, LINKS[self.link]
+        with double_precision():
+            linear = rows.linear(beta)
+            errors = rows.y - link.to_prediction(linear)
+            sizes = link.to_linear(rows.y) - linear, errors, errors / rows.y
+            linear_size, absolute, relative = (typical_size(size) for size in sizes)
+        return linear_size, absolute, relative
+
+    def loss_when_off_by(self, errors: Array) -> float:
+        y = self.glimpse.y
+        with double_precision():
+            values = self.loss.unchecked(y + errors, y) - self.loss.unchecked(y, y)
+        values = np.abs(np.asarray(values))
+        return float(values[np.isfinite(values)].sum() / len(y))
+
+    def gap_scale(self, optimum: float) -> float:
+        """What a gap is relative to: the optimum, unless that is zero but for rounding.
+
+        Then it is the loss of being off by a hundredth of the targets' spread.
+        """
+        if abs(optimum) > self._rounding_loss:
+            return abs(optimum)
+        y = self.glimpse.y
+        spread = y.std() if y.std() > 1e-9 * np.abs(y).max() else typical_size(y)
+        return self.loss_when_off_by(0.01 * spread) or 1.0
+
+    @functools.cached_property
+    def _rounding_loss(self) -> float:
+        return self.loss_when_off_by(1e-12 * np.abs(self.glimpse.y).mean())
+
+    def ridge(self, beta: Array) -> Array | None:
+        """The penalties as a ridge of like stiffness, for a basis that suits the whole problem."""
+        if not self.penalised:
+            return None
+        linear_size, absolute, _ = self.error_sizes(beta)
+        slope = self.loss_when_off_by(absolute) / linear_size or 1.0
+        return self.l2 * linear_size / slope + (self.l1 / slope) ** 2

@@ -1,0 +1,128 @@
+"""How to solve: a solver's name and settings. Importing this loads no JAX."""
+
+import dataclasses
+import functools
+import inspect
+import math
+import numbers
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from lossopt.errors import InputError, unknown
+from lossopt.losses.arrays import Array
+
+FINAL_FRACTION = 1e-4
+
+# Each gives the learning rate, as a fraction of its first value, at each step of `steps`.
+SCHEDULES: dict[str, Callable[[int], Array]] = {
+    "exponential": lambda steps: FINAL_FRACTION ** (np.arange(steps) / max(steps - 1, 1)),
+    "cosine": lambda steps: (1 + np.cos(np.pi * np.arange(steps) / steps)) / 2,
+    "linear": lambda steps: 1 - np.arange(steps) / steps,
+    "inverse_sqrt": lambda steps: (1 + np.arange(steps)) ** -0.5,
+    "constant": np.ones,
+}
+
+# After conditioning, the optimum is about 1 away and the curvature about 1.
+DEFAULT_RATE = 0.1
+RATES = {"sgd": 1.0, "momentum": 0.3, "adagrad": 1.0, "adadelta": 10.0}
+
+
+@dataclasses.dataclass(frozen=True)
+class Solver:
+    name: Any = "auto"
+    """"auto", "exact", an optax optimizer's name, or an optax.GradientTransformation."""
+    steps: int | None = None
+    """None trains on until the gap is small."""
+    learning_rate: Any = None
+    """A number, or an optax schedule."""
+    schedule: str | None = None
+    batch_size: int | None = None
+    conditioning: bool = True
+    options: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    """Further arguments of the optax optimizer."""
+
+    def __post_init__(self) -> None:
+        for key in ("steps", "batch_size"):
+            value = getattr(self, key)
+            if value is not None and not (isinstance(value, numbers.Integral) and value >= 1):
+                raise InputError(f"{key} must be a whole number, at least 1, not {value!r}")
+        rate = self.learning_rate
+        if (
+            rate is not None
+            and not callable(rate)
+            and not (isinstance(rate, numbers.Real) and 0 < rate < math.inf)
+        ):
+            raise InputError(f"learning_rate must be a number above 0 or a schedule, not {rate!r}")
+        if self.schedule is not None and self.schedule not in SCHEDULES:
+            raise InputError(unknown("schedule", self.schedule, SCHEDULES))
+        if not isinstance(self.name, str):
+            if not (hasattr(self.name, "init") and hasattr(self.name, "update")):
+                raise InputError(f"a solver is a name or an optax optimizer, not {self.name!r}")
+            if rate is not None or self.schedule or self.options:
+                raise InputError("an optax optimizer object carries its own learning rate")
+        elif self.name == "exact" and self._trains_by_request:
+            raise InputError(
+                "the exact solver takes no learning_rate, schedule, batch_size, conditioning or "
+                "options; name an optimizer such as adam, or leave them out"
+            )
+        elif self.name == "lbfgs" and self.batch_size:
+            raise InputError("lbfgs needs the same rows at every step: leave batch_size out")
+        elif self.name not in ("auto", "exact", "adam") or self.options:
+            self._check_against_optax()
+
+    def _check_against_optax(self) -> None:
+        if self.optimizer not in optimizers():
+            raise InputError(unknown("solver", self.name, ["auto", "exact", *optimizers()]))
+        accepted = inspect.signature(optimizers()[self.optimizer]).parameters.keys() - {
+            "learning_rate"
+        }
+        for key in self.options.keys() - accepted:
+            raise InputError(unknown(f"{self.optimizer} option", key, sorted(accepted)))
+
+    @property
+    def _trains_by_request(self) -> bool:
+        settings = self.learning_rate, self.schedule, self.batch_size
+        return (
+            any(value is not None for value in settings)
+            or bool(self.options)
+            or not self.conditioning
+        )
+
+    @property
+    def trains(self) -> bool:
+        """Whether optax does the work from the start."""
+        return self.name != "exact" and (self.name != "auto" or self._trains_by_request)
+
+    @property
+    def optimizer(self) -> Any:
+        return "adam" if self.name == "auto" else self.name
+
+    def rates(self, steps: int) -> Array:
+        """The learning rate at each step of a round."""
+        if callable(self.learning_rate):
+            return np.broadcast_to(np.asarray(self.learning_rate(np.arange(steps)), float), steps)
+        if self.name == "lbfgs":
+            return np.full(steps, self.learning_rate or 1.0)
+        default = RATES.get(self.name, DEFAULT_RATE) if isinstance(self.name, str) else 1.0
+        return (self.learning_rate or default) * SCHEDULES[self.schedule or "exponential"](steps)
+
+
+@functools.cache
+def optimizers() -> dict[str, Callable[..., Any]]:
+    """Every optax optimizer that takes a learning rate, and `momentum` for SGD with momentum."""
+    import optax
+
+    found: dict[str, Callable[..., Any]] = {"momentum": functools.partial(optax.sgd, momentum=0.9)}
+    for name, make in inspect.getmembers(optax, inspect.isfunction):
+        parameters = inspect.signature(make).parameters
+        if make.__module__ == optax.adam.__module__ and "learning_rate" in parameters:
+            # Weight decay would pull towards the start and so change the optimum; `l2` is the way.
+            unwanted = {"weight_decay": 0.0} if "weight_decay" in parameters else {}
+            found[name] = functools.partial(
+                make, **unwanted, **({"key": 0} if "key" in parameters else {})
+            )
+    # With optax's 0.999, Adam remembers the first large gradients and stalls as its rate decays.
+    found["adam"] = functools.partial(optax.adam, b2=0.95)
+    return dict(sorted(found.items()))

@@ -1,0 +1,31 @@
+"""Weighted order statistics. A whole-number weight acts exactly as that many repeated rows."""
+
+import numpy as np
+
+from lossopt.losses.arrays import Array
+
+
+def weighted_median(values: Array, weights: Array = None) -> float:
+    if weights is None:
+        middle = [(len(values) - 1) // 2, len(values) // 2]
+        return float(np.partition(values, middle)[middle].sum() / 2)
+    order = np.argsort(values)
+    running = np.cumsum(weights[order])
+    half = running[-1] / 2
+    # The slack keeps an exact half exact under rounding, whatever the weights' scale.
+    low, high = np.searchsorted(running, [half * (1 - 1e-12), half * (1 + 1e-12)])
+    return float((values[order[low]] + values[order[high]]) / 2)
+
+
+def weighted_ranks(values: Array, weights: Array = None) -> Array:
+    """The weight below each value, plus half the weight tied with it."""
+    _, groups = np.unique(values, return_inverse=True)
+    tied = np.bincount(groups, weights)
+    return (np.cumsum(tied) - tied / 2)[groups]
+
+
+def typical_size(values: Array) -> float:
+    """The median size of the finite values that are not zero; 1 if there are none."""
+    sizes = np.abs(values)
+    sizes = sizes[(sizes > 0) & (sizes < np.inf)]
+    return weighted_median(sizes) if len(sizes) else 1.0

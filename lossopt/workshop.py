@@ -1,0 +1,205 @@
+"""The one door to the solvers: condition the rows, solve each recipe, and undo the conditioning."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from lossopt.errors import InputError, listing
+from lossopt.links import LINKS
+from lossopt.losses.arrays import Array, double_precision
+from lossopt.model import Fit
+from lossopt.recipe import Recipe
+from lossopt.rows import Rows
+from lossopt.solvers import basis, compensated, exact
+from lossopt.solvers.problem import Problem, Solution
+from lossopt.solvers.settings import Solver
+from lossopt.threads import single_threaded_blas
+
+T = TypeVar("T")
+
+
+class Workshop:
+    """Fits recipes to one set of rows, and does what they have in common once.
+
+    Every weight must be positive. With `standardise`, penalties apply to standardised features.
+    """
+
+    def __init__(self, rows: Rows, names: Sequence[str] = (), standardise: bool = False) -> None:
+        self.rows, self.standardise = rows, standardise
+        self.names = names or [f"column {index}" for index in range(rows.width)]
+        self._kept: dict[Any, Any] = {}
+
+    def fit(
+        self,
+        recipes: Sequence[Recipe],
+        seed: int,
+        progress: Callable[[float], None] = lambda _: None,
+    ) -> list[Fit]:
+        """`progress` is told of each share of a fit as it is done."""
+        tall = self.rows.width < 100 and self.rows.count * self.rows.width > 50_000
+        with double_precision(), single_threaded_blas(tall):
+            solved: dict[int, Solution] = {}
+            for index, recipe in enumerate(recipes):
+                if not recipe.solver.trains:
+                    found = self._exact(recipe, recipe.solver.steps)
+                    # Newton's method fails on a kink that a loss does not declare; Adam does not.
+                    if found.status == "converged" or recipe.solver != Solver("auto"):
+                        solved[index] = found
+                        progress(1)
+            trained = [index for index in range(len(recipes)) if index not in solved]
+            if trained:
+                from lossopt.solvers import descent
+
+                runs = [self._run(recipes[index]) for index in trained]
+                solved.update(zip(trained, descent.train(runs, seed, progress), strict=True))
+            return [self._finished(recipe, solved[index]) for index, recipe in enumerate(recipes)]
+
+    def problem(self, recipe: Recipe) -> Problem:
+        """The recipe as the solvers see it, with any scale that its loss left out set."""
+
+        def build() -> Problem:
+            scales = np.zeros(1 if recipe.constant else self.rows.width + 1)
+            if (recipe.l1 or recipe.l2) and not recipe.constant:
+                scales[1:] = self._scales[1:]
+            penalties = recipe.l1 * scales, recipe.l2 * scales**2
+            problem = Problem(
+                self._rows(recipe), recipe.loss, recipe.link, recipe.intercept, *penalties
+            )
+            if not recipe.loss.needs_scale:
+                return problem
+            sigma = exact.residual_sigma(problem, self._median(problem))
+            return dataclasses.replace(problem, loss=recipe.loss.scaled(sigma))
+
+        # The repr tells a parameter left to "auto" from the same number given.
+        settings = [value for key, value in vars(recipe).items() if key != "solver"]
+        return self._once((*settings, repr(recipe.loss)), build)
+
+    def optimum(self, recipe: Recipe) -> float | None:
+        """The least objective, where it can be proved."""
+        if not self.problem(recipe).convex:
+            return None
+        found = self._exact(recipe, None)
+        return found.objective if found.status == "converged" else None
+
+    def _once(self, key: Any, make: Callable[[], T]) -> T:
+        if key not in self._kept:
+            self._kept[key] = make()
+        return self._kept[key]
+
+    @functools.cached_property
+    def _scales(self) -> Array:
+        """The size of each coefficient's unit, for penalties and for the shortest solution."""
+        spreads = basis.spreads(self.rows) if self.standardise else np.ones(self.rows.width)
+        return np.concatenate([[1.0], spreads])
+
+    @functools.cached_property
+    def _far_origin(self) -> Array:
+        return basis.far_origin(self.rows)
+
+    def _origin(self, recipe: Recipe) -> Array:
+        if recipe.constant:
+            return np.zeros(0)
+        return self._far_origin if recipe.intercept else np.zeros(self.rows.width)
+
+    def _rows(self, recipe: Recipe) -> Rows:
+        origin, loss, transform = self._origin(recipe), recipe.loss, recipe.target_transform
+
+        def shifted() -> Rows:
+            if recipe.constant:
+                return self.rows.changed(lambda block: block._replace(X=block.X[:, :0]))
+            if origin.any():
+                return self.rows.changed(lambda block: block._replace(X=block.X - origin))
+            return self.rows
+
+        rows = plain = self._once(("shifted", recipe.constant, recipe.intercept), shifted)
+        if transform != "identity":
+            to_linear = LINKS[transform].to_linear
+            rows = self._once(
+                (plain, transform),
+                lambda: plain.changed(lambda block: block._replace(y=to_linear(block.y))),
+            )
+        if loss.row_weights(np.ones(1), None) is None:
+            return rows
+        kept = self._once(
+            (rows, "drop"), lambda: rows.where(lambda block: loss.row_weights(block.y, None) > 0)
+        )
+        if not kept.count:
+            raise InputError(f"{loss.label} has no rows left: every target is zero")
+        return kept
+
+    def _median(self, problem: Problem) -> Array:
+        return self._once((problem.rows, problem.intercept), lambda: exact.median_fit(problem))
+
+    def _start(self, problem: Problem) -> Array:
+        """A loss that is not convex starts from a robust convex fit; None for a convex one."""
+        if problem.convex:
+            return None
+        start = self._median(problem) if problem.link == "identity" else exact.robust_start(problem)
+        return start if np.isfinite(problem.objective(start)) else problem.constant_start()
+
+    def _exact(self, recipe: Recipe, most_steps: int | None) -> Solution:
+        problem = self.problem(recipe)
+        return self._once(
+            (problem, most_steps), lambda: exact.solve(problem, self._start(problem), most_steps)
+        )
+
+    def _run(self, recipe: Recipe) -> Any:
+        from lossopt.solvers.batch import Run
+
+        problem, optimum = self.problem(recipe), self.optimum(recipe)
+        if not recipe.solver.conditioning:
+            # The trained parameters are the coefficients of the raw columns, starting from zero.
+            matrix = np.eye(len(problem.l1))
+            matrix[0] = [recipe.intercept, *self._origin(recipe)]
+            return Run(problem, recipe.solver, np.zeros(len(matrix)), matrix, None, optimum)
+
+        def conditioned() -> tuple[Array, basis.Basis]:
+            start = problem.constant_start() if problem.convex else self._start(problem)
+            return start, basis.whiten(
+                problem.weighted_by_unit(2), problem.intercept, problem.ridge(start)
+            )
+
+        start, found = self._once((problem, "conditioned"), conditioned)
+        return Run(problem, recipe.solver, start, found.matrix, found, optimum)
+
+    def _finished(self, recipe: Recipe, solution: Solution) -> Fit:
+        problem, origin, path = self.problem(recipe), self._origin(recipe), solution.path or {}
+        betas = np.column_stack([*path.values(), solution.beta])
+        notes = []
+        if solution.basis and (collinear := solution.basis.collinear()):
+            betas = solution.basis.shortest(betas, self._scales)
+            notes.append(
+                f"The data does not determine the coefficients of {self._named(collinear)}: they are "
+                "constant or collinear. Of the equally good solutions this has the least norm."
+            )
+        if solution.tied:
+            notes.append(
+                f"{problem.loss.label} has several optima, which differ in {self._named(solution.tied)}. "
+                "This one has the least squared error."
+            )
+        if origin.any():
+            betas[0] = compensated.dot(betas, np.concatenate([[1.0], -origin]))[0]
+        betas = np.vstack([betas, np.zeros((self.rows.width + 1 - len(betas), betas.shape[1]))])
+        gap = None
+        if solution.excess is not None:
+            gap = solution.excess / problem.gap_scale(solution.objective - solution.excess)
+        optimizer = recipe.solver.optimizer
+        return Fit(
+            coef=betas[1:, -1].copy(),
+            intercept=float(betas[0, -1]),
+            objective=float(solution.objective),
+            gap=None if gap is None else float(gap),
+            status=solution.status,
+            steps=int(solution.steps),
+            loss=problem.loss,
+            link=recipe.output_link,
+            solver="exact" if not path else optimizer if isinstance(optimizer, str) else "optax",
+            notes=tuple(notes),
+            path=dict(zip(path, betas.T, strict=False)),
+        )
+
+    def _named(self, columns: Sequence[int]) -> str:
+        return listing(self.names[column] for column in columns)
