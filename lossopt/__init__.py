@@ -15,6 +15,12 @@ if TYPE_CHECKING:
     from lossopt.fitting import ols as ols
     from lossopt.metrics.evaluation import evaluate as evaluate
     from lossopt.model import Fit as Fit
+    from lossopt.errors import UnfamiliarDataWarning as UnfamiliarDataWarning
+    from lossopt.results import Results as Results
+    from lossopt.saved_model import Model as Model
+    from lossopt.saved_model import load_model as load_model
+    from lossopt.studies import compare as compare
+    from lossopt.studies import run as run
 
 _HOMES = {
     "ConvergenceWarning": "errors",
@@ -24,6 +30,12 @@ _HOMES = {
     "ols": "fitting",
     "evaluate": "metrics.evaluation",
     "Fit": "model",
+    "run": "studies",
+    "compare": "studies",
+    "Results": "results",
+    "Model": "saved_model",
+    "load_model": "saved_model",
+    "UnfamiliarDataWarning": "errors",
 }
 __all__ = ["losses", *_HOMES]
 

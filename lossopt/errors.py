@@ -16,6 +16,10 @@ class UndefinedMetricWarning(UserWarning):
     """A metric has no value on these rows, and is NaN."""
 
 
+class UnfamiliarDataWarning(UserWarning):
+    """A model was asked about rows unlike those that it was trained on."""
+
+
 def unknown(kind: str, name: object, known: Iterable[str]) -> str:
     """Say that `name` is no known `kind`, and offer the nearest name or else the choices."""
     folded = {choice.casefold(): choice for choice in known}

@@ -28,6 +28,8 @@ class Fit:
     link: str
     solver: str
     notes: tuple[str, ...] = ()
+    standard_errors: Array = dataclasses.field(default=None, repr=False)
+    """For unpenalised exact least squares: of [intercept, *coef]; NaN where not determined."""
     path: dict[int, Array] = dataclasses.field(default_factory=dict, repr=False)
     """For optax fits, [intercept, *coef] at steps evenly spaced on a log axis."""
 

@@ -28,10 +28,12 @@ class Recipe:
         if self.link == "auto":
             vars(self)["link"] = self.loss.link
         for key in ("link", "target_transform"):
-            if getattr(self, key) not in LINKS:
+            if getattr(self, key) not in list(LINKS):
                 raise InputError(unknown(key, getattr(self, key), LINKS))
         if "identity" not in (self.link, self.target_transform):
             raise InputError(f"a target_transform cannot be combined with the {self.link} link")
+        if not isinstance(self.intercept, bool):
+            raise InputError(f"intercept must be true or false, not {self.intercept!r}")
         for key in ("l1", "l2"):
             value = getattr(self, key)
             if not (isinstance(value, numbers.Real) and 0 <= value < math.inf):

@@ -4,6 +4,7 @@ Every large step of a solver or a metric is a sum over blocks. Code written agai
 unchanged in cache, from disk and on a cluster.
 """
 
+import abc
 import functools
 import operator
 from collections.abc import Callable, Sequence
@@ -76,6 +77,11 @@ class Block(NamedTuple):
         )
         return Block(X, y, w, start, units)
 
+    def at(self, positions: Array) -> "Block":
+        """Those of the rows at these sorted positions among all rows that lie in this block."""
+        low, high = np.searchsorted(positions, [self.start, self.start + self.size])
+        return self.select(positions[low:high] - self.start)
+
 
 def joined(blocks: Sequence[Block]) -> Block:
     if len(blocks) == 1:
@@ -100,32 +106,27 @@ def add(left: Any, right: Any) -> Any:
     return operator.add(left, right)
 
 
-class Rows:
+class Rows(abc.ABC):
     """`count` rows of `width` features, wherever they are kept."""
 
     count: int
     width: int
 
+    @abc.abstractmethod
     def sum(self, measure: Callable[[Block], T], combine: Callable[[T, T], T] = add) -> T:
         """Combine what `measure` gives for each block, in row order."""
-        raise NotImplementedError
 
+    @abc.abstractmethod
     def changed(self, change: Callable[[Block], Block], growth: int = 1) -> "Rows":
         """Other rows, `growth` of them for each of these."""
-        raise NotImplementedError
 
+    @abc.abstractmethod
     def where(self, keep: Callable[[Block], Array]) -> "Rows":
         """The rows for which `keep` is true."""
-        raise NotImplementedError
 
+    @abc.abstractmethod
     def take(self, positions: Array) -> Block:
         """The rows at these sorted positions."""
-
-        def pick(block: Block) -> list[Block]:
-            low, high = np.searchsorted(positions, [block.start, block.start + block.size])
-            return [block.select(positions[low:high] - block.start)]
-
-        return joined(self.sum(pick))
 
     def sample(self, size: int) -> Block:
         """About `size` rows spread over all rows; always the same ones."""
@@ -133,8 +134,9 @@ class Rows:
             return self.everything()
         return self.take((scattered(size) * (self.count / size)).astype(np.intp))
 
+    @abc.abstractmethod
     def everything(self) -> Block:
-        return joined(self.sum(lambda block: [block]))
+        """All rows, in memory."""
 
     @functools.cached_property
     def head(self) -> Block:

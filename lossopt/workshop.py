@@ -10,6 +10,7 @@ import numpy as np
 from lossopt.errors import InputError, listing
 from lossopt.links import LINKS
 from lossopt.losses.arrays import Array, double_precision
+from lossopt.losses.core import MSE
 from lossopt.model import Fit
 from lossopt.recipe import Recipe
 from lossopt.rows import Rows
@@ -177,7 +178,7 @@ class Workshop:
             )
         if solution.tied:
             notes.append(
-                f"{problem.loss.label} has several optima, which differ in {self._named(solution.tied)}. "
+                f"The loss has several optima, which differ in {self._named(solution.tied)}. "
                 "This one has the least squared error."
             )
         if origin.any():
@@ -198,8 +199,29 @@ class Workshop:
             link=recipe.output_link,
             solver="exact" if not path else optimizer if isinstance(optimizer, str) else "optax",
             notes=tuple(notes),
+            standard_errors=None if path else self._standard_errors(recipe, solution),
             path=dict(zip(path, betas.T, strict=False)),
         )
+
+    def _standard_errors(self, recipe: Recipe, solution: Solution) -> Array:
+        problem, found = self.problem(recipe), solution.basis
+        if (
+            type(problem.loss) is not MSE
+            or problem.penalised
+            or problem.link != "identity"
+            or not found
+        ):
+            return None
+        freedom = problem.rows.count - len(found.kept)
+        matrix = found.matrix.copy()
+        matrix[0] -= self._origin(recipe) @ matrix[1:]
+        errors = np.linalg.norm(matrix, axis=1) * np.sqrt(solution.objective / (freedom or np.nan))
+        errors[np.array(found.collinear(), int) + 1] = np.nan
+        if recipe.intercept and (
+            found.relation[0].any() or self._origin(recipe)[found.dependent - 1].any()
+        ):
+            errors[0] = np.nan
+        return errors
 
     def _named(self, columns: Sequence[int]) -> str:
         return listing(self.names[column] for column in columns)

@@ -51,6 +51,23 @@ def as_loss(loss: Any) -> Loss:
     raise InputError(f"a loss is a name, a Loss or a function, not {loss!r}")
 
 
+def described(name: str) -> dict[str, str]:
+    """What a loss declares, with its default parameters, in words."""
+    kind = lookup(name)
+    defaults = {field.name: field.default for field in dataclasses.fields(kind)}
+    loss: Any = kind if dataclasses.MISSING in defaults.values() else kind()
+    link = f"with the {loss.link} link" if loss.convex_with_link else "no"
+    return {
+        "Name": name,
+        "Per row": (kind.__doc__ or "").partition("\n")[0],
+        "Parameters": ", ".join(defaults),
+        "Estimates": loss.estimates,
+        "Targets": str(loss.targets),
+        "Predictions": loss.predictions,
+        "Convex": "yes" if loss.convex is True else link,
+    }
+
+
 @functools.cache
 def _load_entry_points() -> None:
     from importlib.metadata import entry_points

@@ -12,8 +12,8 @@ from lossopt.losses.arrays import Array
 from lossopt.losses.base import NAMED, Loss
 from lossopt.losses.core import MAE, MSE, MSLE, MSPE
 from lossopt.losses.families import Percentage
+from lossopt.metrics import order
 from lossopt.metrics.metric import LossTerm, Metric, Pairs, one
-from lossopt.statistics import weighted_median, weighted_ranks
 
 
 def of_loss(loss: Loss, name: str = "") -> Metric:
@@ -83,13 +83,6 @@ _CORRELATION_TERMS = (one, _p, _y, _pp, _yy, _py)
 _CONSTANT = "the targets or the predictions are constant"
 
 
-def _spearman(predictions: Array, targets: Array, weights: Array) -> float:
-    p, y = weighted_ranks(predictions, weights), weighted_ranks(targets, weights)
-    pairs = Pairs(p, y, (p[0], y[0]))
-    means = (np.average(term(pairs), weights=weights) for term in _CORRELATION_TERMS)
-    return float(_correlation(*means))
-
-
 METRICS = {
     metric.name: metric
     for metric in (
@@ -108,13 +101,17 @@ METRICS = {
         Metric(
             "median_ae",
             "median of |r|",
-            whole=lambda p, y, w: weighted_median(np.abs(y - p), w),
+            whole=order.median_error,
+            influence=order.median_error_influence,
+            best_constant=order.middle_of_shortest_half,
             loss=MAE(),
         ),
         Metric(
             "max_error",
             "largest |r|",
-            whole=lambda p, y, w: float(np.abs(y - p)[slice(None) if w is None else w > 0].max()),
+            whole=order.max_error,
+            influence=order.max_error_influence,
+            best_constant=order.midrange,
         ),
         Metric(
             "bias",
@@ -147,7 +144,8 @@ METRICS = {
         Metric(
             "spearman_r",
             "correlation of ranks",
-            whole=_spearman,
+            whole=order.spearman,
+            influence=order.spearman_influence,
             better="higher",
             undefined=_CONSTANT,
         ),

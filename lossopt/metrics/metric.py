@@ -59,6 +59,10 @@ class Metric:
     terms: tuple[Term, ...] = ()
     finish: Callable[..., Array] = np.divide
     whole: Callable[[Array, Array, Array], float] | None = None
+    influence: Callable[[Array, Array, Array], Array] | None = None
+    """With `whole`: each row's first-order effect on the value, given weights that add up to 1."""
+    best_constant: Callable[[Array, Array], float] | None = None
+    """From targets and weights, where minimising `loss` would not find it."""
     better: Literal["lower", "higher", "zero"] = "lower"
     percent: bool = False
     loss: Loss | None = None

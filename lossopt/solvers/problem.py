@@ -125,6 +125,11 @@ class Problem:
         """The penalties as a ridge of like stiffness, for a basis that suits the whole problem."""
         if not self.penalised:
             return None
+        slope, curvature = self.stiffness(beta)
+        return self.l2 / curvature + (self.l1 / slope) ** 2
+
+    def stiffness(self, beta: Array) -> tuple[float, float]:
+        """The loss's typical slope and curvature in the linear predictor, around `beta`."""
         linear_size, absolute, _ = self.error_sizes(beta)
         slope = self.loss_when_off_by(absolute) / linear_size or 1.0
-        return self.l2 * linear_size / slope + (self.l1 / slope) ** 2
+        return slope, slope / linear_size

@@ -55,8 +55,12 @@ class Solver:
             and not (isinstance(rate, numbers.Real) and 0 < rate < math.inf)
         ):
             raise InputError(f"learning_rate must be a number above 0 or a schedule, not {rate!r}")
-        if self.schedule is not None and self.schedule not in SCHEDULES:
+        if self.schedule is not None and self.schedule not in list(SCHEDULES):
             raise InputError(unknown("schedule", self.schedule, SCHEDULES))
+        if not isinstance(self.conditioning, bool):
+            raise InputError(f"conditioning must be true or false, not {self.conditioning!r}")
+        if not isinstance(self.options, Mapping) or not all(map(_is_simple, self.options.values())):
+            raise InputError("options must map an optimizer's arguments to numbers, true or false")
         if not isinstance(self.name, str):
             if not (hasattr(self.name, "init") and hasattr(self.name, "update")):
                 raise InputError(f"a solver is a name or an optax optimizer, not {self.name!r}")
@@ -107,6 +111,10 @@ class Solver:
             return np.full(steps, self.learning_rate or 1.0)
         default = RATES.get(self.name, DEFAULT_RATE) if isinstance(self.name, str) else 1.0
         return (self.learning_rate or default) * SCHEDULES[self.schedule or "exponential"](steps)
+
+
+def _is_simple(value: Any) -> bool:
+    return value is None or isinstance(value, numbers.Real)
 
 
 @functools.cache

@@ -1,0 +1,141 @@
+"""The commands and their flags. Each key of a config's `data` section is a flag too."""
+
+import argparse
+from typing import Any
+
+from msgspec import inspect
+
+from lossopt.data.options import DataOptions, ReadOptions
+
+_NOT_FLAGS = ("path", "dataset", "synthetic", "target", "zero_targets", "part_rows")
+SPLIT_FLAGS = {
+    "split": "kind",
+    "split_column": "column",
+    **{key: key for key in ("folds", "repeats", "gap", "test_fraction")},
+}
+
+
+def parser() -> argparse.ArgumentParser:
+    top = argparse.ArgumentParser(
+        prog="lossopt",
+        description="Which loss should I train with, given the metric I am judged on?",
+    )
+    commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, purpose: str) -> argparse.ArgumentParser:
+        return commands.add_parser(
+            name, help=purpose, description=f"{purpose[0].upper()}{purpose[1:]}."
+        )
+
+    run = command("run", "run the study in a YAML config")
+    run.add_argument("config", metavar="CONFIG")
+    _add_study_flags(run)
+
+    compare = command("compare", "compare losses on a table, with no YAML")
+    compare.add_argument("file", metavar="FILE")
+    compare.add_argument("--target", required=True, metavar="COLUMN", help="the column to predict")
+    compare.add_argument("--metric", metavar="NAME", help="the metric that decides (default: rmse)")
+    compare.add_argument(
+        "--losses", nargs="+", action="extend", metavar="NAME", help="default: those that suit"
+    )
+    compare.add_argument(
+        "--solver", metavar="NAME", help="an optax optimizer (default: adam), or exact"
+    )
+    compare.add_argument(
+        "--zero-targets",
+        metavar="RULE",
+        help="for percentages: error, drop, or a number to use as the floor",
+    )
+    compare.add_argument("--seed", type=int, metavar="N")
+    _add_study_flags(compare)
+    split = compare.add_argument_group("holding rows out")
+    split.add_argument(
+        "--split", metavar="KIND", help="kfold (default), holdout, group, time or none"
+    )
+    split.add_argument("--split-column", metavar="COLUMN", help="the groups, or the times")
+    split.add_argument("--group", metavar="COLUMN", help="short for --split group --split-column")
+    split.add_argument("--time", metavar="COLUMN", help="short for --split time --split-column")
+    split.add_argument("--folds", type=int, metavar="N", help="default: 5")
+    split.add_argument("--repeats", type=int, metavar="N", help="times to shuffle and split")
+    split.add_argument("--gap", type=int, metavar="N", help="rows left out before each time window")
+    split.add_argument(
+        "--test-fraction", type=float, metavar="X", help="for holdout (default: 0.2)"
+    )
+    _add_data_flags(compare.add_argument_group("reading the table"), DataOptions)
+
+    command("report", "draw a results folder's report again, without refitting").add_argument(
+        "folder", metavar="DIR"
+    )
+
+    predict = command("predict", "predict each row of a table with a saved model")
+    predict.add_argument("model", metavar="MODEL.json")
+    predict.add_argument("file", metavar="FILE")
+    predict.add_argument("--out", metavar="FILE", help="a CSV or .parquet file (default: print)")
+    _add_data_flags(predict.add_argument_group("reading the table"), ReadOptions)
+
+    _add_plugin_flag(command("list", "list losses, metrics, solvers and bundled data"))
+    _add_plugin_flag(command("schema", "print the config's JSON Schema, for editors"))
+    command("play", "drag points and watch each loss's line move")
+    return top
+
+
+def data_flags(given: argparse.Namespace, kind: type) -> dict[str, Any]:
+    """The options that flags have set."""
+    values = {field.name: getattr(given, field.name) for field in _flag_fields(kind)}
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _add_plugin_flag(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
+        "--plugin",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="FILE_OR_MODULE",
+        help="Python code that defines your own losses",
+    )
+
+
+def _add_study_flags(command: argparse.ArgumentParser) -> None:
+    command.add_argument("--out", metavar="DIR", help="default: a new folder under results/")
+    command.add_argument(
+        "--set",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="KEY=VALUE",
+        help="change a config key, such as solver.steps=100",
+    )
+    _add_plugin_flag(command)
+    command.add_argument("--cluster", metavar="ADDRESS", help="a Dask scheduler, or local")
+
+
+def _flag_fields(kind: type) -> list[Any]:
+    fields = inspect.type_info(kind).fields  # type: ignore[attr-defined]
+    return [field for field in fields if field.name not in _NOT_FLAGS]
+
+
+def _add_data_flags(group: Any, kind: type) -> None:
+    for field in _flag_fields(kind):
+        kinds = {type(each): each for each in getattr(field.type.type, "types", [field.type.type])}
+        how: dict[str, Any] = {
+            "metavar": "VALUE",
+            "help": field.type.extra_json_schema["description"],
+        }
+        if listed := kinds.get(inspect.VarTupleType):
+            how |= {"nargs": "+", "action": "extend"}
+            item = getattr(listed.item_type, "type", listed.item_type)
+            how["type"] = int if isinstance(item, inspect.IntType) else str
+        elif inspect.BoolType in kinds:
+            how |= {"type": _truth, "nargs": "?", "const": True, "metavar": "true|false"}
+        elif choices := kinds.get(inspect.LiteralType):
+            how |= {"choices": choices.values, "metavar": "{" + " ".join(choices.values) + "}"}
+        elif inspect.StrType not in kinds:
+            how |= {"type": int, "metavar": "N"}
+        group.add_argument(f"--{field.name.replace('_', '-')}", **how)
+
+
+def _truth(text: str) -> bool:
+    if text.lower() not in ("true", "false", "yes", "no"):
+        raise argparse.ArgumentTypeError(f"true or false, not {text!r}")
+    return text.lower() in ("true", "yes")

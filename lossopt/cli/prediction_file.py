@@ -1,0 +1,49 @@
+"""The file that `lossopt predict` writes."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from lossopt.errors import InputError
+
+
+def require_free(out: Path, source: Path) -> None:
+    """Only an earlier file of predictions may be replaced."""
+    if out.suffix.lower() in (".xlsx", ".xls", ".gz"):
+        raise InputError(f"--out {out}: predictions are written as CSV or Parquet")
+    if (
+        not out.exists()
+        or out.is_char_device()
+        or out.is_fifo()
+        or (out.is_file() and not out.stat().st_size)
+    ):
+        return
+    try:
+        columns = (pl.scan_parquet if _is_parquet(out) else pl.scan_csv)(
+            out, glob=False
+        ).collect_schema()
+    except (OSError, pl.exceptions.PolarsError):
+        columns = pl.Schema()
+    if columns.names() != ["prediction"] or (source.exists() and out.samefile(source)):
+        raise InputError(f"{out} exists and lossopt did not write it; choose another --out")
+
+
+def write(predictions: np.ndarray, out: Path | None) -> None:
+    table = pl.DataFrame({"prediction": predictions})
+    if out is None:
+        sys.stdout.write(table.write_csv())
+    elif out.exists() and not out.is_file():  # a pipe or a device
+        out.write_text(table.write_csv())
+    else:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=out.parent) as aside:
+            whole = Path(aside, "predictions")
+            (table.write_parquet if _is_parquet(out) else table.write_csv)(whole)
+            whole.replace(out)
+
+
+def _is_parquet(path: Path) -> bool:
+    return path.suffix.lower() == ".parquet"

@@ -1,0 +1,130 @@
+"""The loss × metric table and the account of the data, in words, for any medium."""
+
+import math
+from collections import Counter
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from lossopt.errors import listing
+from lossopt.metrics.metric import badness
+from lossopt.study.record import Record
+from lossopt.wording import counted, number
+
+MARKS = {"step_limit": "unfinished", "diverged": "diverged"}
+
+
+class Cell(NamedTuple):
+    value: str
+    regret: str
+    """How far behind the column's best."""
+    shade: float
+    """0 for the best, rising to 1."""
+
+
+class Line(NamedTuple):
+    label: str
+    mark: str
+    cells: list[Cell]
+    gap: str
+
+
+def judged_part(record: Record) -> str:
+    return "train" if record.summary["split"]["kind"] == "none" else "test"
+
+
+def means(record: Record, part: str = "") -> dict[str, dict[str, float]]:
+    """metric -> candidate -> the mean over folds."""
+    scores = record.scores.filter(pl.col("part") == (part or judged_part(record)))
+    found: dict[str, dict[str, float]] = {metric: {} for metric in record.summary["metrics"]}
+    for metric, label, value in (
+        scores.group_by("metric", "candidate").agg(pl.col("value").mean()).iter_rows()
+    ):
+        found[metric][label] = value
+    return found
+
+
+def marks(record: Record) -> dict[str, str]:
+    """A word for each candidate that did not converge in every fold."""
+    unfinished = record.fits.filter(pl.col("status") != "converged").sort("status", descending=True)
+    return {
+        label: MARKS[status]
+        for label, status in unfinished.select("candidate", "status").iter_rows()
+    }
+
+
+def lines(record: Record, part: str = "") -> list[Line]:
+    columns = [
+        _column(values, record.summary["metrics"][metric])
+        for metric, values in means(record, part).items()
+    ]
+    gaps, marked = (
+        dict(record.fits.group_by("candidate").agg(pl.col("gap").max()).iter_rows()),
+        marks(record),
+    )
+    return [
+        Line(label, marked.get(label, ""), [column[label] for column in columns], _gap(gaps[label]))
+        for label in record.summary["ranking"]
+    ]
+
+
+def _gap(gap: float | None) -> str:
+    return "unknown" if gap is None else "<1e-12" if gap < 1e-12 else f"{gap:.0e}"
+
+
+def _column(values: dict[str, float], metric: dict[str, Any]) -> dict[str, Cell]:
+    better, percent = metric["better"], metric["percent"]
+    best = min(
+        (badness(better, value) for value in values.values() if math.isfinite(value)),
+        default=math.nan,
+    )
+    cells = {}
+    for label, value in values.items():
+        behind = badness(better, value) - best
+        if better == "lower" and best > 0:
+            behind /= best
+            regret = f"+{behind:.1%}" if behind < 10 else f"×{1 + behind:.3g}"
+        else:
+            regret = (
+                f"+{100 * behind:.1f} pt"
+                if better == "zero"
+                else f"{badness(better, behind):+.3g}"
+                if behind > 10
+                else f"{badness(better, behind):+.3f}"
+            )
+        regret = "" if math.isnan(behind) else "best" if behind <= 1e-6 else regret
+        shade = 0.0 if math.isnan(behind) else min(1.0, (2 * behind) ** 0.5)
+        cells[label] = Cell(number(value, percent, signed=better == "zero"), regret, shade)
+    return cells
+
+
+def caption(record: Record) -> str:
+    split = record.summary["split"]
+    if split["kind"] == "none":
+        return "Scores on the training rows"
+    kinds = {
+        "kfold": "fold",
+        "holdout": "holdout split",
+        "group": "group fold",
+        "time": "time window",
+    }
+    return f"Held-out scores, mean of {counted(split['folds'], kinds[split['kind']])}"
+
+
+def reading(record: Record) -> list[str]:
+    """How the table was read."""
+    summary = record.summary
+    dropped = ", ".join(f"{count:,} {reason}" for reason, count in summary["dropped"].items())
+    how = ", ".join(
+        f"{key.replace('_', ' ')} {value!r}" if key != "format" else str(value)
+        for key, value in summary["reading"].items()
+        if value and value is not True
+    )
+    said = [
+        f"{summary['data']}{f' ({how})' if how else ''}: {counted(summary['rows'], 'row')} used, "
+        f"{f'dropped {dropped}' if dropped else 'none dropped'}; target {summary['target']!r}."
+    ]
+    for kind, count in Counter(summary["features"].values()).items():
+        names = (name for name, own in summary["features"].items() if own == kind)
+        said.append(f"{counted(count, f'{kind} column')}: {listing(names, most=20)}.")
+    return said

@@ -1,0 +1,87 @@
+"""The verdict and the loss × metric table as terminal text. Users' text is never markup."""
+
+import io
+import shutil
+from collections.abc import Iterator
+
+from rich import box
+from rich.cells import cell_len
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from lossopt.report import scoreboard
+from lossopt.study.record import Record
+from lossopt.wording import printable
+
+PLAIN_WIDTH = 160
+
+
+def as_text(record: Record, terminal: bool = False) -> str:
+    """For a terminal, coloured and wrapped to its width."""
+    width = shutil.get_terminal_size().columns if terminal else PLAIN_WIDTH
+    console = Console(
+        file=(text := io.StringIO()),
+        force_terminal=terminal,
+        force_jupyter=False,
+        width=width,
+        highlight=False,
+    )
+
+    def say(sentence: str, style: str = "") -> None:
+        console.print(Text(printable(sentence), style), soft_wrap=not terminal)
+
+    for index, sentence in enumerate(record.summary["verdict"]):
+        say(sentence, "" if index else "bold")
+    console.print()
+    say(f"{scoreboard.caption(record)}, with the regret against each column's best", "bold")
+    for table in _tables(record, width):
+        console.print(table, "")
+    for heading, sentences in (
+        ("Notes", record.summary["notes"]),
+        ("Data", scoreboard.reading(record)),
+    ):
+        if sentences:
+            say(heading, "bold")
+            for sentence in sentences:
+                say(f"- {sentence}")
+            console.print()
+    return text.getvalue().rstrip("\n") + "\n"
+
+
+def _tables(record: Record, width: int) -> Iterator[Table]:
+    """As many tables as it takes to show every metric whole at this width."""
+    lines = scoreboard.lines(record)
+    labels = [
+        Text.assemble(printable(line.label), (f" ({line.mark})" * bool(line.mark), "yellow"))
+        for line in lines
+    ]
+    columns = {}
+    for index, metric in enumerate(record.summary["metrics"]):
+        cells = [line.cells[index] for line in lines]
+        room = max(len(cell.regret) for cell in cells)
+        columns[printable(metric)] = [
+            Text.assemble(
+                (cell.value, "bold green" * (cell.regret == "best")),
+                (f" {cell.regret:>{room}}", "dim"),
+            )
+            for cell in cells
+        ]
+    columns["gap"] = [Text(line.gap, "dim") for line in lines]
+    groups: list[list[str]] = []
+    left = 0
+    for name, texts in columns.items():
+        needed = max(cell_len(name), *(text.cell_len for text in texts)) + 3
+        if needed > left:
+            groups.append([])
+            left = width - max(9, *(label.cell_len for label in labels))
+        groups[-1].append(name)
+        left -= needed
+    for names in groups:
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+        table.add_column("candidate", overflow="fold")
+        for name in names:
+            table.add_column(Text(name), justify="right", no_wrap=True)
+        for row in zip(labels, *(columns[name] for name in names), strict=True):
+            table.add_row(*row)
+        yield table

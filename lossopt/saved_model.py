@@ -1,0 +1,96 @@
+"""A model to take away: coefficients and their encoding, as plain JSON. Nothing here loads JAX."""
+
+import os
+import warnings
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from lossopt.data.encoding import Encoder
+from lossopt.data.options import ReadOptions
+from lossopt.data.prediction import read_for_prediction
+from lossopt.errors import InputError, UnfamiliarDataWarning
+from lossopt.links import LINKS
+
+FORMAT = 1
+ROWS_AT_ONCE = 20_000
+
+
+class Model(msgspec.Struct, frozen=True, kw_only=True):
+    format: int = FORMAT
+    label: str
+    target: str
+    link: str
+    intercept: float
+    coef: list[float]
+    """One for each of `encoder.terms`, in the data's own units."""
+    standard_errors: list[float | None] | None
+    """For OLS: of the intercept, then of each coefficient."""
+    status: str
+    gap: float | None
+    parameters: dict[str, float]
+    missing: tuple[str | float, ...]
+    encoder: Encoder
+
+    def __post_init__(self) -> None:
+        if self.link not in LINKS or len(self.coef) != len(self.encoder.terms):
+            raise ValueError("its link or coefficients do not fit its encoder")
+
+    def predict(self, table: Any, **reading: Any) -> np.ndarray:
+        """A prediction for each row of a file or data frame. Warns of values unlike training's.
+
+        `reading` takes the options that say how to read a file, such as `decimal` or `sheet`.
+        """
+        predictions, findings = self.predict_and_audit(table, **reading)
+        for finding in findings:
+            warnings.warn(finding, UnfamiliarDataWarning, stacklevel=2)
+        return predictions
+
+    def predict_and_audit(self, table: Any, **reading: Any) -> tuple[np.ndarray, list[str]]:
+        """The predictions, and sentences that count unseen categories and far-out values."""
+        try:
+            missing = (*self.missing, *reading.get("missing", ()))
+            options = msgspec.convert(reading | {"missing": missing}, ReadOptions)
+        except msgspec.ValidationError as error:
+            raise InputError(str(error)) from None
+        frame = read_for_prediction(table, self.encoder, options)
+        parts = [
+            self.encoder.encode(part) @ np.array(self.coef)
+            for part in frame.iter_slices(ROWS_AT_ONCE)
+        ]
+        with np.errstate(over="ignore"):
+            predictions = LINKS[self.link].to_prediction(
+                np.concatenate([[], *parts]) + self.intercept
+            )
+        findings = self.encoder.audit(frame)
+        if self.status != "converged":
+            findings.append(f"The model {self.label!r} was not trained to its optimum.")
+        return predictions, findings
+
+
+def load_model(path: str | os.PathLike[str]) -> Model:
+    """A model from the `models` folder of a study's results."""
+    values = read_versioned(Path(path), FORMAT, "model")
+    try:
+        return msgspec.convert(values, Model)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{path} is not a lossopt model: {error}") from None
+
+
+def read_versioned(path: Path, newest: int, what: str) -> dict[str, Any]:
+    """A JSON file of ours, unless a later lossopt wrote it."""
+    try:
+        values = msgspec.json.decode(path.read_text("utf-8-sig"), type=dict[str, Any])
+    except OSError as error:
+        raise InputError(f"cannot read the {what} {path}: {error.strerror}") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not a lossopt {what}: {error}") from None
+    if type(version := values.get("format")) is not int or version < 1:
+        raise InputError(f"{path} is not a lossopt {what}: it has no format number")
+    if version > newest:
+        raise InputError(
+            f"{path} has format {version}, newer than this lossopt reads ({newest}); upgrade lossopt"
+        )
+    return values

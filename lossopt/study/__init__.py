@@ -1,0 +1,1 @@
+"""Studies: config -> plan -> folds -> outcomes -> comparisons -> a Record."""

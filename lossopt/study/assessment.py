@@ -1,0 +1,182 @@
+"""Scores one fold's fits: final metrics, curves along each path, and what intervals will need."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import numpy as np
+
+from lossopt.links import LINKS
+from lossopt.losses.arrays import Array, double_precision
+from lossopt.losses.base import Loss
+from lossopt.metrics.catalogue import METRICS, of_loss
+from lossopt.metrics.metric import Metric, Pairs, Term, one
+from lossopt.metrics.scoring import Models, predicted, score, term_sums
+from lossopt.model import Fit
+from lossopt.recipe import Recipe
+from lossopt.rows import Block, MemoryRows, Rows
+from lossopt.study.folds import Fold
+from lossopt.study.outcome import Outcome
+from lossopt.workshop import Workshop
+
+ROWS_FOR_ORDER_CURVES = 20_000
+EXTREMES = 8
+
+
+def add_scores(
+    fold: Fold, metrics: Sequence[Metric], fits: Sequence[Fit], outcomes: Sequence[Outcome]
+) -> None:
+    models = _final(fits)
+    units = fold.split.unit_count if "test" in fold.parts else 0
+    summed = [metric for metric in (METRICS["bias"], *metrics) if not metric.whole]
+    terms = [one, *(term for metric in summed for term in metric.terms)]
+    by_part = {}
+    for part, rows in fold.parts.items():
+        by_part[part] = sums = term_sums(
+            rows, models, terms, units, list(fold.parts.values())[-1].head
+        )
+        totals = {term: values.sum(axis=1) if units else values for term, values in sums.items()}
+        values = {metric.name: metric.value(totals) for metric in summed}
+        values |= score(rows, models, [metric for metric in metrics if metric.whole])
+        for index, outcome in enumerate(outcomes):
+            outcome.scores[part] = {name: float(found[index]) for name, found in values.items()}
+    if not units:
+        return
+    held_out = by_part["test"]
+    everywhere = {term: held_out[term] + by_part["train"][term] for term in held_out}
+    for metric in summed:
+        own, overall = _influence(metric, held_out), _influence(metric, everywhere)
+        for index, outcome in enumerate(outcomes):
+            outcome.influence[metric.name] = own[index]
+            outcome.influence_everywhere[metric.name] = overall[index]
+    for index, outcome in enumerate(outcomes):
+        outcome.shares = held_out[one][0] / held_out[one][0].sum()
+        if of_order := [metric for metric in metrics if metric.influence]:
+            rows = predicted(fold.parts["test"], models.part(slice(index, index + 1)))
+            weights = rows.weighted(np.ones(rows.size))
+            for metric in of_order:
+                assert metric.influence
+                with double_precision():
+                    per_row = metric.influence(rows.X[:, 0], rows.y, weights / weights.sum())
+                outcome.influence[metric.name] = np.bincount(rows.units, per_row, units)
+
+
+def _influence(metric: Metric, sums: dict[Term, Array]) -> Array:
+    """How the metric changes, to first order, when each unit's rows count once more."""
+
+    def moved(step: float) -> Array:
+        return metric.value(
+            {
+                term: sums[term].sum(axis=1, keepdims=True) + step * sums[term]
+                for term in metric.terms
+            }
+        )
+
+    with np.errstate(all="ignore"):
+        return (moved(1e-3) - moved(-1e-3)) / 2e-3
+
+
+def add_curves(
+    fold: Fold,
+    workshop: Workshop,
+    metrics: Sequence[Metric],
+    trained: Sequence[tuple[Recipe, Fit, Outcome]],
+) -> None:
+    """Score each recorded step. Runs of one problem are scored together."""
+    groups: dict[object, list[tuple[Recipe, Fit, Outcome]]] = {}
+    for each in trained:
+        if each[1].path:
+            groups.setdefault(workshop.problem(each[0]), []).append(each)
+    for group in groups.values():
+        recipe, problem = group[0][0], workshop.problem(group[0][0])
+        betas = np.array([beta for _, fit, _ in group for beta in fit.path.values()])
+        models = Models(betas, [recipe.output_link] * len(betas))
+        ends = np.cumsum([len(fit.path) for _, fit, _ in group])[:-1]
+        summed = [
+            _training_loss(problem.loss, recipe.target_transform),
+            *(m for m in metrics if not m.whole),
+        ]
+        for part, rows in fold.parts.items():
+            values = score(rows, models, summed)
+            if of_order := [metric for metric in metrics if metric.whole]:
+                values |= score(MemoryRows(rows.sample(ROWS_FOR_ORDER_CURVES)), models, of_order)
+            if part == "train":
+                with np.errstate(all="ignore"):
+                    values["loss"] = values["loss"] + [problem.penalty(beta) for beta in betas]
+                if (optimum := workshop.optimum(recipe)) is not None:
+                    values["gap"] = np.maximum(values["loss"] - optimum, 0) / problem.gap_scale(
+                        optimum
+                    )
+            for name, found in values.items():
+                for (_, fit, outcome), own in zip(group, np.split(found, ends), strict=True):
+                    outcome.curve_steps = list(fit.path)
+                    outcome.curves.setdefault(part, {})[name] = own
+
+
+@dataclasses.dataclass(frozen=True)
+class _Transformed:
+    term: Term
+    transform: str
+
+    def __call__(self, pairs: Pairs) -> Array:
+        change = LINKS[self.transform].to_linear
+        return self.term(Pairs(change(pairs.predictions), change(pairs.targets), pairs.first))
+
+
+def _training_loss(loss: Loss, transform: str) -> Metric:
+    metric = of_loss(loss, "loss")
+    if transform == "identity":
+        return metric
+    return dataclasses.replace(
+        metric, terms=tuple(_Transformed(term, transform) for term in metric.terms)
+    )
+
+
+def add_predictions(
+    rows: Rows, fits: Sequence[Fit], outcomes: Sequence[Outcome], size: int
+) -> None:
+    """A bounded picture of the judged rows: an even sample, and the extremes of all rows."""
+    models, sample = _final(fits), rows.sample(size)
+    with double_precision():
+        predictions = models.predict(sample.X)
+    weights = sample.weighted(np.ones(sample.size))
+
+    def measure(block: Block) -> tuple[Array, Array]:
+        predictions = models.predict(block.X)
+        pairs = np.stack([np.broadcast_to(block.y, predictions.shape), predictions], axis=1)
+        return _farthest(pairs), np.sum(predictions <= 0, axis=1)
+
+    def combine(left: tuple[Array, Array], right: tuple[Array, Array]) -> tuple[Array, Array]:
+        return _farthest(np.concatenate([left[0], right[0]], axis=2)), left[1] + right[1]
+
+    extremes, not_positive = rows.sum(measure, combine)
+    for index, outcome in enumerate(outcomes):
+        outcome.sample = np.stack([sample.y, predictions[index], weights])
+        outcome.extremes, outcome.not_positive = extremes[index], int(not_positive[index])
+
+
+def _farthest(pairs: Array) -> Array:
+    """Of (model, target or prediction, row): the largest errors, and the ends of both ranges."""
+    count = min(EXTREMES, pairs.shape[2])
+    errors = np.argpartition(np.abs(pairs[:, 0] - pairs[:, 1]), -count, axis=1)[:, -count:]
+    chosen = np.concatenate([errors, pairs.argmin(axis=2), pairs.argmax(axis=2)], axis=1)
+    return np.take_along_axis(pairs, chosen[:, None], axis=2)
+
+
+def _final(fits: Sequence[Fit]) -> Models:
+    """A diverged fit scores NaN, not some huge number."""
+    betas = [fit.beta * (np.nan if fit.status == "diverged" else 1) for fit in fits]
+    return Models(np.array(betas), [fit.link for fit in fits])
+
+
+def for_fold(metric: Metric, workshop: Workshop) -> Metric:
+    """The metric with any scale set, and predictions outside its domain given a stand-in."""
+    loss = metric.checked_loss
+    if loss is None:
+        return metric
+    clip = {"real": None, "above -1": 0.0, "non-negative": 0.0}.get(loss.predictions, np.inf)
+    if clip == np.inf:
+        clip = workshop.rows.sum(
+            lambda block: float(block.y.min(initial=np.inf, where=block.y > 0)), min
+        )
+    scaled = workshop.problem(Recipe(loss)).loss if loss.needs_scale else loss
+    return metric.with_loss(lambda _: scaled, clip)

@@ -1,0 +1,94 @@
+"""Ranks the candidates, and works out which differences the held-out rows support."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from lossopt.data.splits import Split
+from lossopt.metrics.metric import Metric, badness
+from lossopt.study.intervals import Estimate, Resampler
+from lossopt.study.outcome import Outcome
+
+# The best is picked after looking, so telling it from the rest takes more than 95%.
+LEVEL_FOR_A_WINNER = 0.975
+
+
+class Comparison:
+    """`folds` has each candidate's outcomes in fold order. The first metric decides."""
+
+    def __init__(
+        self, folds: dict[str, list[Outcome]], metrics: Sequence[Metric], split: Split, seed: int
+    ) -> None:
+        self.folds, self.metrics, self.metric = folds, metrics, metrics[0]
+        self.part = "test" if "test" in folds["ols"][0].scores else "train"
+        values = {label: self.mean(label) for label in folds}
+        scored = [label for label in folds if np.isfinite(values[label])]
+        self.ranked = sorted(scored, key=lambda label: badness(self.metric.better, values[label]))
+        # Among scores that differ only by the solvers' tolerance, the one listed first leads.
+        self.best = next((label for label in scored if self.same(label, self.ranked[0])), None)
+        self.ranked.sort(key=lambda label: label != self.best)
+        self.resampler = None
+        if self.part == "test":
+            self.resampler = Resampler(
+                split, np.array([fold.shares for fold in folds["ols"]]), seed
+            )
+        self.rows = [row for metric in metrics for row in self._against_references(metric.name)]
+        self.tied = self._tied()
+
+    def mean(self, label: str, metric: str = "") -> float:
+        return float(
+            np.mean(
+                [fold.scores[self.part][metric or self.metric.name] for fold in self.folds[label]]
+            )
+        )
+
+    def same(self, one: str, other: str) -> bool:
+        """Whether two scores differ by no more than two fits within tolerance of one optimum may."""
+        a, b = (badness(self.metric.better, self.mean(label)) for label in (one, other))
+        room = {"lower": 1e-6 * abs(b), "higher": 1e-6 * abs(1 + b) + 1e-12, "zero": 1e-7}
+        return bool(abs(a - b) <= room[self.metric.better])
+
+    def interval(self, label: str, reference: str) -> tuple[float, float, float]:
+        """Candidate minus reference on the deciding metric, and the ends of its interval."""
+        key = label, reference, self.metric.name
+        for row in self.rows:
+            if row[:3] == key:
+                return row[3:]  # type: ignore[no-any-return]
+        return self.mean(label) - self.mean(reference), np.nan, np.nan
+
+    def _estimates(self, metric: str) -> dict[str, Estimate]:
+        assert self.resampler
+        with np.errstate(all="ignore"):
+            return {
+                label: self.resampler.estimate(folds, metric) for label, folds in self.folds.items()
+            }
+
+    def _against_references(self, metric: str) -> list[Any]:
+        if not self.resampler:
+            return []
+        estimates = self._estimates(metric)
+        references = dict.fromkeys(["ols", self.best or "ols"])
+        pairs = [(label, to) for to in references for label in estimates if label != to]
+        differences = [estimates[label].minus(estimates[to]) for label, to in pairs]
+        widths = self.resampler.half_widths(differences)
+        return [
+            (*pair, metric, each.value, each.value - width, each.value + width)
+            for pair, each, width in zip(pairs, differences, widths, strict=True)
+        ]
+
+    def _tied(self) -> list[str]:
+        rivals, apart = self.ranked[1:], np.ones(len(self.ranked[1:]), bool)
+        if self.resampler and self.best and rivals:
+            estimates = self._estimates(self.metric.name)
+            best = estimates[self.best]
+            # |a| and |b| differ only where both a - b and a + b differ from 0.
+            for sign in (-1.0, 1.0) if self.metric.better == "zero" else (-1.0,):
+                differences = [estimates[label].plus(best, sign) for label in rivals]
+                widths = self.resampler.half_widths(differences, LEVEL_FOR_A_WINNER, jointly=True)
+                apart &= np.abs([each.value for each in differences]) > widths
+        return [
+            label
+            for label, far in zip(rivals, apart, strict=True)
+            if not far or self.same(label, self.ranked[0])
+        ]

@@ -1,0 +1,127 @@
+"""A study from its config to its Record."""
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lossopt.data.order import looks_time_ordered
+from lossopt.data.splits import TRAIN, make_split
+from lossopt.data.table import load_table
+from lossopt.errors import listing
+from lossopt.losses.arrays import double_precision
+from lossopt.saved_model import Model
+from lossopt.study import assessment, cluster, pictures, score_findings, table_findings, verdict
+from lossopt.study.checkpoints import Checkpoints
+from lossopt.study.comparison import Comparison
+from lossopt.study.config import Config
+from lossopt.study.execution import execute
+from lossopt.study.folds import Fold
+from lossopt.study.job import Job
+from lossopt.study.outcome import Outcome
+from lossopt.study.plan import make_plan
+from lossopt.study.record import Record
+from lossopt.study.runners import LocalRunner
+from lossopt.study.summary import summarised
+from lossopt.study.tables import tables
+from lossopt.workshop import Workshop
+
+
+def conduct(
+    config: Config,
+    frame: Any = None,
+    out: Path | None = None,
+    address: str | None = None,
+    progress: Callable[[float], None] = lambda _: None,
+) -> Record:
+    """`out` is where to keep checkpoints; `progress` is told each share of the work as it is done."""
+    with cluster.connected(address) if address else contextlib.nullcontext() as workers:
+        keep = [config.split.column] if config.split.column else []
+        table = load_table(config.data, config.seed, frame, keep)
+        plan = make_plan(config, table)
+        job = Job(
+            table, config.data, make_split(table, config.split, config.seed), plan, config.seed
+        )
+        last = 0 if job.split.kind == "none" else None
+        whole = functools.cache(lambda: job.fold(last, workers or LocalRunner()))
+        outcomes, resumed = execute(job, whole, workers, out and Checkpoints(out, job), progress)
+
+        found = {(outcome.label, outcome.fold): outcome for outcome in outcomes}
+        labels = [candidate.label for candidate in plan.candidates]
+        folds = {label: [found[label, fold] for fold in range(job.split.folds)] for label in labels}
+        refits = {label: found[label, last] for label in labels}
+        with double_precision():
+            comparison = Comparison(folds, plan.metrics, job.split, config.seed)
+            notes = [
+                *_findings(job, whole(), comparison, refits),
+                *plan.notes,
+                *table.notes,
+                *_fit_notes(refits),
+            ]
+            if resumed:
+                notes.append(f"Resumed an interrupted run: {resumed:,} finished fits were reused.")
+            summary = summarised(job, whole(), comparison, notes)
+            found_tables = tables(comparison, summary["shown"])
+    recipes = {candidate.label: candidate.recipe for candidate in plan.candidates}
+    summary["verdict"] = verdict.sentences(comparison, recipes, plan.has_total)
+    models = {
+        label: _model(job, whole(), refit)
+        for label, refit in refits.items()
+        if refit.status != "diverged"
+    }
+    return Record(summary, plan.config, models, **found_tables)
+
+
+def _findings(
+    job: Job, whole: Fold, comparison: Comparison, refits: dict[str, Outcome]
+) -> Iterator[str]:
+    def locate(position: int) -> str:
+        return job.table.locate(
+            int(np.flatnonzero(whole.roles == TRAIN)[position]) if job.table.weight else position
+        )
+
+    if (
+        job.split.kind in ("kfold", "holdout")
+        and not job.table.test_rows
+        and (why := looks_time_ordered(job.table))
+    ):
+        yield (
+            f"The rows look ordered in time: {why}. Shuffled folds let a model see the future; "
+            "to forecast, use split: {kind: time} (--split time)."
+        )
+    yield from table_findings.findings(whole.train, whole.encoder.sources, locate)
+    if best := comparison.best:
+        metric = assessment.for_fold(comparison.metric, Workshop(whole.train))
+        yield from score_findings.few_rows_dominate(whole.train, metric, refits[best], locate)
+        if best != "constant":
+            yield from score_findings.bias_by_range(best, pictures.pooled(comparison.folds[best]))
+    yield from score_findings.folds_disagree(comparison)
+    yield from score_findings.undefined_scores(comparison)
+
+
+def _fit_notes(refits: dict[str, Outcome]) -> Iterator[str]:
+    yield from dict.fromkeys(note for refit in refits.values() for note in refit.notes)
+    if diverged := [label for label, refit in refits.items() if refit.status == "diverged"]:
+        yield f"No model file is written for {listing(diverged)}, which diverged; lower learning_rate."
+
+
+def _model(job: Job, whole: Fold, refit: Outcome) -> Model:
+    errors = refit.standard_errors
+    return Model(
+        label=refit.label,
+        target=job.table.target,
+        link=refit.link,
+        intercept=float(refit.beta[0]),
+        coef=refit.beta[1:].tolist(),
+        standard_errors=None
+        if errors is None
+        else [each if np.isfinite(each) else None for each in errors.tolist()],
+        status=refit.status,
+        gap=refit.gap,
+        parameters=refit.parameters,
+        missing=job.options.missing,
+        encoder=whole.encoder,
+    )

@@ -1,0 +1,96 @@
+"""Paired intervals on held-out differences, by a studentised bootstrap over resampling units.
+
+A score's error is, to first order, a sum of one contribution per unit (a row, a group or a block
+of time). Differences of those contributions are resampled, so no metric is computed again.
+"""
+
+import dataclasses
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import stdtrit
+
+from lossopt.data.splits import Split
+from lossopt.losses.arrays import Array
+from lossopt.study.outcome import Outcome
+
+RESAMPLES = 1000
+TIME_BLOCKS = 15
+
+
+@dataclasses.dataclass(frozen=True)
+class Estimate:
+    """A held-out score, averaged over folds."""
+
+    value: float
+    errors: Array
+    """Each unit's contribution to its error."""
+    wobble: Array
+    """How those contributions vary between the folds' models."""
+
+    def plus(self, other: "Estimate", sign: float = 1.0) -> "Estimate":
+        return Estimate(
+            self.value + sign * other.value,
+            self.errors + sign * other.errors,
+            self.wobble + sign * other.wobble,
+        )
+
+    def minus(self, other: "Estimate") -> "Estimate":
+        return self.plus(other, -1.0)
+
+
+class Resampler:
+    """`shares` has each fold's division of its held-out weight among the units."""
+
+    def __init__(self, split: Split, shares: Array, seed: int) -> None:
+        self.shares, self.overall = shares, shares.mean(axis=0)
+        tested = np.flatnonzero(self.overall)
+        self.blocks = np.zeros(len(self.overall), int)
+        self.count = min(len(tested), TIME_BLOCKS) if split.dependence == "time" else len(tested)
+        self.blocks[tested] = np.arange(len(tested)) * self.count // len(tested)
+        self.repeats = round(float(np.sum(shares > 0, axis=0)[tested].mean()))
+        self.crossed = split.kind in ("kfold", "group") or (
+            split.kind == "holdout" and len(shares) > 1
+        )
+        draws = np.random.default_rng([seed, 5]).integers(self.count, size=(RESAMPLES, self.count))
+        self.weights = np.array([np.bincount(row, minlength=self.count) for row in draws], float)
+
+    def estimate(self, folds: Sequence[Outcome], metric: str) -> Estimate:
+        values = np.array([fold.scores["test"][metric] for fold in folds])
+        within = np.array([fold.influence[metric] for fold in folds])
+        # Each fold's contributions add up to 0, so what sets the folds apart is added back.
+        errors = (within + (values - values.mean())[:, None] * self.shares).mean(axis=0)
+        share = self._merged(self.overall)
+        errors = self._merged(errors) / np.where(share < 1, 1 - share, np.nan)  # as the jackknife
+        wobble = np.zeros(1)
+        if self.crossed and metric in folds[0].influence_everywhere:
+            # A row is judged in one fold and trains the others, which correlates the folds' scores
+            # by as much as their models differ.
+            everywhere = np.array([fold.influence_everywhere[metric] for fold in folds])
+            wobble = (everywhere - everywhere.mean(axis=0)).ravel()
+            wobble *= np.sqrt((1 - self.repeats / len(folds)) / self.repeats)
+        return Estimate(float(values.mean()), errors - errors.mean(), wobble)
+
+    def half_widths(
+        self, differences: Sequence[Estimate], level: float = 0.95, jointly: bool = False
+    ) -> Array:
+        """Each difference ± its half-width covers at this level; `jointly`, all of them at once."""
+        count = self.count
+        if count < 2 or not differences:
+            return np.full(len(differences), np.nan)
+        errors = np.column_stack([each.errors for each in differences])
+        variances = np.sum(errors**2, axis=0) * (count - 1) / count
+        shared = np.minimum([each.wobble @ each.wobble for each in differences], variances)
+        with np.errstate(all="ignore"):
+            sums = self.weights @ errors
+            spreads = (self.weights @ errors**2 - sums**2 / count) * count / (count - 1)
+            ratios = np.nan_to_num(np.abs(sums) / np.sqrt(np.abs(spreads)), posinf=1e9)
+        if jointly:
+            ratios = ratios.max(axis=1, keepdims=True)
+        # With a handful of units the bootstrap is erratic; Student's t bounds it on both sides.
+        student = stdtrit(count - 1, (1 + level) / 2)
+        critical = np.clip(np.quantile(ratios, level, axis=0), student, 3 * student)
+        return critical * np.sqrt(variances + shared)
+
+    def _merged(self, by_unit: Array) -> Array:
+        return np.bincount(self.blocks, by_unit * (self.overall > 0), self.count)
