@@ -13,16 +13,21 @@ Array: TypeAlias = Any
 """A NumPy array, a JAX array or a JAX tracer."""
 
 
+def _loaded_jax() -> Any:
+    """JAX if it is in use. Importing again waits for a thread that is still loading it."""
+    return __import__("jax") if "jax" in sys.modules else None
+
+
 def namespace(*values: Any) -> Any:
     """`jax.numpy` if any value belongs to JAX, else NumPy."""
-    jax = sys.modules.get("jax")
+    jax = _loaded_jax()
     if jax and any(isinstance(value, jax.Array) for value in values):
         return jax.numpy
     return np
 
 
 def is_traced(*values: Any) -> bool:
-    jax = sys.modules.get("jax")
+    jax = _loaded_jax()
     return bool(jax and any(isinstance(value, jax.core.Tracer) for value in values))
 
 
@@ -34,7 +39,7 @@ def is_zero(parameter: Any) -> bool:
 @contextlib.contextmanager
 def double_precision() -> Iterator[None]:
     """Keep a user's `jax.numpy` formula in float64, on this thread only, and NumPy quiet."""
-    jax = sys.modules.get("jax")
+    jax = _loaded_jax()
     with jax.enable_x64(True) if jax else contextlib.nullcontext(), np.errstate(all="ignore"):
         yield
 
