@@ -14,6 +14,8 @@ from lossopt.errors import unknown
 from lossopt.study import candidates, document
 from lossopt.study.document import Document, Place
 
+Entries = Annotated[tuple[Any, ...], Meta(min_length=1)]
+
 
 class Config(Options, frozen=True, kw_only=True):
     """A lossopt study."""
@@ -21,13 +23,10 @@ class Config(Options, frozen=True, kw_only=True):
     seed: Annotated[int, Meta(ge=0, le=2**62, description="Fixes splits and mini-batches.")] = 0
     data: DataOptions
     split: SplitOptions = SplitOptions()
-    losses: Annotated[
-        tuple[Any, ...] | None, Meta(min_length=1, description="By default, those that suit.")
-    ] = None
+    losses: Annotated[Entries | None, Meta(description="By default, those that suit.")] = None
     solver: Annotated[Any, Meta(description="How every loss is trained.")] = "adam"
     metrics: Annotated[
-        tuple[Any, ...] | None,
-        Meta(min_length=1, max_length=50, description="The first one decides."),
+        Annotated[Entries, Meta(max_length=50)] | None, Meta(description="The first one decides.")
     ] = None
     metric: Annotated[Any, Meta(description="The deciding metric, put before `metrics`.")] = None
 
