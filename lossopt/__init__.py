@@ -11,11 +11,11 @@ if TYPE_CHECKING:
     from lossopt.errors import ConvergenceWarning as ConvergenceWarning
     from lossopt.errors import InputError as InputError
     from lossopt.errors import UndefinedMetricWarning as UndefinedMetricWarning
+    from lossopt.errors import UnfamiliarDataWarning as UnfamiliarDataWarning
     from lossopt.fitting import fit as fit
     from lossopt.fitting import ols as ols
     from lossopt.metrics.evaluation import evaluate as evaluate
     from lossopt.model import Fit as Fit
-    from lossopt.errors import UnfamiliarDataWarning as UnfamiliarDataWarning
     from lossopt.results import Results as Results
     from lossopt.saved_model import Model as Model
     from lossopt.saved_model import load_model as load_model

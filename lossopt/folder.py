@@ -40,7 +40,8 @@ def require_free(folder: Path, names: Iterable[str]) -> None:
         )
     if taken:
         raise InputError(
-            f"{folder} holds files that lossopt did not write ({listing(taken)}); choose another --out"
+            f"{folder} holds files that lossopt did not write ({listing(taken)}); choose another "
+            "--out"
         )
 
 

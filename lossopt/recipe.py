@@ -36,7 +36,7 @@ class Recipe:
             raise InputError(f"intercept must be true or false, not {self.intercept!r}")
         for key in ("l1", "l2"):
             value = getattr(self, key)
-            if not (isinstance(value, numbers.Real) and 0 <= value < math.inf):
+            if not (isinstance(value, numbers.Real) and 0 <= float(value) < math.inf):
                 raise InputError(f"{key} must be a finite number, at least 0, not {value!r}")
 
     @property

@@ -14,7 +14,7 @@ class Results(Record):
 
     @property
     def best(self) -> str | None:
-        return self.summary["best"]  # type: ignore[no-any-return]
+        return self.summary["best"]
 
     @property
     def verdict(self) -> str:

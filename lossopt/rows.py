@@ -94,7 +94,7 @@ def joined(blocks: Sequence[Block]) -> Block:
 
 
 def scattered(count: int) -> Array:
-    """A point in each of [0, 1), [1, 2), ... with no period: sorted or cyclic rows cannot bias it."""
+    """A point in each of [0, 1), [1, 2), ... with no period for cyclic rows to match."""
     steps = np.arange(count)
     return steps + (steps + 1) * 0.6180339887498949 % 1
 

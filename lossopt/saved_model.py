@@ -91,6 +91,7 @@ def read_versioned(path: Path, newest: int, what: str) -> dict[str, Any]:
         raise InputError(f"{path} is not a lossopt {what}: it has no format number")
     if version > newest:
         raise InputError(
-            f"{path} has format {version}, newer than this lossopt reads ({newest}); upgrade lossopt"
+            f"{path} has format {version}, newer than this lossopt reads ({newest}); upgrade "
+            "lossopt"
         )
     return values

@@ -79,15 +79,11 @@ def _json(value: Any) -> bytes:
 
 def _yaml(config: dict[str, Any]) -> bytes:
     def plain(value: Any) -> Any:
-        """NumPy's numbers as Python's. YAML cannot hold a function or an optimizer, only name it."""
-        return (
-            value.item()
-            if hasattr(value, "item")
-            else getattr(value, "__name__", None) or repr(value)
-        )
+        """NumPy's numbers as Python's. YAML can only name a function or an optimizer."""
+        return value.item() if hasattr(value, "item") else getattr(value, "__name__", repr(value))
 
     writer, text = YAML(typ="safe", pure=True), io.BytesIO()
     writer.representer.sort_base_mapping_type_on_output = False
-    writer.width = 100
+    writer.width = 1000
     writer.dump(msgspec.json.decode(msgspec.json.encode(config, enc_hook=plain)), text)
     return text.getvalue()

@@ -19,7 +19,8 @@ def in_parallel(work: Callable[[Any], T], items: Sequence[Any], threads: int = C
     if threads == 1 or len(items) <= 1 or getattr(_here, "busy", False):
         return [work(item) for item in items]
     results: list[Any] = [None] * len(items)
-    queue, failures = iter(range(len(items))), []
+    failures: list[BaseException] = []
+    queue = iter(range(len(items)))
 
     def serve() -> None:
         _here.busy = True

@@ -173,8 +173,8 @@ class Workshop:
         if solution.basis and (collinear := solution.basis.collinear()):
             betas = solution.basis.shortest(betas, self._scales)
             notes.append(
-                f"The data does not determine the coefficients of {self._named(collinear)}: they are "
-                "constant or collinear. Of the equally good solutions this has the least norm."
+                f"The data does not determine the coefficients of {self._named(collinear)}: they "
+                "are constant or collinear. Of the equally good solutions this has the least norm."
             )
         if solution.tied:
             notes.append(

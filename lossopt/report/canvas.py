@@ -65,21 +65,18 @@ class Palette:
         return {"ols": INK, "constant": GREY}.get(label, FAINT)
 
     def marker(self, label: str) -> str:
-        return (
-            MARKERS[self.index[label] % len(MARKERS)]
-            if label in self.index
-            else "*"
-            if label == "ols"
-            else "."
-        )
+        if label in self.index:
+            return MARKERS[self.index[label] % len(MARKERS)]
+        return "*" if label == "ols" else "."
 
-    def point(self, label: str) -> dict[str, Any]:
+    def point(self, label: str, **changes: Any) -> dict[str, Any]:
         size = 9 if label == "ols" else 6
         return {
             "color": self.colour(label),
             "marker": self.marker(label),
             "markersize": size,
             "markeredgewidth": 0,
+            **changes,
         }
 
     def name(self, label: str, most: int = 30) -> str:
@@ -111,25 +108,16 @@ def panels(
     left: float = 0.8,
     gap: float = 0.65,
 ) -> tuple[Figure, list[Axes]]:
-    """A grid with a legend above it. Fixed margins spare the extra drawing that fitted ones need."""
+    """A grid with a legend above it. Fitted margins would cost an extra drawing."""
     columns = min(columns, count)
     rows = -(-count // columns)
-    across = max(
-        1,
-        min(
-            len(keys),
-            int(
-                WIDTH
-                / (0.7 + 0.075 * max((len(str(each.get_label())) for each in keys), default=0))
-            ),
-        ),
-    )
+    key_widths = [0.6 + 0.07 * len(str(each.get_label())) for each in keys]
+    across = len(keys) if sum(key_widths) < WIDTH else int(WIDTH / max(key_widths))
+    across = max(across, 1)
     top = 0.35 + 0.22 * -(-len(keys) // across) + 0.1 * bool(keys)
     total = top + rows * height + (rows - 1) * 0.7 + 0.55
-    figure, width = (
-        Figure(figsize=(WIDTH, total)),
-        (WIDTH - left - 0.25 - (columns - 1) * gap) / columns,
-    )
+    figure = Figure(figsize=(WIDTH, total))
+    width = (WIDTH - left - 0.25 - (columns - 1) * gap) / columns
     axes = []
     for index in range(count):
         row, column = divmod(index, columns)

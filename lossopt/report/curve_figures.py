@@ -29,7 +29,7 @@ Curves = Mapping[tuple[str, str], dict[str, Curve]]
 
 
 def mean_curves(record: Record) -> Curves:
-    """(metric, part) -> candidate -> the mean over folds. A fold that stopped keeps its last value."""
+    """(metric, part) -> candidate -> the mean over folds; one that stopped keeps its last value."""
     by_fold = record.curves.group_by(
         "metric", "part", "candidate", "fold", maintain_order=True
     ).agg("step", "value")
@@ -184,9 +184,7 @@ def _draw(
     ax: Axes, palette: Palette, label: str, curve: Curve, solid: bool, marked: int | None = None
 ) -> None:
     singled_out = label in palette.shown
-    style = palette.point(label) | {
-        "markevery": [marked] if marked is not None and singled_out else []
-    }
+    style = palette.point(label, markevery=[marked] if marked is not None and singled_out else [])
     width = 1.5 if solid and singled_out else 0.9
     values = np.clip(curve.values, -1e30, 1e30)
     ax.plot(

@@ -43,7 +43,8 @@ def _scatters(record: Record, palette: Palette, residuals: bool) -> Figure:
         colour = GREY if label == "ols" else palette.colour(label)
         ax.plot(x, y, "o", color=colour, markeredgewidth=0, **dots)  # type: ignore[arg-type]
         ends = np.array(limits(x))
-        ax.plot(ends, ends * (not residuals), color=GREY, linewidth=1, linestyle="--")
+        line = np.linspace(ends[0], ends[1], 40)
+        ax.plot(line, line * (not residuals), color=GREY, linewidth=1, linestyle="--")
         ax.plot(*positions(record.trends.filter(own)), color=INK)
         ax.set(title=palette.name(label, 24), xlim=ends, xlabel="predicted")
         _height_axis(ax, everything[1])

@@ -84,14 +84,10 @@ def _column(values: dict[str, float], metric: dict[str, Any]) -> dict[str, Cell]
         if better == "lower" and best > 0:
             behind /= best
             regret = f"+{behind:.1%}" if behind < 10 else f"×{1 + behind:.3g}"
+        elif better == "zero":
+            regret = f"+{100 * behind:.1f} pt" if behind < 10 else f"+{100 * behind:.3g} pt"
         else:
-            regret = (
-                f"+{100 * behind:.1f} pt"
-                if better == "zero"
-                else f"{badness(better, behind):+.3g}"
-                if behind > 10
-                else f"{badness(better, behind):+.3f}"
-            )
+            regret = f"{badness(better, behind):+.3{'g' if behind > 10 else 'f'}}"
         regret = "" if math.isnan(behind) else "best" if behind <= 1e-6 else regret
         shade = 0.0 if math.isnan(behind) else min(1.0, (2 * behind) ** 0.5)
         cells[label] = Cell(number(value, percent, signed=better == "zero"), regret, shade)
@@ -116,9 +112,9 @@ def reading(record: Record) -> list[str]:
     summary = record.summary
     dropped = ", ".join(f"{count:,} {reason}" for reason, count in summary["dropped"].items())
     how = ", ".join(
-        f"{key.replace('_', ' ')} {value!r}" if key != "format" else str(value)
+        key if value is True else f"{key.replace('_', ' ')} {value!r}"
         for key, value in summary["reading"].items()
-        if value and value is not True
+        if value and key != "format"
     )
     said = [
         f"{summary['data']}{f' ({how})' if how else ''}: {counted(summary['rows'], 'row')} used, "

@@ -1,5 +1,7 @@
 """Figures behind the verdict: intervals, the trade-off of two metrics, and the Murphy diagram."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
@@ -30,7 +32,7 @@ def intervals(record: Record, palette: Palette) -> Figure | None:
     figure, [ax] = panels(1, 1, 0.3 + 0.22 * len(labels), left=2.6)
     for y, label in enumerate(labels):
         difference, low, high = rows[label]
-        style = palette.point(label) | ({} if label in palette.shown else {"color": GREY})
+        style = palette.point(label) if label in palette.shown else palette.point(label, color=GREY)
         ax.plot([low, difference, high], [y] * 3, markevery=[1], **style)
     ax.axvline(0, color=GREY, linewidth=1, zorder=0)
     ax.set_yticks(
@@ -39,7 +41,7 @@ def intervals(record: Record, palette: Palette) -> Figure | None:
     )
     ax.set(
         ylim=(len(labels) - 0.5, -0.5),
-        xlabel=f"held-out {short(metric)} minus that of {short(best)}",
+        xlabel=f"held-out {short(metric)} minus that of the best",
     )
     ticks(ax.xaxis, summary["metrics"][metric]["percent"], most=8)
     return figure
@@ -84,7 +86,7 @@ def trade_off(record: Record, palette: Palette) -> Figure | None:
             for label, values in points.items()
         }
     )
-    ring = {
+    ring: dict[str, Any] = {
         "marker": "o",
         "markersize": 14,
         "markerfacecolor": "none",
@@ -92,10 +94,10 @@ def trade_off(record: Record, palette: Palette) -> Figure | None:
         "linestyle": "",
         "markeredgewidth": 0.8,
     }
-    figure, [ax] = panels(1, 1, 3.0, [*palette.keys(list(points)), key("efficient", **ring)])  # type: ignore[arg-type]
+    figure, [ax] = panels(1, 1, 3.0, [*palette.keys(list(points)), key("efficient", **ring)])
     for label, values in reversed(points.items()):
-        ax.plot(*values, **palette.point(label) | {"markersize": 8})
-    ax.plot(*np.array([points[label] for label in front]).T, **ring)  # type: ignore[arg-type]
+        ax.plot(*values, **palette.point(label, markersize=8))
+    ax.plot(*np.array([points[label] for label in front]).T, **ring)
     if names[1] == "bias":
         ax.axhline(0, color=GREY, linewidth=1, zorder=0)
     in_view = np.array(

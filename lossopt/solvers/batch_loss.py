@@ -83,7 +83,7 @@ def _over_runs(
     linear: Array,
     y: Array,
 ) -> Array:
-    """`measure(per-row loss as a function of the linear predictor, linear predictor)` for each run."""
+    """`measure(f, linear predictor)` for each run, where f maps that to its per-row loss."""
 
     def one_run(kind: Kind, values: Array, width: Array, linear: Array) -> Array:
         leaves = [0.0 if zero else values[index] for index, zero in enumerate(kind.zeros)]

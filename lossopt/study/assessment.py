@@ -51,13 +51,13 @@ def add_scores(
     for index, outcome in enumerate(outcomes):
         outcome.shares = held_out[one][0] / held_out[one][0].sum()
         if of_order := [metric for metric in metrics if metric.influence]:
-            rows = predicted(fold.parts["test"], models.part(slice(index, index + 1)))
-            weights = rows.weighted(np.ones(rows.size))
+            judged = predicted(fold.parts["test"], models.part(slice(index, index + 1)))
+            weights = judged.weighted(np.ones(judged.size))
             for metric in of_order:
                 assert metric.influence
                 with double_precision():
-                    per_row = metric.influence(rows.X[:, 0], rows.y, weights / weights.sum())
-                outcome.influence[metric.name] = np.bincount(rows.units, per_row, units)
+                    per_row = metric.influence(judged.X[:, 0], judged.y, weights / weights.sum())
+                outcome.influence[metric.name] = np.bincount(judged.units, per_row, units)
 
 
 def _influence(metric: Metric, sums: dict[Term, Array]) -> Array:

@@ -42,7 +42,7 @@ def of_config(losses: Sequence[Any], solver: Any, text: Document) -> list[Candid
     shared = _solver_settings(solver, ("solver",), text)
     found: list[tuple[Candidate, dict[str, Any], Place]] = []
     for index, written in enumerate(losses):
-        place = "losses", index
+        place: Place = "losses", index
         entry = as_entry(written)
         settings = _own_solver(shared, entry.pop("solver", None), (*place, "solver"), text)
         for own, how, swept in _sweep(entry, settings, MOST_CANDIDATES - len(found), place, text):
@@ -209,7 +209,7 @@ def _candidate(entry: dict[str, Any], solver: Solver, swept: dict[str, Any]) -> 
     if model["target_transform"] in ("none", None):
         model["target_transform"] = "identity"
     label = _label(entry.get("label", loss.label)) + _suffix(swept)
-    return Candidate(label, Recipe(loss, solver, **model), tunes_l2)  # type: ignore[arg-type]
+    return Candidate(label, Recipe(loss, solver, **model), tunes_l2)
 
 
 def _label(label: Any) -> str:

@@ -25,7 +25,7 @@ class ClusterRunner:
         return len(self.client.nthreads())
 
     def each(self, work: Callable[[Any], T], items: Sequence[Any]) -> Iterable[T]:
-        return self.client.gather(self.client.map(work, items, pure=False))  # type: ignore[no-any-return]
+        return self.client.gather(self.client.map(work, items, pure=False))
 
     def keep(self, makers: Sequence[Callable[[], Block]], size: int) -> Sequence[Any]:
         """Each block stays on the worker that made it, and is made again if that worker dies."""

@@ -44,7 +44,7 @@ class Comparison:
         )
 
     def same(self, one: str, other: str) -> bool:
-        """Whether two scores differ by no more than two fits within tolerance of one optimum may."""
+        """Whether two scores are as close as those of two fits of one optimum."""
         a, b = (badness(self.metric.better, self.mean(label)) for label in (one, other))
         room = {"lower": 1e-6 * abs(b), "higher": 1e-6 * abs(1 + b) + 1e-12, "zero": 1e-7}
         return bool(abs(a - b) <= room[self.metric.better])
@@ -54,7 +54,7 @@ class Comparison:
         key = label, reference, self.metric.name
         for row in self.rows:
             if row[:3] == key:
-                return row[3:]  # type: ignore[no-any-return]
+                return row[3:]
         return self.mean(label) - self.mean(reference), np.nan, np.nan
 
     def _estimates(self, metric: str) -> dict[str, Estimate]:

@@ -37,7 +37,7 @@ def conduct(
     address: str | None = None,
     progress: Callable[[float], None] = lambda _: None,
 ) -> Record:
-    """`out` is where to keep checkpoints; `progress` is told each share of the work as it is done."""
+    """`out` keeps checkpoints; `progress` is told each share of the work as it is done."""
     with cluster.connected(address) if address else contextlib.nullcontext() as workers:
         keep = [config.split.column] if config.split.column else []
         table = load_table(config.data, config.seed, frame, keep)
@@ -47,7 +47,8 @@ def conduct(
         )
         last = 0 if job.split.kind == "none" else None
         whole = functools.cache(lambda: job.fold(last, workers or LocalRunner()))
-        outcomes, resumed = execute(job, whole, workers, out and Checkpoints(out, job), progress)
+        checkpoints = Checkpoints(out, job) if out else None
+        outcomes, resumed = execute(job, whole, workers, checkpoints, progress)
 
         found = {(outcome.label, outcome.fold): outcome for outcome in outcomes}
         labels = [candidate.label for candidate in plan.candidates]
@@ -103,9 +104,17 @@ def _findings(
 
 
 def _fit_notes(refits: dict[str, Outcome]) -> Iterator[str]:
-    yield from dict.fromkeys(note for refit in refits.values() for note in refit.notes)
+    concerned: dict[str, list[str]] = {}
+    for label, refit in refits.items():
+        for note in refit.notes:
+            concerned.setdefault(note, []).append(label)
+    for note, labels in concerned.items():
+        yield note if "ols" in labels else f"For {listing(labels)}, {note[0].lower()}{note[1:]}"
     if diverged := [label for label, refit in refits.items() if refit.status == "diverged"]:
-        yield f"No model file is written for {listing(diverged)}, which diverged; lower learning_rate."
+        yield (
+            f"No model file is written for {listing(diverged)}, which diverged; lower "
+            "learning_rate."
+        )
 
 
 def _model(job: Job, whole: Fold, refit: Outcome) -> Model:

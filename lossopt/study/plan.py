@@ -101,8 +101,8 @@ def make_plan(config: Config, table: Table) -> Plan:
     if not percentages and None in (config.losses, config.metrics):
         why = f"{negatives:,} targets are negative" if negatives else f"{zeros:,} targets are zero"
         notes.append(
-            f"The default lists leave out percentage losses and metrics (mape, mspe) because {why}; "
-            "wape, the total absolute error over the total size of the targets, stands in."
+            "The default lists leave out percentage losses and metrics (mape, mspe) because "
+            f"{why}; wape, the total absolute error over the total size of the targets, stands in."
         )
     if zeros and zero_rule == "drop":
         notes.append(

@@ -1,8 +1,5 @@
 """Where the parts of a streamed table are kept and worked on: here, or on a Dask cluster."""
 
-import dataclasses
-import functools
-import itertools
 import shutil
 import tempfile
 import threading
@@ -12,8 +9,8 @@ from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
-from lossopt.losses.arrays import Array, double_precision
-from lossopt.rows import Block, MemoryRows, Rows, add, joined
+from lossopt.losses.arrays import Array
+from lossopt.rows import Block
 from lossopt.threads import CORES, in_parallel
 
 T = TypeVar("T")

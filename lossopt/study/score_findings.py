@@ -41,9 +41,10 @@ def few_rows_dominate(
     ):
         tiny = " Tiny targets blow up percentages: consider wape, or zero_targets: {floor: ...}."
         yield (
-            f"Dominant rows: over half of {outcome.label}'s {metric.name} error comes from {counted(count, 'row')} "
-            f"of {rows.count:,} (the largest at {locate(int(positions[0]))}, with target {targets[0]:g}), so the ranking "
-            f"rests on them.{tiny * metric.checked_loss.relative}"
+            f"Dominant rows: over half of {outcome.label}'s {metric.name} error comes from "
+            f"{counted(count, 'row')} of {rows.count:,} (the largest at "
+            f"{locate(int(positions[0]))}, with target {targets[0]:g}), so the ranking rests on "
+            f"them.{tiny * metric.checked_loss.relative}"
         )
 
 
@@ -62,14 +63,16 @@ def bias_by_range(label: str, sample: Array) -> Iterator[str]:
         and np.ptp(means) > 0.3 * errors.std()
     ):
         yield (
-            f"Range-dependent bias: on average {label} is off by {number(means[0], signed=True)} in its lowest "
-            f"fifth of predictions and by {number(means[1], signed=True)} in its highest."
+            f"Range-dependent bias: on average {label} is off by {number(means[0], signed=True)} "
+            f"in its lowest fifth of predictions and by {number(means[1], signed=True)} in its "
+            "highest."
         )
 
 
 def folds_disagree(comparison: Comparison) -> Iterator[str]:
     """A fold in which some rival beats the best by more than that fold's own noise explains."""
-    metric, best, upsets = comparison.metric, comparison.best, {}
+    metric, best = comparison.metric, comparison.best
+    upsets: dict[int, str] = {}
     if (
         not (comparison.resampler and best and len(comparison.folds[best]) > 1)
         or metric.better == "zero"
@@ -83,14 +86,14 @@ def folds_disagree(comparison: Comparison) -> Iterator[str]:
                 badness(metric.better, each.scores["test"][metric.name]) for each in (ours, theirs)
             ]
             noise = np.linalg.norm(ours.influence[metric.name] - theirs.influence[metric.name])
-            if np.count_nonzero(ours.shares) >= 20 and scores[0] - scores[1] > max(
-                4 * noise, 0.02 * abs(scores[0])
-            ):
+            clear = scores[0] - scores[1] > max(4 * noise, 0.02 * abs(scores[0]))
+            if clear and np.count_nonzero(np.asarray(ours.shares)) >= 20:
                 upsets.setdefault(index, f"{rival} in fold {index}")
     if upsets:
         yield (
             f"Folds disagree: {best} is best on average but clearly beaten by "
-            f"{listing(upsets[index] for index in sorted(upsets))}. The best loss depends on the period or group."
+            f"{listing(upsets[index] for index in sorted(upsets))}. The best loss depends on the "
+            "period or group."
         )
 
 
@@ -103,7 +106,10 @@ def undefined_scores(comparison: Comparison) -> Iterator[str]:
             and all(fold.status != "diverged" for fold in folds)
         ]
         if labels and labels != ["constant"]:
-            yield f"{metric.name} is undefined for {listing(labels)} in some fold: {metric.undefined}."
+            yield (
+                f"{metric.name} is undefined for {listing(labels)} in some fold: "
+                f"{metric.undefined}."
+            )
         loss = metric.checked_loss
         if loss and loss.predictions != "real":
             counts = {
@@ -114,4 +120,7 @@ def undefined_scores(comparison: Comparison) -> Iterator[str]:
                 stand_in = (
                     "the least positive training target" if loss.predictions == "positive" else "0"
                 )
-                yield f"For {metric.name}, predictions of 0 or less count as {stand_in}: {listing(moved)}."
+                yield (
+                    f"For {metric.name}, predictions of 0 or less count as {stand_in}: "
+                    f"{listing(moved)}."
+                )

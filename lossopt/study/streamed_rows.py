@@ -21,7 +21,7 @@ class StreamedRows(Rows):
         self.runner, self.kept, self.width = runner, kept, width
         self.counts, self.count = list(counts), sum(counts)
         self.history: list[tuple[list[int], Callable[[Block], Block]]] = []
-        """Each change that leads from the kept blocks to these rows, with the parts' starts then."""
+        """Each change from the kept blocks to these rows, with the parts' starts before it."""
 
     @property
     def starts(self) -> list[int]:

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from lossopt.solvers.basis import spreads
 from lossopt.rows import MemoryRows
+from lossopt.solvers.basis import spreads
 from lossopt.study.comparison import Comparison
 from lossopt.study.folds import Fold
 from lossopt.study.job import Job

@@ -30,7 +30,7 @@ def findings(rows: Rows, sources: Sequence[str], locate: Callable[[int], str]) -
 
 
 def _curvature(sample: Block, beta: Array, basis: Basis) -> Iterator[str]:
-    """Ramsey's test, on the square of the predictions, with a variance that outliers cannot fool."""
+    """Ramsey's test on the squared predictions, with a variance that outliers cannot fool."""
     fitted, residuals = sample.linear(beta), sample.residuals(beta)
     squares = (fitted - fitted.mean()) ** 2
     regression = sample._replace(y=squares)
@@ -48,9 +48,9 @@ def _curvature(sample: Block, beta: Array, basis: Basis) -> Iterator[str]:
         and stdtr(freedom, -abs(sample.total(bend * residuals)) / (noise + 1e-300)) < 1e-4
     ):
         yield (
-            f"Curvature: OLS predicts too {'low' if slope > 0 else 'high'} at both ends of its range, "
-            f"and a curve would remove {explained:.0%} of its squared error. Try a log link or "
-            "data.polynomial; a better shape may matter more than the loss."
+            f"Curvature: OLS predicts too {'low' if slope > 0 else 'high'} at both ends of its "
+            f"range, and a curve would remove {explained:.0%} of its squared error. Try a log link "
+            "or data.polynomial; a better shape may matter more than the loss."
         )
 
 
@@ -80,19 +80,19 @@ def _unusual_rows(
         worst = locate(int(position[np.argmax(share * outlying)]))
         yield (
             f"Outliers: {share[outlying].sum():.0%} of OLS's squared error comes from "
-            f"{counted(int(outlying.sum()), 'row')} (the worst at {worst}). Squared losses follow such "
-            "rows and robust ones ignore them, so check that they are real."
+            f"{counted(int(outlying.sum()), 'row')} (the worst at {worst}). Squared losses follow "
+            "such rows and robust ones ignore them, so check that they are real."
         )
     if (leverage > far).any():
         yield (
-            f"High leverage: the features of {counted(int(np.sum(leverage > far)), 'row')} are so unusual "
-            f"that the fit must pass near them (the most at {locate(int(position[leverage.argmax()]))}). "
-            "No convex loss resists an error there."
+            f"High leverage: the features of {counted(int(np.sum(leverage > far)), 'row')} are so "
+            "unusual that the fit must pass near them (the most at "
+            f"{locate(int(position[leverage.argmax()]))}). No convex loss resists an error there."
         )
 
 
 def _leak(sample: Block, sources: Sequence[str]) -> Iterator[str]:
-    """Up to three columns that explain almost everything, picked one by one or from the full fit."""
+    """Up to three columns that explain almost everything: greedily, or from the full fit."""
     if sample.size < 20 or not sources or not sample.y.std():
         return
     X, y = sample.X - sample.X.mean(axis=0), (sample.y - sample.y.mean()) / sample.y.std()
@@ -117,7 +117,8 @@ def _leak(sample: Block, sources: Sequence[str]) -> Iterator[str]:
         if unexplained(columns) <= LEAK_UNEXPLAINED:
             names = listing(dict.fromkeys(repr(sources[column]) for column in sorted(columns)))
             yield (
-                f"Possible leak: {1 - unexplained(columns):.2%} of the target's variance is explained by "
-                f"{names} alone. Whatever is not known at prediction time belongs in data.ignore (--ignore)."
+                f"Possible leak: {1 - unexplained(columns):.2%} of the target's variance is "
+                f"explained by {names} alone. Whatever is not known at prediction time belongs in "
+                "data.ignore (--ignore)."
             )
             return

@@ -15,7 +15,8 @@ def sentences(comparison: Comparison, recipes: Mapping[str, Recipe], shows_bias:
     metric, best = comparison.metric, comparison.best
     if best is None:
         return [
-            f"There is no verdict: {metric.name} is undefined in some fold, where {metric.undefined}. Use fewer folds or another metric."
+            f"There is no verdict: {metric.name} is undefined in some fold, where "
+            f"{metric.undefined}. Use fewer folds or another metric."
         ]
     value = number(comparison.mean(best), metric.percent)
     score = (
@@ -28,7 +29,8 @@ def sentences(comparison: Comparison, recipes: Mapping[str, Recipe], shows_bias:
         and metric.better == "higher"
     ):
         return [
-            f"It is a tie: {metric.name} cannot rank these candidates, since each scores {value}. Judge them by another metric."
+            f"It is a tie: {metric.name} cannot rank these candidates, since each scores {value}. "
+            "Judge them by another metric."
         ]
     if best == "constant":
         said = [f"No model beats a constant: the best constant has the best {score}, {value}."]
@@ -86,12 +88,14 @@ def _against_constant(comparison: Comparison, best: str, shows_bias: bool) -> li
     said = []
     if shows_bias and math.isfinite(bias := comparison.mean(best, "bias")):
         said.append(
-            f"Its predictions add up to {number(abs(bias), True)} {'less' if bias < 0 else 'more'} than the actual total."
+            f"Its predictions add up to {number(abs(bias), True)} {'less' if bias < 0 else 'more'} "
+            "than the actual total."
         )
     if "constant" in comparison.ranked:
         verb = "is not clearly better than" if "constant" in comparison.tied else "beats"
         said.append(
-            f"It {verb} the best constant, which scores {number(comparison.mean('constant'), comparison.metric.percent)}."
+            f"It {verb} the best constant, which scores "
+            f"{number(comparison.mean('constant'), comparison.metric.percent)}."
         )
     return said
 
@@ -117,7 +121,8 @@ def _reason(metric: str, wanted: Loss | None, best: str, recipe: Recipe) -> list
         contrast = "; OLS estimates the mean" * (given != "mean")
         return [f"{rewards}, which is what {best} estimates{contrast}.{shape}"]
     return [
-        f"{rewards}. {best} estimates the {given} instead, and can win by a better-suited shape or steadier coefficients.{shape}"
+        f"{rewards}. {best} estimates the {given} instead, and can win by a better-suited shape or "
+        f"steadier coefficients.{shape}"
     ]
 
 
@@ -130,5 +135,6 @@ def _unfinished(comparison: Comparison) -> list[str]:
     if not unfinished:
         return []
     return [
-        f"Caution: {listing(unfinished)} did not reach the optimum in every fold, so the ranking partly compares optimizers, not losses."
+        f"Caution: {listing(unfinished)} did not reach the optimum in every fold, so the ranking "
+        "partly compares optimizers, not losses."
     ]
