@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from lossopt.losses.asymmetric import *  # noqa: F403
     from lossopt.losses.base import Loss as Loss
+    from lossopt.losses.contract import ContractError as ContractError
     from lossopt.losses.contract import check as check
     from lossopt.losses.core import *  # noqa: F403
     from lossopt.losses.deviances import *  # noqa: F403
@@ -28,6 +29,7 @@ _HOMES = {
     "get": "registry",
     "names": "registry",
     "check": "contract",
+    "ContractError": "contract",
 }
 
 

@@ -23,7 +23,8 @@ def poison(values: Array, domain: str) -> Array:
     if domain == "real":
         return values
     xp = namespace(values)
-    return xp.where(OUTSIDE[domain](values), xp.nan, values)
+    # A product, because selecting NaN would leave a plausible gradient of 0.
+    return values * xp.where(OUTSIDE[domain](values), xp.nan, values.dtype.type(1))
 
 
 def refusal(name: str, domain: str, count: int, first: str) -> str:

@@ -31,11 +31,25 @@ def lookup(name: str) -> type[Loss]:
 def get(name: str, /, **parameters: Any) -> Loss:
     """The loss of this name, such as `get("quantile", level=0.9)`."""
     kind = lookup(name)
+    _require_accepted(name, kind, parameters)
+    return kind(**parameters)
+
+
+def with_parameters(loss: Any, parameters: Mapping[str, Any]) -> Loss:
+    """Whatever `as_loss` takes, with these parameters changed. A Loss that has them is kept."""
+    if isinstance(loss, str):
+        return get(loss, **parameters)
+    loss = as_loss(loss)
+    _require_accepted(loss.label, type(loss), parameters)
+    changed = {key: value for key, value in parameters.items() if value is not getattr(loss, key)}
+    return dataclasses.replace(loss, **changed) if changed else loss
+
+
+def _require_accepted(label: str, kind: type[Loss], parameters: Mapping[str, Any]) -> None:
     accepted = [field.name for field in dataclasses.fields(kind)]
     for key in parameters.keys() - accepted:
         problem = unknown("parameter", key, accepted) if accepted else f"it takes no {key!r}"
-        raise InputError(f"{name}: {problem}")
-    return kind(**parameters)
+        raise InputError(f"{label}: {problem}")
 
 
 def as_loss(loss: Any) -> Loss:

@@ -95,9 +95,14 @@ class Barron(Loss):
     """|alpha − 2|/alpha · (((r/scale)²/|alpha − 2| + 1)^(alpha/2) − 1), or its limit"""
 
     name = "barron"
-    estimates = "robust centre"
     alpha: float = parameter(1.0)
     scale: float = parameter(above=0, sigmas=1.345)
+
+    @property
+    def estimates(self) -> str:  # type: ignore[override]
+        if self.alpha > 2:
+            return "centre pulled towards outliers"
+        return "mean" if self.alpha == 2 else "robust centre"
 
     @property
     def convex(self) -> bool:  # type: ignore[override]

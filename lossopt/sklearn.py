@@ -1,0 +1,105 @@
+"""`lossopt.fit` as a scikit-learn estimator."""
+
+import contextlib
+from typing import Any, Self
+
+import numpy as np
+
+from lossopt import fitting
+from lossopt.errors import InputError
+from lossopt.losses.arrays import Array
+from lossopt.losses.base import Loss
+from lossopt.losses.registry import as_loss, with_parameters
+
+try:
+    from sklearn.base import BaseEstimator, RegressorMixin
+    from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+except ImportError as error:
+    raise ImportError(
+        "lossopt.sklearn needs scikit-learn 1.6 or later: pip install 'lossopt[sklearn]'"
+    ) from error
+
+_NESTED = "loss__"
+
+
+class LossRegressor(RegressorMixin, BaseEstimator):
+    """A linear model trained with any loss. The parameters are those of `lossopt.fit`.
+
+    A loss's own parameters can be set and searched as `loss__delta` and so on, also when the loss
+    is given by name. After fitting, `coef_` and `intercept_` are in the data's units, `loss_` is
+    the loss with any scale that was set from the data, and `result_` is the whole `lossopt.Fit`.
+    """
+
+    def __init__(
+        self,
+        loss: Any = "mse",
+        solver: Any = "auto",
+        *,
+        intercept: bool = True,
+        link: str = "auto",
+        l1: float = 0.0,
+        l2: float = 0.0,
+        steps: int | None = None,
+        learning_rate: Any = None,
+        schedule: str | None = None,
+        batch_size: int | None = None,
+        conditioning: bool = True,
+        options: dict[str, Any] | None = None,
+        seed: int = 0,
+    ) -> None:
+        self.loss = loss
+        self.solver = solver
+        self.intercept = intercept
+        self.link = link
+        self.l1 = l1
+        self.l2 = l2
+        self.steps = steps
+        self.learning_rate = learning_rate
+        self.schedule = schedule
+        self.batch_size = batch_size
+        self.conditioning = conditioning
+        self.options = options
+        self.seed = seed
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        # `fitting.fit` looks for NaN itself, and allows it in rows of weight 0.
+        lenient = {"dtype": np.float64, "ensure_all_finite": False}
+        X, y = validate_data(
+            self, X, y, validate_separately=(lenient, {**lenient, "ensure_2d": False})
+        )
+        y = column_or_1d(y, warn=True)
+        self.result_ = fitting.fit(X, y, weights=sample_weight, **self.get_params(deep=False))
+        self.coef_, self.intercept_ = self.result_.coef, self.result_.intercept
+        self.loss_, self.n_iter_ = self.result_.loss, self.result_.steps
+        return self
+
+    def predict(self, X: Any) -> Array:
+        check_is_fitted(self, "result_")
+        return self.result_.predict(validate_data(self, X, reset=False, dtype=np.float64))
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        own = super().get_params(deep)
+        if deep and isinstance(self.loss, Loss):
+            own |= {_NESTED + name: value for name, value in self.loss.settings().items()}
+        return own
+
+    def set_params(self, **params: Any) -> Self:
+        """Losses are frozen, so setting `loss__delta` replaces `loss` with a changed copy."""
+        nested = {
+            key.removeprefix(_NESTED): params.pop(key)
+            for key in list(params)
+            if key.startswith(_NESTED)
+        }
+        loss = params.get("loss", self.loss)
+        if nested:
+            params["loss"] = with_parameters(loss, nested)
+        return super().set_params(**params)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        with contextlib.suppress(InputError):  # a bad loss is for `fit` to report
+            loss = as_loss(self.loss)
+            tags.target_tags.positive_only = loss.targets != "real" or loss.relative
+            # `score` is R², which rewards only a loss that aims at the middle of the targets.
+            tags.regressor_tags.poor_score = loss.estimates not in ("mean", "median")
+        return tags
