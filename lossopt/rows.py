@@ -87,7 +87,7 @@ def joined(blocks: Sequence[Block]) -> Block:
     if len(blocks) == 1:
         return blocks[0]._replace(start=0)
     X, y, w, units = (
-        None if values[0] is None else np.concatenate(values)
+        None if any(each is None for each in values) else np.concatenate(values)
         for values in zip(*((b.X, b.y, b.w, b.units) for b in blocks), strict=True)
     )
     return Block(X, y, w, 0, units)

@@ -1,7 +1,7 @@
 """The Metric type, and the sums over rows from which most metrics follow."""
 
 import dataclasses
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -65,6 +65,8 @@ class Metric:
     """From targets and weights, where minimising `loss` would not find it."""
     better: Literal["lower", "higher", "zero"] = "lower"
     percent: bool = False
+    within_model: bool = False
+    """Whether it means something only among the predictions of one model, as a correlation does."""
     loss: Loss | None = None
     """The loss whose minimum is this metric's best."""
     undefined: str = "a prediction is outside its domain, or no row counts"
@@ -89,6 +91,23 @@ class Metric:
     def value(self, sums: dict[Term, Array]) -> Array:
         with np.errstate(all="ignore"):
             return np.asarray(self.finish(*(sums[term] for term in self.terms)))
+
+    @property
+    def pools(self) -> bool:
+        """Whether the sums of several folds add up to one score."""
+        return not (self.whole or self.within_model)
+
+    def unit_influence(self, sums: Sequence[Array]) -> Array:
+        """How the value changes, to first order, when each unit's rows count once more.
+
+        `sums` has each term's sums, with the units on the last axis.
+        """
+
+        def moved(step: float) -> Array:
+            return self.finish(*(each.sum(axis=-1, keepdims=True) + step * each for each in sums))
+
+        with np.errstate(all="ignore"):
+            return (moved(1e-3) - moved(-1e-3)) / 2e-3
 
 
 def badness(better: str, values: Any) -> Any:
