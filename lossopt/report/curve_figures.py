@@ -164,7 +164,9 @@ def _draw_metric(
         )
         if part == "test" and label in palette.shown:
             _draw(ax, palette, label, curves[metric, "train"][label], False)
-    level = scoreboard.means(record)[metric]["ols"]
+    level = (
+        record.scores.filter(candidate="ols", part=part, metric=metric)["value"].to_numpy().mean()
+    )
     ax.axhline(level, color=INK, linewidth=1, linestyle="--")
     # Scaled to starts, bests and ends: an early overshoot must not flatten everything else.
     seen = [level]

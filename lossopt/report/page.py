@@ -74,7 +74,7 @@ def _context(record: Record, images: dict[str, bytes]) -> dict[str, Any]:
         "held_out": held_out,
         "caption": scoreboard.caption(record),
         "lines": scoreboard.lines(record),
-        "training_lines": scoreboard.lines(record, "train") if held_out else [],
+        "training_lines": scoreboard.lines(record, scoreboard.fold_means(record, "train")),
         "reading": scoreboard.reading(record),
         "fits": {row["candidate"]: row for row in fits.iter_rows(named=True)},
         "coefficients": _coefficients(record),

@@ -13,6 +13,9 @@ from lossopt.wording import counted, number
 
 MARKS = {"step_limit": "unfinished", "diverged": "diverged"}
 
+Scores = dict[str, dict[str, float]]
+"""metric -> candidate -> value."""
+
 
 class Cell(NamedTuple):
     value: str
@@ -33,10 +36,17 @@ def judged_part(record: Record) -> str:
     return "train" if record.summary["split"]["kind"] == "none" else "test"
 
 
-def means(record: Record, part: str = "") -> dict[str, dict[str, float]]:
-    """metric -> candidate -> the mean over folds."""
-    scores = record.scores.filter(pl.col("part") == (part or judged_part(record)))
-    found: dict[str, dict[str, float]] = {metric: {} for metric in record.summary["metrics"]}
+def overall(record: Record) -> Scores:
+    """The scores that the verdict rests on."""
+    return {
+        metric: {label: math.nan if value is None else value for label, value in values.items()}
+        for metric, values in record.summary["scores"].items()
+    }
+
+
+def fold_means(record: Record, part: str) -> Scores:
+    scores = record.scores.filter(part=part)
+    found: Scores = {metric: {} for metric in record.summary["metrics"]}
     for metric, label, value in (
         scores.group_by("metric", "candidate").agg(pl.col("value").mean()).iter_rows()
     ):
@@ -53,15 +63,13 @@ def marks(record: Record) -> dict[str, str]:
     }
 
 
-def lines(record: Record, part: str = "") -> list[Line]:
+def lines(record: Record, scores: Scores | None = None) -> list[Line]:
     columns = [
         _column(values, record.summary["metrics"][metric])
-        for metric, values in means(record, part).items()
+        for metric, values in (scores or overall(record)).items()
     ]
-    gaps, marked = (
-        dict(record.fits.group_by("candidate").agg(pl.col("gap").max()).iter_rows()),
-        marks(record),
-    )
+    gaps = dict(record.fits.group_by("candidate").agg(pl.col("gap").max()).iter_rows())
+    marked = marks(record)
     return [
         Line(label, marked.get(label, ""), [column[label] for column in columns], _gap(gaps[label]))
         for label in record.summary["ranking"]
@@ -104,7 +112,7 @@ def caption(record: Record) -> str:
         "group": "group fold",
         "time": "time window",
     }
-    return f"Held-out scores, mean of {counted(split['folds'], kinds[split['kind']])}"
+    return f"Held-out scores over {counted(split['folds'], kinds[split['kind']])}"
 
 
 def reading(record: Record) -> list[str]:

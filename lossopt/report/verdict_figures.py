@@ -60,7 +60,7 @@ def efficient(points: dict[str, tuple[float, float]]) -> list[str]:
 
 def trade_off(record: Record, palette: Palette) -> Figure | None:
     """The deciding metric against total bias, or else against the second metric."""
-    summary, means = record.summary, scoreboard.means(record)
+    summary, means = record.summary, scoreboard.overall(record)
     about = summary["metrics"] | {"bias": {"better": "zero", "percent": True}}
     bias = {
         label: each["bias"]

@@ -29,11 +29,11 @@ def add_scores(
     units = fold.split.unit_count if "test" in fold.parts else 0
     summed = [metric for metric in (METRICS["bias"], *metrics) if not metric.whole]
     terms = [one, *(term for metric in summed for term in metric.terms)]
+    # Sums of squares are taken about one target in every fold, so that the folds' sums add up.
+    first = list(fold.parts.values())[-1].head._replace(y=np.array([fold.typical_target]))
     by_part = {}
     for part, rows in fold.parts.items():
-        by_part[part] = sums = term_sums(
-            rows, models, terms, units, list(fold.parts.values())[-1].head
-        )
+        by_part[part] = sums = term_sums(rows, models, terms, units, first)
         totals = {term: values.sum(axis=1) if units else values for term, values in sums.items()}
         values = {metric.name: metric.value(totals) for metric in summed}
         values |= score(rows, models, [metric for metric in metrics if metric.whole])
@@ -41,12 +41,11 @@ def add_scores(
             outcome.scores[part] = {name: float(found[index]) for name, found in values.items()}
     if not units:
         return
-    held_out = by_part["test"]
-    everywhere = {term: held_out[term] + by_part["train"][term] for term in held_out}
+    held_out, trained = by_part["test"], by_part["train"]
     for metric in summed:
-        own, overall = _influence(metric, held_out), _influence(metric, everywhere)
+        overall = metric.unit_influence([held_out[term] + trained[term] for term in metric.terms])
         for index, outcome in enumerate(outcomes):
-            outcome.influence[metric.name] = own[index]
+            outcome.sums[metric.name] = [held_out[term][index] for term in metric.terms]
             outcome.influence_everywhere[metric.name] = overall[index]
     for index, outcome in enumerate(outcomes):
         outcome.shares = held_out[one][0] / held_out[one][0].sum()
@@ -57,22 +56,7 @@ def add_scores(
                 assert metric.influence
                 with double_precision():
                     per_row = metric.influence(judged.X[:, 0], judged.y, weights / weights.sum())
-                outcome.influence[metric.name] = np.bincount(judged.units, per_row, units)
-
-
-def _influence(metric: Metric, sums: dict[Term, Array]) -> Array:
-    """How the metric changes, to first order, when each unit's rows count once more."""
-
-    def moved(step: float) -> Array:
-        return metric.value(
-            {
-                term: sums[term].sum(axis=1, keepdims=True) + step * sums[term]
-                for term in metric.terms
-            }
-        )
-
-    with np.errstate(all="ignore"):
-        return (moved(1e-3) - moved(-1e-3)) / 2e-3
+                outcome.order_influence[metric.name] = np.bincount(judged.units, per_row, units)
 
 
 def add_curves(

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from lossopt.data.splits import Split
+from lossopt.metrics.catalogue import METRICS
 from lossopt.metrics.metric import Metric, badness
 from lossopt.study.intervals import Estimate, Resampler
-from lossopt.study.outcome import Outcome
+from lossopt.study.outcome import Outcome, overall_score
 
 # The best is picked after looking, so telling it from the rest takes more than 95%.
 LEVEL_FOR_A_WINNER = 0.975
@@ -21,31 +22,32 @@ class Comparison:
         self, folds: dict[str, list[Outcome]], metrics: Sequence[Metric], split: Split, seed: int
     ) -> None:
         self.folds, self.metrics, self.metric = folds, metrics, metrics[0]
-        self.part = "test" if "test" in folds["ols"][0].scores else "train"
-        values = {label: self.mean(label) for label in folds}
-        scored = [label for label in folds if np.isfinite(values[label])]
-        self.ranked = sorted(scored, key=lambda label: badness(self.metric.better, values[label]))
-        # Among scores that differ only by the solvers' tolerance, the one listed first leads.
-        self.best = next((label for label in scored if self.same(label, self.ranked[0])), None)
+        self.scores = {
+            metric.name: {label: overall_score(own, metric) for label, own in folds.items()}
+            for metric in (METRICS["bias"], *metrics)
+        }
+        scored = [label for label in folds if np.isfinite(self.score(label))]
+        self.ranked = sorted(
+            scored, key=lambda label: badness(self.metric.better, self.score(label))
+        )
+        # Among scores that differ only by the solvers' tolerance, the constant leads, or else the
+        # candidate listed first.
+        equals = [label for label in scored if self.same(label, self.ranked[0])]
+        self.best = "constant" if "constant" in equals else next(iter(equals), None)
         self.ranked.sort(key=lambda label: label != self.best)
         self.resampler = None
-        if self.part == "test":
-            self.resampler = Resampler(
-                split, np.array([fold.shares for fold in folds["ols"]]), seed
-            )
-        self.rows = [row for metric in metrics for row in self._against_references(metric.name)]
+        if "test" in folds["ols"][0].scores:
+            shares = np.array([fold.shares for fold in folds["ols"]])
+            self.resampler = Resampler(split, shares, seed)
+        self.rows = [row for metric in metrics for row in self._against_references(metric)]
         self.tied = self._tied()
 
-    def mean(self, label: str, metric: str = "") -> float:
-        return float(
-            np.mean(
-                [fold.scores[self.part][metric or self.metric.name] for fold in self.folds[label]]
-            )
-        )
+    def score(self, label: str, metric: str = "") -> float:
+        return self.scores[metric or self.metric.name][label]
 
     def same(self, one: str, other: str) -> bool:
         """Whether two scores are as close as those of two fits of one optimum."""
-        a, b = (badness(self.metric.better, self.mean(label)) for label in (one, other))
+        a, b = (badness(self.metric.better, self.score(label)) for label in (one, other))
         room = {"lower": 1e-6 * abs(b), "higher": 1e-6 * abs(1 + b) + 1e-12, "zero": 1e-7}
         return bool(abs(a - b) <= room[self.metric.better])
 
@@ -55,16 +57,16 @@ class Comparison:
         for row in self.rows:
             if row[:3] == key:
                 return row[3:]
-        return self.mean(label) - self.mean(reference), np.nan, np.nan
+        return self.score(label) - self.score(reference), np.nan, np.nan
 
-    def _estimates(self, metric: str) -> dict[str, Estimate]:
+    def _estimates(self, metric: Metric) -> dict[str, Estimate]:
         assert self.resampler
         with np.errstate(all="ignore"):
             return {
                 label: self.resampler.estimate(folds, metric) for label, folds in self.folds.items()
             }
 
-    def _against_references(self, metric: str) -> list[Any]:
+    def _against_references(self, metric: Metric) -> list[Any]:
         if not self.resampler:
             return []
         estimates = self._estimates(metric)
@@ -73,14 +75,14 @@ class Comparison:
         differences = [estimates[label].minus(estimates[to]) for label, to in pairs]
         widths = self.resampler.half_widths(differences)
         return [
-            (*pair, metric, each.value, each.value - width, each.value + width)
+            (*pair, metric.name, each.value, each.value - width, each.value + width)
             for pair, each, width in zip(pairs, differences, widths, strict=True)
         ]
 
     def _tied(self) -> list[str]:
         rivals, apart = self.ranked[1:], np.ones(len(self.ranked[1:]), bool)
         if self.resampler and self.best and rivals:
-            estimates = self._estimates(self.metric.name)
+            estimates = self._estimates(self.metric)
             best = estimates[self.best]
             # |a| and |b| differ only where both a - b and a + b differ from 0.
             for sign in (-1.0, 1.0) if self.metric.better == "zero" else (-1.0,):

@@ -14,7 +14,7 @@ from lossopt.data.table import load_table
 from lossopt.errors import listing
 from lossopt.losses.arrays import double_precision
 from lossopt.saved_model import Model
-from lossopt.study import assessment, cluster, pictures, score_findings, table_findings, verdict
+from lossopt.study import assessment, cluster, pictures, score_findings, table_findings
 from lossopt.study.checkpoints import Checkpoints
 from lossopt.study.comparison import Comparison
 from lossopt.study.config import Config
@@ -66,8 +66,6 @@ def conduct(
                 notes.append(f"Resumed an interrupted run: {resumed:,} finished fits were reused.")
             summary = summarised(job, whole(), comparison, notes)
             found_tables = tables(comparison, summary["shown"])
-    recipes = {candidate.label: candidate.recipe for candidate in plan.candidates}
-    summary["verdict"] = verdict.sentences(comparison, recipes, plan.has_total)
     models = {
         label: _model(job, whole(), refit)
         for label, refit in refits.items()

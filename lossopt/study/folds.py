@@ -59,6 +59,11 @@ class Fold:
     def train(self) -> Rows:
         return self.parts["train"]
 
+    @property
+    def typical_target(self) -> float:
+        """The same in every fold. Only the rounding of scores depends on it."""
+        return float(np.median(self.table.parts[0].load([self.table.target]).to_numpy()))
+
     def _selections(self, role: int) -> list[_Selection]:
         spans = [(part, slice(part.start, part.start + part.rows)) for part in self.table.parts]
         found = [

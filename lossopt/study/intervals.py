@@ -12,7 +12,8 @@ from scipy.special import stdtrit
 
 from lossopt.data.splits import Split
 from lossopt.losses.arrays import Array
-from lossopt.study.outcome import Outcome
+from lossopt.metrics.metric import Metric
+from lossopt.study.outcome import Outcome, overall_score, pooled_sums
 
 RESAMPLES = 1000
 TIME_BLOCKS = 15
@@ -20,7 +21,7 @@ TIME_BLOCKS = 15
 
 @dataclasses.dataclass(frozen=True)
 class Estimate:
-    """A held-out score, averaged over folds."""
+    """A held-out score over all folds."""
 
     value: float
     errors: Array
@@ -55,21 +56,25 @@ class Resampler:
         draws = np.random.default_rng([seed, 5]).integers(self.count, size=(RESAMPLES, self.count))
         self.weights = np.array([np.bincount(row, minlength=self.count) for row in draws], float)
 
-    def estimate(self, folds: Sequence[Outcome], metric: str) -> Estimate:
-        values = np.array([fold.scores["test"][metric] for fold in folds])
-        within = np.array([fold.influence[metric] for fold in folds])
-        # Each fold's contributions add up to 0, so what sets the folds apart is added back.
-        errors = (within + (values - values.mean())[:, None] * self.shares).mean(axis=0)
+    def estimate(self, folds: Sequence[Outcome], metric: Metric) -> Estimate:
+        value = overall_score(folds, metric)
+        if metric.pools:
+            errors = metric.unit_influence(pooled_sums(folds, metric))
+        else:
+            # Each fold's contributions add up to 0, so what sets the folds apart is added back.
+            apart = np.array([fold.scores["test"][metric.name] - value for fold in folds])
+            within = np.array([fold.influence(metric) for fold in folds])
+            errors = (within + apart[:, None] * self.shares).mean(axis=0)
         share = self._merged(self.overall)
         errors = self._merged(errors) / np.where(share < 1, 1 - share, np.nan)  # as the jackknife
         wobble = np.zeros(1)
-        if self.crossed and metric in folds[0].influence_everywhere:
+        if self.crossed and not metric.whole:
             # A row is judged in one fold and trains the others, which correlates the folds' scores
             # by as much as their models differ.
-            everywhere = np.array([fold.influence_everywhere[metric] for fold in folds])
+            everywhere = np.array([fold.influence_everywhere[metric.name] for fold in folds])
             wobble = (everywhere - everywhere.mean(axis=0)).ravel()
             wobble *= np.sqrt((1 - self.repeats / len(folds)) / self.repeats)
-        return Estimate(float(values.mean()), errors - errors.mean(), wobble)
+        return Estimate(value, errors - errors.mean(), wobble)
 
     def half_widths(
         self, differences: Sequence[Estimate], level: float = 0.95, jointly: bool = False

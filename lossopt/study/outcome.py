@@ -1,7 +1,11 @@
 """What one candidate gave on one fold. Outcomes are independent, so each can be saved or sent."""
 
+from collections.abc import Sequence
+
 import msgspec
 import numpy as np
+
+from lossopt.metrics.metric import Metric
 
 
 class Outcome(msgspec.Struct, kw_only=True):
@@ -25,10 +29,12 @@ class Outcome(msgspec.Struct, kw_only=True):
     """part -> metric -> value. It always has `bias`."""
     curve_steps: list[int] = []
     curves: dict[str, dict[str, np.ndarray]] = {}
-    influence: dict[str, np.ndarray] = {}
-    """metric -> each resampling unit's contribution to the error of the held-out score."""
+    sums: dict[str, list[np.ndarray]] = {}
+    """metric -> each of its terms, summed over the held-out rows of each resampling unit."""
+    order_influence: dict[str, np.ndarray] = {}
+    """For metrics that are no sum over rows; see `influence`."""
     influence_everywhere: dict[str, np.ndarray] = {}
-    """The same had the model been scored on all rows, which shows how folds' models differ."""
+    """As `influence`, on all rows, which shows how the folds' models differ."""
     shares: np.ndarray | None = None
     """Each unit's share of the held-out weight."""
     sample: np.ndarray | None = None
@@ -37,3 +43,25 @@ class Outcome(msgspec.Struct, kw_only=True):
     """Targets and predictions of the judged rows that lie farthest out."""
     not_positive: int = 0
     """How many judged predictions are 0 or less."""
+
+    def influence(self, metric: Metric) -> np.ndarray:
+        """Each resampling unit's contribution to the error of the held-out score."""
+        if metric.whole:
+            return self.order_influence[metric.name]
+        return metric.unit_influence(self.sums[metric.name])
+
+
+def overall_score(folds: Sequence[Outcome], metric: Metric) -> float:
+    """The score of all held-out predictions together; where folds do not pool, their mean.
+
+    A mean of folds' RMSEs would be no RMSE: with one row in each fold it is the MAE.
+    """
+    if "test" in folds[0].scores and metric.pools:
+        with np.errstate(all="ignore"):
+            return float(metric.finish(*map(np.sum, pooled_sums(folds, metric))))
+    part = "test" if "test" in folds[0].scores else "train"
+    return float(np.mean([fold.scores[part][metric.name] for fold in folds]))
+
+
+def pooled_sums(folds: Sequence[Outcome], metric: Metric) -> list[np.ndarray]:
+    return list(np.sum([fold.sums[metric.name] for fold in folds], axis=0))

@@ -85,13 +85,13 @@ def folds_disagree(comparison: Comparison) -> Iterator[str]:
             scores = [
                 badness(metric.better, each.scores["test"][metric.name]) for each in (ours, theirs)
             ]
-            noise = np.linalg.norm(ours.influence[metric.name] - theirs.influence[metric.name])
+            noise = np.linalg.norm(ours.influence(metric) - theirs.influence(metric))
             clear = scores[0] - scores[1] > max(4 * noise, 0.02 * abs(scores[0]))
             if clear and np.count_nonzero(np.asarray(ours.shares)) >= 20:
                 upsets.setdefault(index, f"{rival} in fold {index}")
     if upsets:
         yield (
-            f"Folds disagree: {best} is best on average but clearly beaten by "
+            f"Folds disagree: {best} is best overall but clearly beaten by "
             f"{listing(upsets[index] for index in sorted(upsets))}. The best loss depends on the "
             "period or group."
         )
@@ -102,7 +102,7 @@ def undefined_scores(comparison: Comparison) -> Iterator[str]:
         labels = [
             label
             for label, folds in comparison.folds.items()
-            if np.isnan(comparison.mean(label, metric.name))
+            if np.isnan(comparison.score(label, metric.name))
             and all(fold.status != "diverged" for fold in folds)
         ]
         if labels and labels != ["constant"]:

@@ -7,11 +7,11 @@ import numpy as np
 
 from lossopt.rows import MemoryRows
 from lossopt.solvers.basis import spreads
+from lossopt.study import verdict
 from lossopt.study.comparison import Comparison
 from lossopt.study.folds import Fold
 from lossopt.study.job import Job
 from lossopt.study.record import FORMAT
-from lossopt.study.verdict import estimand
 
 MOST_SHOWN = 11
 ROWS_FOR_SPREADS = 20_000
@@ -35,7 +35,7 @@ def summarised(
         "metric": comparison.metric.name,
         "best": comparison.best,
         "tied": comparison.tied,
-        "verdict": [],
+        "verdict": verdict.sentences(comparison, job.plan),
         "notes": list(notes),
         "ranking": [
             *comparison.ranked,
@@ -50,12 +50,19 @@ def summarised(
             }
             for metric in comparison.metrics
         },
+        "scores": {
+            metric.name: {
+                label: value if np.isfinite(value) else None
+                for label, value in comparison.scores[metric.name].items()
+            }
+            for metric in comparison.metrics
+        },
         "candidates": {
             each.label: {
                 "loss": each.recipe.loss.label,
-                "estimates": estimand(each.recipe.loss, each.recipe.target_transform),
+                "estimates": verdict.estimand(each.recipe.loss, each.recipe.target_transform),
                 "link": each.recipe.output_link,
-                "bias": comparison.mean(each.label, "bias") if job.plan.has_total else None,
+                "bias": comparison.score(each.label, "bias") if job.plan.has_total else None,
             }
             for each in job.plan.candidates
         },
