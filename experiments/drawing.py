@@ -1,0 +1,51 @@
+"""What the gallery's figures share."""
+
+import io
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import NullLocator
+from PIL import Image
+
+from lossopt.report import canvas
+
+# A loss keeps its colour and marker throughout the gallery.
+LOSSES = canvas.Palette(["mse", "mae", "huber", "mape", "mspe", "tukey"])
+
+
+def panels(rows: int, columns: int, height: float, **options: Any) -> tuple[Figure, Any]:
+    figure = Figure(figsize=(canvas.WIDTH, height), layout="constrained")
+    return figure, figure.subplots(rows, columns, **options)
+
+
+def legend_above(figure: Figure, source: Axes) -> None:
+    handles, labels = source.get_legend_handles_labels()
+    figure.legend(handles, labels, loc="outside upper center", ncols=len(labels))
+
+
+def loss_style(loss: str, label: str) -> dict[str, Any]:
+    return LOSSES.point(loss) | {"label": label}
+
+
+def marked_at(axis: Any, values: Sequence[float], pattern: str = "{:,g}") -> None:
+    """Plain tick labels, for a log axis."""
+    axis.set_ticks(values, [pattern.format(value) for value in values])
+    axis.set_minor_locator(NullLocator())
+
+
+def step_axis(axes: Axes, last: float) -> None:
+    """Logarithmic, but with room for step 0."""
+    axes.set_xscale("symlog", linthresh=1, linscale=0.4)
+    marked_at(axes.xaxis, [0, *10 ** np.arange(int(np.log10(last)) + 1)])
+    axes.set(xlim=(0, last), xlabel="training step")
+
+
+def png(figure: Figure) -> bytes:
+    """With an indexed palette, which keeps the repository small."""
+    image = Image.open(io.BytesIO(canvas.png(figure)))
+    indexed = image.quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)
+    indexed.save(data := io.BytesIO(), "png", optimize=True)
+    return data.getvalue()

@@ -1,0 +1,81 @@
+"""The kink in MAE."""
+
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from experiments import drawing
+from experiments.running import curve, score, study
+from lossopt import losses
+from lossopt.report.canvas import COLOURS, INK
+
+LATE_STEP = 100
+
+
+class Measured(NamedTuple):
+    optimum: float
+    excess: dict[str, np.ndarray]
+    """By candidate: steps, and the MAE above the optimum as a fraction of it."""
+    widths: dict[str, float]
+    """Of the smoothed candidates, widest first."""
+
+    def late(self, label: str) -> np.ndarray:
+        steps, values = self.excess[label]
+        return values[steps >= LATE_STEP]
+
+
+def measure() -> Measured:
+    results = study("kink")
+    optimum = score(results, "exact", "mae")
+    widths = {
+        label: model.parameters["smoothing"]
+        for label, model in results.models.items()
+        if model.parameters.get("smoothing")
+    }
+    excess = {}
+    for label in ("constant_step", "decaying_step", *widths):
+        steps, values = curve(results, label, "mae")
+        excess[label] = np.array([steps, values / optimum - 1])
+    return Measured(optimum, excess, widths)
+
+
+def finding(found: Measured) -> str:
+    wide, middle, narrow = found.widths
+    hovering = found.late("constant_step")
+    return (
+        "MAE is continuous at zero error, but its slope jumps there, so gradients do not shrink "
+        "near the optimum. On Engel's households a linear program finds the least MAE, "
+        f"{found.optimum:.4f}. A constant step never settles: it hovers {hovering.min():.3%} to "
+        f"{hovering.max():.3%} above that. A decaying step closes to a relative "
+        f"{found.late('decaying_step')[-1]:.0e}. Rounding the kink as Huber's loss does lets a "
+        f"constant step settle, but on another line: {found.late(wide)[-1]:.3%} above with width "
+        f"{found.widths[wide]:g}, and {found.late(middle)[-1]:.3%} with width "
+        f"{found.widths[middle]:g}. Width {found.widths[narrow]:g} is too narrow for this step, "
+        "and hovers again."
+    )
+
+
+def draw(found: Measured) -> Figure:
+    figure, (shape, slope, progress) = drawing.panels(1, 3, 3.6, width_ratios=[1, 1, 2.2])
+    styles = {
+        "constant_step": {"color": INK, "label": "MAE, constant step"},
+        "decaying_step": {"color": INK, "label": "MAE, decaying step", "linestyle": "--"},
+    } | {
+        label: {"color": colour, "label": f"smoothed, width {width:g}"}
+        for (label, width), colour in zip(found.widths.items(), COLOURS, strict=False)
+    }
+    errors = np.linspace(-20, 20, 2000)
+    for label, width in (found.widths | {"constant_step": 0.0}).items():
+        values = losses.MAE(smoothing=width).per_row(errors, np.zeros_like(errors))
+        shape.plot(errors, values, **styles[label])
+        slope.plot(errors, np.gradient(values, errors), **styles[label])
+    for label, style in styles.items():
+        progress.semilogy(*found.excess[label], **style)
+    shape.set(title="The loss has a kink", xlabel="error", ylabel="loss")
+    slope.set(title="Its slope jumps", xlabel="error", ylabel="slope")
+    progress.set(title="Only a decaying step reaches the optimum", ylabel="MAE / least MAE − 1")
+    drawing.marked_at(progress.yaxis, 10.0 ** np.arange(-8, 1, 2), "{:.0e}")
+    drawing.step_axis(progress, found.excess["constant_step"][0, -1])
+    drawing.legend_above(figure, progress)
+    return figure

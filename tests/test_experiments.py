@@ -1,0 +1,212 @@
+"""Each finding in the gallery, asserted on what its experiment measures."""
+
+import functools
+import json
+import re
+
+import matplotlib
+import numpy as np
+import pytest
+
+from experiments import NAMES, gallery, load, lognormal, near_zero, nist, optimizers
+from experiments.__main__ import main
+from experiments.loss_against_metric import OWN_LOSS, TRAINING_ROWS
+from experiments.running import ROOT, study
+
+CONVEX = ("mse", "huber", "mae")
+
+
+@functools.cache
+def measured(name):
+    return load(name).measure()
+
+
+def test_each_loss_wins_its_own_metric_on_training_rows():
+    for metric, own in OWN_LOSS.items():
+        assert set(measured("loss_against_metric").winners("train", metric)) == {own}
+
+
+def test_winning_on_held_out_rows_takes_enough_rows():
+    found = measured("loss_against_metric")
+    assert found.upsets("test", 0) == ["rmse", "mape"]
+    assert found.upsets("test", len(TRAINING_ROWS) - 1) == []
+    assert found.excess["test", "mape"][0, -1] > 0.25
+
+
+def test_the_metric_worsens_while_the_loss_falls_and_not_from_overfitting():
+    found = measured("curves")
+    assert (np.diff(found.loss["train"]) <= 1e-9).all()
+    for part in ("train", "test"):
+        assert found.loss[part][-1] < 0.8 * found.loss[part][found.turn]
+        assert found.mape[part][-1] > 1.4 * found.mape[part][found.turn]
+    assert found.mape_trained == pytest.approx(found.mape["test"][found.turn], abs=0.01)
+
+
+def test_only_a_decaying_step_reaches_the_least_mae():
+    found = measured("kink")
+    assert found.optimum == pytest.approx(74.7231176)
+    assert 0 <= found.late("decaying_step")[-1] < 1e-6
+    assert found.late("constant_step").min() > 1e-5
+    assert np.ptp(found.late("constant_step")) > 1e-5
+
+
+def test_smoothing_settles_on_another_line_unless_it_is_too_narrow():
+    found = measured("kink")
+    wide, middle, narrow = map(found.late, found.widths)
+    assert max(np.ptp(wide), np.ptp(middle)) < 1e-8
+    assert wide[-1] > 5 * middle[-1] > 1e-4
+    assert np.ptp(narrow) > 1e-5
+
+
+def test_robust_losses_bear_outliers_in_the_target():
+    found = measured("outliers")
+    mse, huber, mae, tukey = (found[False, loss][0.2] for loss in (*CONVEX, "tukey"))
+    assert tukey < mae < huber < 1 < 5 < mse
+    assert found[False, "tukey"][0.4] < 2 * found[False, "tukey"][0.0]
+
+
+def test_leverage_defeats_every_convex_loss_and_then_tukey():
+    found = measured("outliers")
+    assert min(found[True, loss][0.05] for loss in CONVEX) > 1
+    assert found[True, "tukey"][0.05] < 0.3
+    assert found[True, "tukey"][0.1] > 1
+
+
+def test_each_loss_estimates_its_closed_form_on_a_lognormal_target():
+    found = measured("lognormal")
+    for loss, multiples in found.multiples.items():
+        for sigma, multiple in multiples.items():
+            assert multiple == pytest.approx(lognormal.closed_form(loss, sigma), rel=0.05)
+    assert 1 + found.mape_bias == pytest.approx(np.exp(-1.5 * lognormal.SHOWN_SIGMA**2), rel=0.03)
+
+
+def test_one_target_near_zero_ruins_mape_but_not_the_remedies():
+    found = measured("near_zero")
+    assert found.scores["mape"][-1] > 1000 * found.scores["mape"][0]
+    assert found.scores["dropped"] == pytest.approx(found.scores["mape"])
+    assert found.dropped_at_zero < 0.5
+    for remedy in near_zero.REMEDIES.keys() - {"mape", "dropped"}:
+        assert found.scores[remedy].max() < 1.5 * found.scores[remedy][0]
+
+
+def test_targets_near_zero_pull_mape_training_down():
+    bias = measured("near_zero").bias
+    assert bias["mape"] < -0.8
+    assert bias["dropped"] == pytest.approx(bias["mape"])
+    assert bias["mape"] + 0.1 < bias["floored"] < -0.5
+    assert max(abs(bias["wape"]), abs(bias["smape"])) < 0.2
+
+
+def test_anscombes_tables_share_ols_and_correlation_cannot_rank_lines():
+    for table in measured("anscombe").values():
+        assert table.lines["mse"] == pytest.approx([3, 0.5], abs=0.005)
+        assert table.r2["mse"] == pytest.approx(0.67, abs=0.005)
+        assert list(table.pearson_r2.values()) == pytest.approx([table.r2["mse"]] * 4)
+
+
+def test_mae_ignores_anscombes_outlier_but_no_loss_ignores_his_lone_point():
+    third, fourth = measured("anscombe")["III"], measured("anscombe")["IV"]
+    assert third.lines["mae"] == pytest.approx([4.01, 0.345])
+    assert third.r2["mae"] < third.pearson_r2["mae"] - 0.1
+    for intercept, slope in fourth.lines.values():
+        assert intercept + slope * fourth.x.max() == pytest.approx(fourth.y.max())
+
+
+def test_galtons_heights_regress_in_both_directions():
+    found = measured("galton")
+    assert found.lines["child"] == pytest.approx([23.94153, 0.646291])
+    assert 0 < found.lines["parent"][1] < 1
+    assert found.lines["child"][1] * found.lines["parent"][1] == pytest.approx(found.pearson_r2)
+    assert found.rmse < found.rmse_without_shrinking
+
+
+def test_a_penalty_hurts_training_rows_and_helps_held_out_rows():
+    found = measured("regularisation")
+    assert (np.diff([found.ols["train"], *found.mse["train"]]) > 0).all()
+    assert (found.objective > found.mse["train"]).all()
+    assert 0 < found.mse["test"].argmin() < len(found.penalties) - 1
+    assert max(found.mse["test"].min(), found.tuned) < 0.75 * found.ols["test"]
+
+
+def test_sgd_crawls_on_raw_columns_and_conditioning_cures_it():
+    found = measured("optimizers")
+    assert found.raw["sgd"][1, -1] > 0.05
+    assert optimizers.steps_to_close(found.raw["lbfgs"]) <= 20
+    assert found.paths["lbfgs"][-1] == pytest.approx([-17.579095, 3.932409])
+    assert max(map(optimizers.steps_to_close, found.conditioned.values())) <= 300
+
+
+def test_an_unconverged_comparison_names_the_wrong_winner():
+    found = measured("optimizers")
+    assert found.hurried["mape"] == max(found.hurried.values())
+    assert found.converged["mape"] == min(found.converged.values()) == pytest.approx(0.303233553)
+
+
+def test_published_results_are_reproduced_to_the_last_digit():
+    found = measured("published")
+    for result in found.results:
+        assert np.abs(result.differences()).max() <= 0.5, result.name
+    assert {round(value, 3) for value in found.anscombe_r} == {0.816, 0.817}
+
+
+def test_ols_reproduces_nists_certified_coefficients(reference_data):
+    digits = dict(measured("published").nist_digits)
+    assert len(digits) == 11
+    assert digits.pop("Filip") > 7
+    assert min(digits.values()) > 12
+
+
+def test_the_published_results_need_no_nist_files(monkeypatch, tmp_path):
+    monkeypatch.delenv("LOSSOPT_TEST_DATA", raising=False)
+    assert nist.files() == []
+    assert "Filip" not in gallery.update(tmp_path, "published")
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_the_gallery_holds_what_each_experiment_writes(name, tmp_path):
+    section = gallery.write(tmp_path, name, measured(name))
+    figure = tmp_path / "figures" / f"{name}.png"
+    assert figure.stat().st_size < 100_000
+    for link in re.findall(r"\]\((.+?)\)", section):
+        assert (ROOT / "docs" / link).exists()
+    # Last digits differ between processors, so the numbers are left to the tests above.
+    page, question = (ROOT / "docs" / "gallery.md").read_text("utf-8"), section.split("\n\n")[:2]
+    assert "\n\n".join(question) in page
+
+
+def test_writing_one_section_keeps_the_others_in_order(tmp_path):
+    galton, anscombe = (gallery.write(tmp_path, n, measured(n)) for n in ("galton", "anscombe"))
+    gallery.write(tmp_path, "galton", measured("galton"))
+    page = (tmp_path / "gallery.md").read_text("utf-8")
+    assert page == f"{gallery.OPENING}\n{anscombe}\n\n{galton}\n"
+
+
+def test_an_unknown_experiment_is_refused_with_the_choices(capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main(["kinks"])
+    assert "'kinks'; choose from loss_against_metric" in capsys.readouterr().err
+
+
+def test_the_hurried_fits_are_reported_as_unconverged():
+    assert set(study("unconverged").fits.filter(solver="sgd")["status"]) == {"step_limit"}
+
+
+@pytest.mark.filterwarnings("ignore:FigureCanvasAgg is non-interactive")
+def test_the_tutorial_runs_and_what_it_says_is_so(tmp_path, monkeypatch):
+    matplotlib.use("Agg")
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    notebook = json.loads((ROOT / "experiments" / "tutorial.ipynb").read_text("utf-8"))
+    names = {}
+    for cell in notebook["cells"]:
+        if cell["cell_type"] == "code":
+            assert cell["outputs"] == []
+            exec("".join(cell["source"]), names)
+    names["plt"].close("all")
+
+    assert names["trained"].beta == pytest.approx(names["ols"].beta, rel=1e-3)
+    for loss, metric in (("mse", "rmse"), ("mae", "mae"), ("mape", "mape")):
+        assert names["scores"].sort(metric)["trained with"][0] == loss
+    assert names["wages"].best == "mape"
+    assert names["mine"].summary["features"] == {"area": "number", "district": "category"}
+    assert (names["folder"] / "results" / "report.html").exists()
+    assert names["rents"][0] < names["rents"][1]
