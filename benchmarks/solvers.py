@@ -6,7 +6,6 @@ python benchmarks/solvers.py [SEED] [NAME ...]
 import sys
 import tracemalloc
 import warnings
-from pathlib import Path
 
 import numpy as np
 from timing import best_of, duration, header, in_new_process, row
@@ -92,10 +91,7 @@ def compare(name, rows, width, seed):
     lossopt.fit(X, y, loss)
     memory = tracemalloc.get_traced_memory()[1] / X.nbytes
     tracemalloc.stop()
-    setup = (
-        f"import sys; sys.path.insert(0, {str(Path(__file__).parent)!r})\nfrom solvers import *\n"
-    )
-    setup += f"X, y = problem{name, rows, width, seed}"
+    setup = f"from solvers import *; X, y = problem{name, rows, width, seed}"
     plain = loss if name != "huber" else {**loss, "delta": float(loss["delta"])}
     first = in_new_process(setup, f"lossopt.fit(X, y, {plain!r})", repeats=1)
     row(

@@ -3,6 +3,9 @@
 import subprocess
 import sys
 import time
+from pathlib import Path
+
+HERE = Path(__file__).parent
 
 
 def best_of(call, seconds=2.0, most=15):
@@ -21,7 +24,7 @@ def in_new_process(setup, statement, repeats=3):
     code = f"import time\n{setup}\nstart = time.perf_counter()\n{statement}\n"
     code += "print(time.perf_counter() - start)"
     runs = (
-        subprocess.check_output([sys.executable, "-W", "ignore", "-c", code])
+        subprocess.check_output([sys.executable, "-W", "ignore", "-c", code], cwd=HERE)
         for _ in range(repeats)
     )
     return min(float(output.split()[-1]) for output in runs)

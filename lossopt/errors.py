@@ -23,7 +23,9 @@ class UnfamiliarDataWarning(UserWarning):
 def unknown(kind: str, name: object, known: Iterable[str]) -> str:
     """Say that `name` is no known `kind`, and offer the nearest name or else the choices."""
     folded = {choice.casefold(): choice for choice in known}
-    nearest = difflib.get_close_matches(str(name)[:200].casefold(), folded, n=1, cutoff=0.5)
+    typed = str(name)[:200].casefold()
+    swapped = [choice for choice in folded if sorted(choice) == sorted(typed)]
+    nearest = difflib.get_close_matches(typed, swapped or folded, n=1, cutoff=0.5)
     if nearest:
         return f"unknown {kind} {name!r}; did you mean {folded[nearest[0]]!r}?"
     return f"unknown {kind} {name!r}; choose from {listing(folded.values(), most=30)}"

@@ -8,7 +8,7 @@ from types import ModuleType
 
 from lossopt.errors import InputError
 
-_loaded: list[ModuleType] = []
+LOADED: list[ModuleType] = []
 
 
 def load(name: str) -> None:
@@ -16,22 +16,14 @@ def load(name: str) -> None:
     path = Path(name)
     if path.suffix != ".py":
         try:
-            _loaded.append(importlib.import_module(name))
+            LOADED.append(importlib.import_module(name))
         except ModuleNotFoundError as error:
             raise InputError(f"--plugin {name}: {error}. A file's name must end in .py") from None
         return
     if not path.is_file():
         raise InputError(f"--plugin {name}: there is no such file")
-    spec = importlib.util.spec_from_file_location(f"lossopt_plugin_{len(_loaded)}", path)
+    spec = importlib.util.spec_from_file_location(f"lossopt_plugin_{len(LOADED)}", path)
     assert spec and spec.loader
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
-    _loaded.append(module)
-
-
-def send_by_value() -> None:
-    """Have plug-ins' code travel with their losses, since workers do not have the files."""
-    import cloudpickle
-
-    for module in _loaded:
-        cloudpickle.register_pickle_by_value(module)
+    LOADED.append(module)

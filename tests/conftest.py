@@ -1,7 +1,11 @@
 import os
 from pathlib import Path
 
+import numpy as np
+import polars as pl
 import pytest
+
+from lossopt.cli import main
 
 
 @pytest.fixture(scope="session")
@@ -11,3 +15,43 @@ def reference_data():
     if not folder:
         pytest.skip("LOSSOPT_TEST_DATA is not set")
     return Path(folder)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """The command keeps compiled code in the user's cache folder; tests keep theirs apart."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture
+def command(capsys, tmp_path, monkeypatch):
+    """Runs `lossopt ...` in an empty folder; gives its exit status, output and errors."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        status = main([str(each) for each in arguments])
+        return status, *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def shop():
+    """Skewed sales, with a category, gaps, groups, times and weights."""
+    rng, rows = np.random.default_rng(0), 300
+    price, size = rng.uniform(1, 3, rows), rng.normal(size=rows)
+    kind = rng.choice(["fruit", "bread", "milk"], rows)
+    sales = np.exp(4 - price / 2 + size / 4 + (kind == "milk") / 2 + rng.normal(0, 0.5, rows))
+    return pl.DataFrame(
+        {
+            "price": price,
+            "size": pl.Series(np.where(rng.random(rows) < 0.1, np.nan, size), nan_to_null=True),
+            "kind": kind,
+            "store": rng.integers(12, size=rows),
+            "week": np.arange(rows) // 5,
+            "visits": rng.integers(0, 4, rows),
+            "sales": sales,
+        }
+    )

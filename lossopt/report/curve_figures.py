@@ -164,9 +164,7 @@ def _draw_metric(
         )
         if part == "test" and label in palette.shown:
             _draw(ax, palette, label, curves[metric, "train"][label], False)
-    level = (
-        record.scores.filter(candidate="ols", part=part, metric=metric)["value"].to_numpy().mean()
-    )
+    level = scoreboard.fold_means(record, part)[metric]["ols"]
     ax.axhline(level, color=INK, linewidth=1, linestyle="--")
     # Scaled to starts, bests and ends: an early overshoot must not flatten everything else.
     seen = [level]

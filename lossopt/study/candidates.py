@@ -51,16 +51,17 @@ def of_config(losses: Sequence[Any], solver: Any, text: Document) -> list[Candid
             ):
                 trainer = Solver(**how)
             with _placed(text, place):
-                details = {key: own[key] for key in own.keys() - {"name", *swept}}
+                candidate, usual = _candidate(own, trainer, swept), filled(own["name"], None)
+                details = {
+                    key: own[key] for key in own.keys() - {*swept} if own[key] != usual.get(key)
+                }
                 if "solver" in as_entry(written):
                     details |= {
                         key: how[key]
                         for key in how
-                        if how[key] != shared.get(key) and key not in swept
+                        if how[key] != filled_solver(shared)[key] and key not in swept
                     }
-                found.append(
-                    (_candidate(own, trainer, swept), {} if "label" in own else details, place)
-                )
+                found.append((candidate, {} if "label" in own else details, place))
     # Entries that share a loss and have no label are told apart by what they set.
     counts, labelled = Counter(candidate.label for candidate, _, _ in found), {}
     for candidate, details, place in found:
@@ -81,6 +82,9 @@ def metrics_of(entries: Sequence[Any], place: Place, text: Document) -> list[Met
         with _placed(text, (*place, index) if place == ("metrics",) else place):
             entry = as_entry(written)
             label, name = entry.pop("label", None), entry.get("name")
+            if not (isinstance(name, str) or callable(name)):
+                raise InputError("a metric is a name, or a mapping such as {name: quantile}")
+            _require_single_values(entry)
             metric = catalogue.as_metric(entry if isinstance(name, str) else name)
             metrics.append(dataclasses.replace(metric, name=_label(label or metric.name)))
             if metrics[-1].name in ("loss", "gap"):
@@ -181,8 +185,9 @@ def _sweep(
 
 
 def _candidate(entry: dict[str, Any], solver: Solver, swept: dict[str, Any]) -> Candidate:
-    if "name" not in entry:
+    if not (isinstance(entry.get("name"), str) or callable(entry.get("name"))):
         raise InputError("a loss is a name, or a mapping such as {name: huber, delta: 2}")
+    _require_single_values(entry)
     name, reserved = entry["name"], ["name", "label", "solver", *MODEL_DEFAULTS]
     if isinstance(name, str) and name in (*BASELINES, *catalogue.METRICS):
         own = getattr(catalogue.METRICS.get(name), "loss", None)
@@ -210,6 +215,12 @@ def _candidate(entry: dict[str, Any], solver: Solver, swept: dict[str, Any]) -> 
         model["target_transform"] = "identity"
     label = _label(entry.get("label", loss.label)) + _suffix(swept)
     return Candidate(label, Recipe(loss, solver, **model), tunes_l2)
+
+
+def _require_single_values(entry: Mapping[Any, Any]) -> None:
+    for key, value in entry.items():
+        if not isinstance(key, str) or isinstance(value, list | tuple | Mapping):
+            raise InputError(f"{key} must be a setting with one value, not {value!r}")
 
 
 def _label(label: Any) -> str:

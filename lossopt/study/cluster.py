@@ -1,7 +1,9 @@
 """A Dask distributed cluster as a Runner."""
 
 import contextlib
+import functools
 import logging
+import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
@@ -9,6 +11,13 @@ from lossopt import plugins
 from lossopt.errors import InputError
 from lossopt.rows import Block
 from lossopt.threads import CORES
+
+try:
+    import cloudpickle
+    import dask
+    from distributed import Client, LocalCluster, as_completed
+except ImportError:
+    raise InputError("--cluster needs Dask: install lossopt with its `dask` extra") from None
 
 T = TypeVar("T")
 
@@ -25,18 +34,30 @@ class ClusterRunner:
         return len(self.client.nthreads())
 
     def each(self, work: Callable[[Any], T], items: Sequence[Any]) -> Iterable[T]:
-        return self.client.gather(self.client.map(work, items, pure=False))
+        sealed = functools.partial(_call, cloudpickle.dumps(work))
+        return self.client.gather(self.client.map(sealed, items, pure=False))
 
     def keep(self, makers: Sequence[Callable[[], Block]], size: int) -> Sequence[Any]:
         """Each block stays on the worker that made it, and is made again if that worker dies."""
         return self.client.map(_held, makers, pure=False)
 
     def as_done(self, work: Callable[[Any], T], items: Sequence[Any]) -> Iterator[T]:
-        from distributed import as_completed
-
-        # Small separate submissions: each carries the table, so losing a worker loses nothing.
-        for future in as_completed([self.client.submit(work, item, pure=False) for item in items]):
+        shared = self.client.submit(bytes, cloudpickle.dumps(work), pure=False)
+        futures = [
+            self.client.submit(_call_sealed, shared, cloudpickle.dumps(item), pure=False)
+            for item in items
+        ]
+        for future in as_completed(futures, loop=self.client.loop):
             yield future.result()
+
+
+def _call(work: bytes, item: Any) -> Any:
+    """Work travels sealed, since the scheduler could not pass on a user's own loss."""
+    return pickle.loads(work)(item)
+
+
+def _call_sealed(work: bytes, item: bytes) -> Any:
+    return _call(work, pickle.loads(item))
 
 
 class _Held:
@@ -58,11 +79,11 @@ def _held(make: Callable[[], Block]) -> _Held:
 @contextlib.contextmanager
 def connected(address: str) -> Iterator[ClusterRunner]:
     """Start workers on loopback for "local"; otherwise join the scheduler at `address`."""
-    try:
-        from distributed import Client, LocalCluster
-    except ImportError:
-        raise InputError("--cluster needs Dask: install lossopt with its `dask` extra") from None
     with contextlib.ExitStack() as stack:
+        # A table that fits in memory is sent whole, on purpose.
+        stack.enter_context(
+            dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"})
+        )
         target = address
         if address == "local":
             loopback = "127.0.0.1:0"
@@ -89,5 +110,6 @@ def connected(address: str) -> Iterator[ClusterRunner]:
             raise InputError(
                 f"the scheduler at {address} has no workers; start `dask worker {address}`"
             ) from None
-        plugins.send_by_value()
+        for module in plugins.LOADED:  # workers do not have these files
+            cloudpickle.register_pickle_by_value(module)
         yield ClusterRunner(client)

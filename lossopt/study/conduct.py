@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from lossopt.data.table import load_table
 from lossopt.errors import listing
 from lossopt.losses.arrays import double_precision
 from lossopt.saved_model import Model
-from lossopt.study import assessment, cluster, pictures, score_findings, table_findings
+from lossopt.study import assessment, pictures, score_findings, table_findings
 from lossopt.study.checkpoints import Checkpoints
 from lossopt.study.comparison import Comparison
 from lossopt.study.config import Config
@@ -38,7 +39,12 @@ def conduct(
     progress: Callable[[float], None] = lambda _: None,
 ) -> Record:
     """`out` keeps checkpoints; `progress` is told each share of the work as it is done."""
-    with cluster.connected(address) if address else contextlib.nullcontext() as workers:
+    with contextlib.ExitStack() as stack:
+        workers = None
+        if address:
+            from lossopt.study.cluster import connected  # Dask is optional
+
+            workers = stack.enter_context(connected(address))
         keep = [config.split.column] if config.split.column else []
         table = load_table(config.data, config.seed, frame, keep)
         plan = make_plan(config, table)
@@ -94,7 +100,14 @@ def _findings(
     yield from table_findings.findings(whole.train, whole.encoder.sources, locate)
     if best := comparison.best:
         metric = assessment.for_fold(comparison.metric, Workshop(whole.train))
-        yield from score_findings.few_rows_dominate(whole.train, metric, refits[best], locate)
+        # A fit by percentage error hides tiny targets by passing through them; OLS does not.
+        suspects = [refits[best], *[refits["ols"]] * (metric.percent and best != "ols")]
+        found = (
+            note
+            for refit in suspects
+            for note in score_findings.few_rows_dominate(whole.train, metric, refit, locate)
+        )
+        yield from itertools.islice(found, 1)
         if best != "constant":
             yield from score_findings.bias_by_range(best, pictures.pooled(comparison.folds[best]))
     yield from score_findings.folds_disagree(comparison)

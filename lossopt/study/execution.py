@@ -2,15 +2,18 @@
 
 import functools
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 from lossopt.study.candidates import Candidate
 from lossopt.study.checkpoints import Checkpoints
-from lossopt.study.cluster import ClusterRunner
 from lossopt.study.folds import Fold
 from lossopt.study.job import Job
 from lossopt.study.outcome import Outcome
 from lossopt.study.runners import LocalRunner, Runner
 from lossopt.threads import CORES, in_parallel
+
+if TYPE_CHECKING:
+    from lossopt.study.cluster import ClusterRunner
 
 MOST_VALUES_SIDE_BY_SIDE = 20_000_000
 
@@ -20,7 +23,7 @@ Task = tuple[int | None, Sequence[Candidate]]
 def execute(
     job: Job,
     whole: Callable[[], Fold],
-    cluster: ClusterRunner | None,
+    cluster: "ClusterRunner | None",
     checkpoints: Checkpoints | None,
     progress: Callable[[float], None],
 ) -> tuple[list[Outcome], int]:

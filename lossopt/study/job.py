@@ -8,6 +8,7 @@ import numpy as np
 from lossopt.data.options import DataOptions
 from lossopt.data.splits import Split
 from lossopt.data.table import Table
+from lossopt.losses.arrays import double_precision
 from lossopt.metrics.metric import Metric
 from lossopt.model import Fit
 from lossopt.recipe import Recipe
@@ -54,7 +55,9 @@ class Job:
             groups = [[each] for each in candidates if not each.recipe.solver.trains]
             groups.append([each for each in candidates if each.recipe.solver.trains])
         for group in filter(None, groups):
-            for outcome in self._outcomes(fold, workshop, metrics, group, progress):
+            with double_precision():
+                outcomes = self._outcomes(fold, workshop, metrics, group, progress)
+            for outcome in outcomes:
                 finished(outcome)
 
     def _outcomes(

@@ -67,6 +67,8 @@ def json_schema() -> Schema:
             "description": schema["properties"][key]["description"],
             **value,
         }
+    kind = definitions["SplitOptions"]["properties"]["kind"]
+    schema["properties"]["split"] = {"anyOf": [schema["properties"]["split"], kind]}
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         **schema,

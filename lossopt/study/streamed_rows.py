@@ -23,6 +23,11 @@ class StreamedRows(Rows):
         self.history: list[tuple[list[int], Callable[[Block], Block]]] = []
         """Each change from the kept blocks to these rows, with the parts' starts before it."""
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Work that is sent to a worker may refer to these rows, but only for their sizes."""
+        sizes = "count", "width", "total_weight"
+        return {name: value for name, value in vars(self).items() if name in sizes}
+
     @property
     def starts(self) -> list[int]:
         return [0, *itertools.accumulate(self.counts)]

@@ -60,7 +60,7 @@ def _headline(comparison: Comparison, best: str, others: list[str]) -> str:
 
 def _margins(comparison: Comparison, others: list[str]) -> Iterator[str]:
     names = {"ols": "OLS"} if "ols" in others else {}
-    if others and others[0] != "constant":
+    if others:
         if names and comparison.same(others[0], "ols"):
             names["ols"] = "OLS, the runner-up,"
         else:

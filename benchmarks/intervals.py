@@ -1,6 +1,6 @@
 """Do the 95% intervals cover, and how often is a sole winner declared among equals?
 
-python -m benchmarks.coverage [STUDIES]
+python benchmarks/intervals.py [STUDIES]
 """
 
 import sys
@@ -9,6 +9,7 @@ from collections.abc import Callable
 import numpy as np
 import polars as pl
 from scipy.signal import lfilter
+from timing import header, row
 
 import lossopt
 
@@ -110,16 +111,13 @@ def sole_winners(design: str, studies: int) -> float:
 
 
 def main(studies: int = 1000) -> None:
-    print("| Rows | Coverage | Worst of nine | Width / ideal | Worst of nine | Sole winner |")
-    print("|---|---|---|---|---|---|")
+    header("Rows", "Coverage", "Least of nine", "Width / ideal", "Most of nine", "Sole winner")
     for design in DESIGNS:
         found = coverage(design, studies)
         covered, width = found["covered"], found["width"]
-        print(
-            f"| {design} | {covered.mean():.1%} | {covered.min():.1%} | {width.mean():.2f} | "
-            f"{width.max():.2f} | {sole_winners(design, studies):.1%} |",
-            flush=True,
-        )
+        shares = [f"{share:.1%}" for share in (covered.mean(), covered.min())]
+        ratios = [f"{ratio:.2f}" for ratio in (width.mean(), width.max())]
+        row(design, *shares, *ratios, f"{sole_winners(design, studies):.1%}")
 
 
 if __name__ == "__main__":

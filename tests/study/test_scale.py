@@ -1,0 +1,143 @@
+"""Streaming, resuming and clusters give the numbers of a plain run."""
+
+import contextlib
+import socket
+import subprocess
+import sys
+
+import pytest
+from distributed import Client
+from polars.testing import assert_frame_equal
+
+import lossopt
+from lossopt.study import checkpoints, folds
+from lossopt.workshop import Workshop
+
+LOSSES = [
+    "mae",
+    "huber",
+    {"name": "mse", "target_transform": "log", "l2": "auto"},
+    {"name": "mape", "solver": {"name": "adam", "steps": 10}},
+]
+
+
+@pytest.fixture(scope="module")
+def parts(shop, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("parts")
+    for index, part in enumerate(shop.iter_slices(110)):
+        part.write_parquet(folder / f"{index}.parquet")
+    return folder
+
+
+def config(parts, **data):
+    return {
+        "data": {"path": parts, "target": "sales", "weight": "visits", **data},
+        "split": {"kind": "kfold", "folds": 2},
+        "losses": LOSSES,
+        "solver": "exact",
+        "metrics": ["mape", "rmse", "r2", "median_ae"],
+    }
+
+
+@pytest.fixture(scope="module")
+def in_memory(parts):
+    return lossopt.run(config(parts))
+
+
+def assert_same(results, expected):
+    for name in ("scores", "coefficients", "comparisons", "curves"):
+        tables = getattr(results, name), getattr(expected, name)
+        assert_frame_equal(*tables, rel_tol=1e-8, abs_tol=1e-8)
+    assert results.verdict == expected.verdict
+
+
+def test_streaming_equals_memory(parts, in_memory):
+    streamed = lossopt.run(config(parts / "*.parquet", part_rows=100))
+    assert streamed.summary["reading"]["streamed"]
+    assert not in_memory.summary["reading"]["streamed"]
+    assert_same(streamed, in_memory)
+
+
+def test_a_table_that_is_too_wide_once_encoded_streams_too(parts, in_memory, monkeypatch):
+    monkeypatch.setattr(folds, "MOST_VALUES_IN_MEMORY", 100)
+    assert_same(lossopt.run(config(parts)), in_memory)
+
+
+def test_an_interrupted_study_resumes_without_refitting(parts, in_memory, tmp_path, monkeypatch):
+    saved, save = [], checkpoints.Checkpoints.save
+
+    def save_a_few(self, outcome):
+        if len(saved) >= 8:
+            raise KeyboardInterrupt
+        saved.append(outcome)
+        save(self, outcome)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(checkpoints.Checkpoints, "save", save_a_few)
+        patch.setattr("lossopt.study.execution.CORES", 1)
+        lossopt.run(config(parts), tmp_path)
+    assert not (tmp_path / "summary.json").exists()
+
+    fitted, fit = [], Workshop.fit
+
+    def counting(self, recipes, seed, *progress):
+        fitted.extend(recipes if progress else [])  # tuning's inner fits report no progress
+        return fit(self, recipes, seed, *progress)
+
+    monkeypatch.setattr(Workshop, "fit", counting)
+    assert_same(lossopt.run(config(parts), tmp_path), in_memory)
+    assert len(fitted) == 3 * 6 - 8  # two folds and the refit, of six candidates
+    assert not (tmp_path / checkpoints.FOLDER).exists()
+
+
+def test_checkpoints_of_other_rows_are_not_reused(shop, tmp_path, monkeypatch):
+    monkeypatch.setattr(checkpoints, "discard", lambda _: None)
+    monkeypatch.setattr(lossopt.Results, "save", lambda *_: None)
+    settings = {"losses": ["mae"], "solver": "exact", "out": tmp_path}
+    notes = [
+        " ".join(lossopt.compare(table, "sales", **settings).summary["notes"])
+        for table in (shop, shop, shop.with_columns(shop["sales"].clone().scatter(150, 1.0)))
+    ]
+    assert ["Resumed" in each for each in notes] == [False, True, False]
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@contextlib.contextmanager
+def dask(*arguments):
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    common = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    with subprocess.Popen([sys.executable, "-m", "dask", *arguments, *common], **quiet) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def test_a_cluster_gives_the_same_numbers_even_when_a_worker_dies(parts, in_memory):
+    address = f"tcp://127.0.0.1:{(port := free_port())}"
+    worker = "worker", address, "--no-nanny", "--nthreads", "1"
+    with dask("scheduler", "--port", str(port)), dask(*worker) as doomed, dask(*worker):
+        with Client(address, timeout=60, set_as_default=False) as client:
+            client.wait_for_workers(2, timeout=60)
+            assert_same(lossopt.run(config(parts), cluster=address), in_memory)
+            done = client.run(lambda dask_worker: dask_worker.state.executed_count)
+            assert min(done.values()) > 0
+
+        def kill_midway(share):
+            if share:
+                doomed.kill()
+
+        streamed = config(parts, part_rows=100)
+        assert_same(lossopt.run(streamed, cluster=address, progress=kill_midway), in_memory)
+        assert doomed.wait(10) != 0
+
+
+def test_an_unreachable_scheduler_is_an_input_error(parts, monkeypatch):
+    monkeypatch.setattr("lossopt.study.cluster.CONNECT_SECONDS", 0.5)
+    with pytest.raises(lossopt.InputError, match="no Dask scheduler answers"):
+        lossopt.run(config(parts), cluster=f"127.0.0.1:{free_port()}")
