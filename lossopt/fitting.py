@@ -1,5 +1,6 @@
 """`fit` and `ols`: arrays in, a Fit out."""
 
+import dataclasses
 import warnings
 from collections.abc import Mapping
 from typing import Any
@@ -13,6 +14,7 @@ from lossopt.model import Fit
 from lossopt.recipe import Recipe
 from lossopt.rows import Block, MemoryRows
 from lossopt.solvers.settings import Solver
+from lossopt.wording import counted
 from lossopt.workshop import Workshop
 
 
@@ -43,18 +45,24 @@ def fit(
     training goes on until the gap is small. A fit that has not converged warns.
     """
     how = Solver(solver, steps, learning_rate, schedule, batch_size, conditioning, options or {})
-    recipe = Recipe(as_loss(loss), how, link, l1, l2, bool(intercept))
-    names = [str(name) for name in getattr(X, "columns", [])]
+    recipe = Recipe(as_loss(loss), how, link, l1, l2, _plain(intercept))
+    if not (inputs.is_whole(seed) and seed >= 0):
+        raise InputError(f"seed must be a whole number, at least 0, not {seed!r}")
+    names = inputs.column_names(X)
     block = _checked_rows(X, y, weights, recipe)
     [result] = Workshop(MemoryRows(block), names).fit([recipe], seed)
     if result.status != "converged":
-        warnings.warn(_unfinished(result), ConvergenceWarning, stacklevel=2)
-    return result
+        warnings.warn(_unfinished(result, how), ConvergenceWarning, stacklevel=2)
+    return dataclasses.replace(result, features=names)
 
 
 def ols(X: Any, y: Any, weights: Any = None, intercept: bool = True) -> Fit:
     """Ordinary (or weighted) least squares, solved analytically."""
     return fit(X, y, "mse", "exact", weights=weights, intercept=intercept)
+
+
+def _plain(value: Any) -> Any:
+    return value.item() if isinstance(value, np.generic) else value
 
 
 def _checked_rows(X: Any, y: Any, weights: Any, recipe: Recipe) -> Block:
@@ -70,13 +78,23 @@ def _checked_rows(X: Any, y: Any, weights: Any, recipe: Recipe) -> Block:
     recipe.loss.check_targets(y, weights)
     if weights is None:
         return Block(X, y)
-    block = Block(X, y, weights / weights.max())
+    block = Block(X, y, weights)
     return block if block.w.all() else block.select(np.flatnonzero(block.w))
 
 
-def _unfinished(result: Fit) -> str:
+def _unfinished(result: Fit, how: Solver) -> str:
     name = f"{result.loss.label} by {result.solver}"
-    if result.status == "diverged":
+    if result.status == "diverged" and how.trains:
         return f"{name} diverged. Lower learning_rate, or use solver='auto'."
-    gap = "" if result.gap is None else f", {result.gap:.2g} above its optimum (relative)"
-    return f"{name} did not converge in {result.steps} steps{gap}. Allow more steps, or use solver='auto'."
+    if result.status == "diverged":
+        return (
+            f"{name} diverged. Check that the loss has a minimum and does not overflow; "
+            "one that needs positive predictions may need link='log'."
+        )
+    gap = "" if result.gap is None else f", up to {result.gap:.2g} above its optimum (relative)"
+    advice = "The loss may have no minimum on these rows, or too flat a one."
+    if how.steps:
+        advice = "Allow more steps."
+    elif how.name != "auto" or how.trains:
+        advice = "Try solver='auto' with no training settings."
+    return f"{name} did not converge in {counted(result.steps, 'step')}{gap}. {advice}"

@@ -1,5 +1,7 @@
 """Checks on the arrays that users pass in."""
 
+import math
+import numbers
 from typing import Any
 
 import numpy as np
@@ -8,9 +10,23 @@ from lossopt.errors import InputError
 from lossopt.losses.arrays import Array
 
 
+def is_finite(value: Any) -> bool:
+    """Whether this is one finite number. True and False are not numbers here."""
+    return isinstance(value, numbers.Real) and not isinstance(value, bool) and math.isfinite(value)
+
+
+def is_whole(value: Any) -> bool:
+    return isinstance(value, numbers.Integral) and not isinstance(value, bool)
+
+
+def column_names(X: Any) -> tuple[str, ...]:
+    """Those of a data frame; none for an array."""
+    return tuple(str(name) for name in getattr(X, "columns", ()))
+
+
 def as_numbers(values: Any, name: str) -> Array:
     if np.ma.isMaskedArray(values):
-        values = values.astype(float).filled(np.nan)
+        values = np.ma.filled(values.astype(float), np.nan)
     if hasattr(values, "toarray"):
         raise InputError(f"{name} is sparse; lossopt needs a dense array, such as {name}.toarray()")
     try:
@@ -38,6 +54,7 @@ def as_vector(values: Any, name: str, length: int, of: str) -> Array:
 
 
 def as_weights(weights: Any, length: int, of: str) -> Array:
+    """Checked, and scaled so that sums over them neither overflow nor vanish."""
     if weights is None:
         return None
     weights = as_vector(weights, "weights", length, of)
@@ -46,7 +63,7 @@ def as_weights(weights: Any, length: int, of: str) -> Array:
         raise InputError(f"weights must not be negative, but weights[{np.argmin(weights)}] is")
     if not weights.any():
         raise InputError("all weights are zero, so no row counts")
-    return weights
+    return weights / weights.max()
 
 
 def require_finite(values: Array, name: str, weights: Array = None) -> None:

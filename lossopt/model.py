@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from lossopt.errors import InputError
-from lossopt.inputs import as_matrix
+from lossopt.errors import InputError, listing
+from lossopt.inputs import as_matrix, column_names
 from lossopt.links import LINKS
 from lossopt.losses.arrays import Array
 from lossopt.losses.base import Loss
@@ -33,12 +33,20 @@ class Fit:
     path: dict[int, Array] = dataclasses.field(default_factory=dict, repr=False)
     """For optax fits, [intercept, *coef] at steps evenly spaced on a log axis."""
 
+    features: tuple[str, ...] = dataclasses.field(default=(), repr=False)
+    """The columns' names, if X was a data frame."""
+
     @property
     def beta(self) -> Array:
         return np.concatenate([[self.intercept], self.coef])
 
     def predict(self, X: Any) -> Array:
-        X = as_matrix(X)
+        names, X = column_names(X), as_matrix(X)
+        if names and self.features and names != self.features:
+            raise InputError(
+                f"X has the columns {listing(names)}; the fit has {listing(self.features)}, "
+                "in that order"
+            )
         if X.shape[1] != len(self.coef):
             raise InputError(f"X has {X.shape[1]} columns; the fit has {len(self.coef)}")
         return LINKS[self.link].to_prediction(X @ self.coef + self.intercept)

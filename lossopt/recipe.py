@@ -1,10 +1,9 @@
 """Everything that decides one fit, apart from the rows."""
 
 import dataclasses
-import math
-import numbers
 
 from lossopt.errors import InputError, unknown
+from lossopt.inputs import is_finite
 from lossopt.links import LINKS
 from lossopt.losses.base import Loss
 from lossopt.solvers.settings import Solver
@@ -36,7 +35,7 @@ class Recipe:
             raise InputError(f"intercept must be true or false, not {self.intercept!r}")
         for key in ("l1", "l2"):
             value = getattr(self, key)
-            if not (isinstance(value, numbers.Real) and 0 <= float(value) < math.inf):
+            if not (is_finite(value) and value >= 0):
                 raise InputError(f"{key} must be a finite number, at least 0, not {value!r}")
 
     @property

@@ -4,6 +4,9 @@ import numpy as np
 
 from lossopt.losses.arrays import Array
 
+ROUNDING = 1e-14
+"""A residual up to this fraction of its target is rounding error."""
+
 
 def weighted_median(values: Array, weights: Array = None) -> float:
     if weights is None:

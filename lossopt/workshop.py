@@ -15,7 +15,7 @@ from lossopt.model import Fit
 from lossopt.recipe import Recipe
 from lossopt.rows import Rows
 from lossopt.solvers import basis, compensated, exact
-from lossopt.solvers.problem import Problem, Solution
+from lossopt.solvers.problem import TOLERANCE, Problem, Solution
 from lossopt.solvers.settings import Solver
 from lossopt.threads import single_threaded_blas
 
@@ -43,6 +43,7 @@ class Workshop:
         tall = self.rows.width < 100 and self.rows.count * self.rows.width > 50_000
         with double_precision(), single_threaded_blas(tall):
             solved: dict[int, Solution] = {}
+            unfinished: dict[int, Solution] = {}
             for index, recipe in enumerate(recipes):
                 if not recipe.solver.trains:
                     found = self._exact(recipe, recipe.solver.steps)
@@ -50,12 +51,18 @@ class Workshop:
                     if found.status == "converged" or recipe.solver != Solver("auto"):
                         solved[index] = found
                         progress(1)
+                    else:
+                        unfinished[index] = found
             trained = [index for index in range(len(recipes)) if index not in solved]
             if trained:
                 from lossopt.solvers import descent
 
                 runs = [self._run(recipes[index]) for index in trained]
                 solved.update(zip(trained, descent.train(runs, seed, progress), strict=True))
+            for index, found in unfinished.items():
+                beaten = found.objective + TOLERANCE * abs(found.objective)
+                if np.isfinite(beaten) and not solved[index].objective <= beaten:
+                    solved[index] = found
             return [self._finished(recipe, solved[index]) for index, recipe in enumerate(recipes)]
 
     def problem(self, recipe: Recipe) -> Problem:
@@ -139,7 +146,10 @@ class Workshop:
         if problem.convex:
             return None
         start = self._median(problem) if problem.link == "identity" else exact.robust_start(problem)
-        return start if np.isfinite(problem.objective(start)) else problem.constant_start()
+        # A penalty can make it worse than a flat model, and it may lie outside the loss's domain.
+        flat = problem.constant_start()
+        bar = problem.objective(flat) if problem.penalised else np.inf
+        return start if problem.objective(start) < bar else flat
 
     def _exact(self, recipe: Recipe, most_steps: int | None) -> Solution:
         problem = self.problem(recipe)
@@ -160,7 +170,7 @@ class Workshop:
         def conditioned() -> tuple[Array, basis.Basis]:
             start = problem.constant_start() if problem.convex else self._start(problem)
             return start, basis.whiten(
-                problem.weighted_by_unit(2), problem.intercept, problem.ridge(start)
+                problem.weighted_by_unit(2), problem.intercept, problem.ridge()
             )
 
         start, found = self._once((problem, "conditioned"), conditioned)
@@ -186,7 +196,7 @@ class Workshop:
         betas = np.vstack([betas, np.zeros((self.rows.width + 1 - len(betas), betas.shape[1]))])
         gap = None
         if solution.excess is not None:
-            gap = solution.excess / problem.gap_scale(solution.objective - solution.excess)
+            gap = problem.gap(solution.objective, solution.excess)
         optimizer = recipe.solver.optimizer
         return Fit(
             coef=betas[1:, -1].copy(),

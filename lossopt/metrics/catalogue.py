@@ -68,6 +68,11 @@ def _ratio(top: Array, bottom: Array) -> Array:
     return top / np.where(bottom == 0, np.nan, bottom)
 
 
+def _bias(excess: Array, total: Array, size: Array) -> Array:
+    """NaN where only rounding keeps the targets from cancelling."""
+    return _ratio(excess, np.where(np.abs(total) > 1e-14 * size, total, 0))
+
+
 def _spread(total: Array, squares: Array, weight: Array) -> Array:
     """The sum of squares about the mean; NaN where only rounding makes it other than 0."""
     spread = squares - total * total / weight
@@ -116,8 +121,8 @@ METRICS = {
         Metric(
             "bias",
             "total predicted / total actual − 1",
-            (_excess, _target),
-            _ratio,
+            (_excess, _target, _target_size),
+            _bias,
             better="zero",
             percent=True,
             loss=MSE(),

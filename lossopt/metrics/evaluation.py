@@ -1,7 +1,7 @@
 """`evaluate`: metrics of given predictions."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -23,7 +23,7 @@ def evaluate(
     *,
     predictions: Any,
     targets: Any,
-    metrics: Sequence[Any] | str = ("mae", "rmse", "r2"),
+    metrics: Any = ("mae", "rmse", "r2"),
     weights: Any = None,
     zero_targets: Any = "error",
 ) -> Scores:
@@ -32,7 +32,8 @@ def evaluate(
     Percentages come as fractions. `zero_targets` is "error", "drop" or {"floor": value}, and
     concerns percentage metrics only. An undefined metric is NaN, and warns with its reason.
     """
-    listed = [metrics] if isinstance(metrics, str) or callable(metrics) else metrics
+    several = isinstance(metrics, Iterable) and not isinstance(metrics, str | Mapping)
+    listed = metrics if several else [metrics]
     chosen = distinctly_named(
         [
             as_metric(metric).with_loss(lambda loss: allowing_zeros(loss, zero_targets))
@@ -46,8 +47,9 @@ def evaluate(
         )
     if not y.size:
         raise InputError("predictions and targets are empty")
-    if weights is not None and np.shape(weights) == y.shape:
-        weights = np.ravel(weights)
+    if weights is not None:
+        weights = inputs.as_numbers(weights, "weights")
+        weights = weights.ravel() if weights.shape == y.shape else weights
     p, y, w = p.ravel(), y.ravel(), inputs.as_weights(weights, y.size, "targets")
     inputs.require_finite(p, "predictions", w)
     inputs.require_finite(y, "targets", w)
@@ -56,7 +58,10 @@ def evaluate(
             metric.checked_loss.check_targets(y, w)
     as_given = Models(np.array([[0.0, 1.0]]), ["identity"])
     rows = MemoryRows(Block(p[:, None], y, w))
-    values = score(rows if w is None else rows.where(lambda block: block.w > 0), as_given, chosen)
+    # Sums of squares about a row of next to no weight would lose their digits.
+    heaviest = rows.head if w is None else rows.take(np.argmax(w, keepdims=True))
+    counted = rows if w is None else rows.where(lambda block: block.w > 0)
+    values = score(counted, as_given, chosen, heaviest)
     scores = Scores({name: float(value[0]) for name, value in values.items()})
     scores.reasons = {
         metric.name: metric.undefined for metric in chosen if np.isnan(scores[metric.name])

@@ -31,9 +31,12 @@ class Models(NamedTuple):
         return Models(self.betas[chosen], self.links[chosen])
 
 
-def score(rows: Rows, models: Models, metrics: Sequence[Metric]) -> dict[str, Array]:
-    """Each metric's value for each model."""
-    sums = term_sums(rows, models, [term for metric in metrics for term in metric.terms])
+def score(
+    rows: Rows, models: Models, metrics: Sequence[Metric], first: Block | None = None
+) -> dict[str, Array]:
+    """Each metric's value for each model. Sums of squares are taken about the `first` row."""
+    terms = [term for metric in metrics for term in metric.terms]
+    sums = term_sums(rows, models, terms, first=first)
     values = {metric.name: metric.value(sums) for metric in metrics if not metric.whole}
     values |= _score_whole(rows, models, [metric for metric in metrics if metric.whole])
     return {metric.name: values[metric.name] for metric in metrics}

@@ -5,12 +5,10 @@ import dataclasses
 import numpy as np
 
 from lossopt.losses.arrays import Array
-from lossopt.rows import Block, Rows
+from lossopt.rows import BLOCK_ROWS, Block, Rows
 
 # Beyond this condition number a Gram matrix, which squares it, keeps too few digits.
 GRAM_LIMIT = 1e5
-# A column that others explain to this fraction of its size differs from them by rounding alone.
-RANK_TOLERANCE = 2e-14
 
 
 @dataclasses.dataclass(frozen=True)
@@ -117,18 +115,27 @@ def _from_qr(rows: Rows, intercept: bool, ridge: Array) -> Basis:
     pivots, order = np.zeros((0, 0)), np.arange(rows.width)
     if features.size:
         pivots, order = qr(features, mode="r", pivoting=True)
-    rank = int(np.sum(np.abs(pivots.diagonal()) > RANK_TOLERANCE * max(1, rows.width / 10) ** 0.5))
+    tolerance = _rank_tolerance(rows)
+    rank = int(np.sum(np.abs(pivots.diagonal()) > tolerance))
     kept = np.concatenate([np.arange(first, 1), np.sort(order[:rank]) + 1])
     dependent = np.sort(order[rank:]) + 1
     orthogonal, upper = np.linalg.qr(even[:, kept])
     inverse = np.linalg.inv(upper)
     relation = inverse @ (orthogonal.T @ even[:, dependent])
-    noise = 1e-15 * np.linalg.norm(inverse, axis=1)[:, None] * np.abs(relation).sum(axis=0)
+    noise = tolerance / 20 * np.linalg.norm(inverse, axis=1)[:, None] * np.abs(relation).sum(axis=0)
     relation[np.abs(relation) < np.minimum(noise, 1e-7)] = 0
     relation *= sizes[dependent] / sizes[kept, None]
     return _assemble(
         _factor(triangle[:, kept]), sizes[kept], kept, rows.width + 1, dependent, relation
     )
+
+
+def _rank_tolerance(rows: Rows) -> float:
+    """A column that others explain to this fraction of its size differs by rounding alone.
+
+    In a column of repeated values the errors do not cancel, and so grow with a block's rows.
+    """
+    return max(2e-14 * max(1, rows.width / 10) ** 0.5, 2e-16 * min(rows.count, BLOCK_ROWS))
 
 
 def _assemble(

@@ -6,11 +6,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from lossopt.errors import InputError
 from lossopt.links import LINKS
 from lossopt.losses import pytrees
 from lossopt.losses.arrays import Array
 from lossopt.losses.base import Loss
 from lossopt.rows import BLOCK_ROWS
+from lossopt.solvers.problem import Problem
 
 pytrees.register_waiting()
 
@@ -27,10 +29,19 @@ def derivatives(
     padding = (1024 if count <= 1024 else BLOCK_ROWS) - count
     if padding:
         linear, targets = (np.resize(part, count + padding) for part in (linear, targets))
-    return [
-        np.asarray(part)[:count]
-        for part in _compiled(loss, link, linear, targets, damping, typical)
-    ]
+    try:
+        parts = _compiled(loss, link, linear, targets, damping, typical)
+    except jax.errors.JAXTypeError as error:
+        raise InputError(
+            f"JAX cannot differentiate the loss {loss.label}. Write it with jax.numpy in place of "
+            "numpy, and with jnp.where in place of if."
+        ) from error
+    return [np.asarray(part)[:count] for part in parts]
+
+
+def require_traceable(problem: Problem) -> None:
+    """Refuse a loss that JAX cannot differentiate, before a long traceback from training does."""
+    derivatives(problem.loss, problem.link, np.ones(1), problem.rows.head.y, None, 1.0)
 
 
 @functools.partial(jax.jit, static_argnames="link")

@@ -1,5 +1,6 @@
 """Training with optax, in rounds, until each run is provably near its optimum."""
 
+import functools
 from collections.abc import Callable, Sequence
 
 import jax
@@ -8,6 +9,7 @@ import numpy as np
 from lossopt.losses.arrays import Array
 from lossopt.solvers import batch_loss, newton
 from lossopt.solvers.batch import Batch, Run
+from lossopt.solvers.derivatives import require_traceable
 from lossopt.solvers.optax_step import Optimizer
 from lossopt.solvers.problem import TOLERANCE, Problem, Solution
 
@@ -31,6 +33,8 @@ def train(runs: Sequence[Run], seed: int, progress: Callable[[float], None]) -> 
     solutions: dict[int, Solution] = {}
     most = max(1, MOST_MATRIX_ENTRIES // len(runs[0].start) ** 2)
     with jax.enable_x64(True), np.errstate(all="ignore"):
+        for problem in {run.problem for run in runs if not run.problem.convex}:
+            require_traceable(problem)
         for kinds in groups.values():
             together = [index for same in kinds.values() for index in same]
             for first in range(0, len(together), most):
@@ -50,9 +54,8 @@ def _in_rounds(batch: Batch, progress: Callable[[float], None]) -> list[Solution
     settles = batch.conditioned & [run.solver.schedule != "constant" for run in runs]
     for steps in (batch.solver.steps,) if batch.solver.steps else ROUNDS:
         share = 0.0 if done else len(runs) / steps
-        path = batch.train(
-            betas, steps, damping, _recorded(done, steps), lambda share=share: progress(share)
-        )  # type: ignore[misc]
+        tick = functools.partial(progress, share)
+        path = batch.train(betas, steps, damping, _recorded(done, steps), tick)
         betas = path[max(path)].copy()
         earlier = sorted(path)[-2:][0] if batch.solver.steps else done
         for index in list(waiting):
@@ -87,7 +90,8 @@ def _judged(run: Run, path: dict[int, Array], earlier: int) -> tuple[Solution, f
     solution = Solution(path[steps], objective, None, steps, "diverged", run.basis, path)
     best = run.optimum
     if best is None or not objective <= 2 * best:
-        start = problem.objective(run.start)
+        # Leaving a start that was nearly perfect is not yet divergence.
+        start = np.fmax(problem.objective(run.start), problem.objective(problem.constant_start()))
         if not objective - start <= 100 * problem.gap_scale(start):
             return solution, np.inf
     if best is None:  # without a proved optimum, see whether Newton's method finds anything better

@@ -54,7 +54,9 @@ def residual_sigma(problem: Problem, median: Array) -> float:
     are, that of the targets about their median or else about zero.
     """
     rows = problem.rows.sample(MOST_ROWS_FOR_SCALE)
-    rounding = 1e-13 * typical_size(rows.y)
+    # Large terms that cancel in a prediction leave their rounding errors in it.
+    terms = np.abs(problem.glimpse.X) @ np.abs(median[1:])
+    rounding = 1e-13 * typical_size(np.abs(problem.glimpse.y) + terms / 10)
     for deviations in (rows.residuals(median), rows.y - weighted_median(rows.y, rows.w), rows.y):
         sizes = np.abs(deviations)
         for chosen in (slice(None), sizes > rounding):

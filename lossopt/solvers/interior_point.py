@@ -47,13 +47,15 @@ def minimise(problem: Hinges, shares: Array, typical: float, most_steps: int) ->
     box_step = np.empty_like(box)
     allowed = 1e-10 * np.abs(At).sum(axis=1).max(initial=0)
     runaway = 1e8 * slack.max()
-    size = np.inf
+    size, last_feasible = np.inf, None
     for step in range(most_steps + 1):
         residuals = t - theta @ At
         products = box * slack
         mu = products.sum() / (2 * count)
         surplus = At @ box[0] - (g if Q is None else g + Q @ theta)
         feasible = bool(np.abs(surplus).max(initial=0) <= allowed)
+        if feasible:
+            last_feasible = box, slack, theta
         if mu < 1e-8 * size:  # by the median, since one huge residual must not end the search
             size = np.partition(np.abs(residuals), count // 2)[count // 2]
         small = max(1e-11 * size, resolution)
@@ -84,5 +86,7 @@ def minimise(problem: Hinges, shares: Array, typical: float, most_steps: int) ->
                 aim = (max(centring * mu, small / 10) - trust * box_step * slack_step) / box
                 wanted = residuals + aim[0] - aim[1]
         box, slack, theta = next_box, next_slack, theta + primal * move
+    if last_feasible and not feasible:  # rounding took over, and the later steps prove nothing
+        (box, slack, theta), feasible = last_feasible, True
     on_kink = slack.max(axis=0) < box.min(axis=0) * max(size, 1e11 * resolution)
     return Point(theta, box[0], on_kink, step, feasible, finished)

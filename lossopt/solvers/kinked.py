@@ -27,7 +27,7 @@ def solve(problem: Problem, most_steps: int | None) -> Solution:
     if zone := problem.loss.dead_zone():
         # max(|r| - zone, 0) = (|r - zone| + |r + zone|) / 2 - zone
         rows, to_mean = rows.changed(lambda block: _twice(block, zone), growth=2), to_mean / 2
-    ridge = problem.ridge(problem.constant_start()) if problem.penalised else None
+    ridge = problem.ridge()
     sample_size = max(
         int(0.3 * (rows.count ** (2 / 3)) * (rows.width + 1) ** 0.5), 100 * (rows.width + 1)
     )
@@ -48,7 +48,10 @@ def solve(problem: Problem, most_steps: int | None) -> Solution:
     pull = np.zeros(rows.width + 1)
     if sample is None:
         block = rows.everything()
-        vertex = _in_memory(program, block, pull, near.robust_start(program, block))
+        start = near.robust_start(program, block)
+        if problem.penalised and problem.penalty(start) > problem.objective(start) / 2:
+            start = problem.constant_start()  # its residuals would be no guide to the optimum's
+        vertex = _in_memory(program, block, pull, start)
         cost = None
     else:
         vertex, cost = _from_sample(program, sample, ridge)
@@ -60,7 +63,9 @@ def solve(problem: Problem, most_steps: int | None) -> Solution:
         problem.objective(vertex.beta) if zone else cost * to_mean + problem.penalty(vertex.beta)
     )
     excess = max(vertex.excess, 0) * to_mean
-    done = vertex.finished or excess <= TOLERANCE * 1e-2 * problem.gap_scale(objective)
+    done = excess <= TOLERANCE * abs(objective) or (
+        excess <= TOLERANCE * problem.gap_scale(objective) + problem.rounding_loss / 100
+    )
     return Solution(
         vertex.beta,
         objective,

@@ -11,7 +11,7 @@ from lossopt.rows import Block, Rows, joined
 from lossopt.solvers import interior_point
 from lossopt.solvers.basis import Basis
 from lossopt.solvers.least_squares import least_squares
-from lossopt.statistics import typical_size
+from lossopt.statistics import ROUNDING, typical_size
 
 
 class Vertex(NamedTuple):
@@ -83,7 +83,9 @@ class Program:
             interior_point.MOST_STEPS if self.most_steps is None else self.most_steps - self.steps
         )
         start = rest if not pull.any() else np.where(hinges.t > 0, 0.7, 0.3)
-        point = interior_point.minimise(hinges, start, typical_size(hinges.t), max(limit, 0))
+        real = np.abs(hinges.t) > ROUNDING * np.abs(block.weighted(block.y))
+        typical = typical_size(hinges.t[real] if real.any() else hinges.t)
+        point = interior_point.minimise(hinges, start, typical, max(limit, 0))
         self.steps += point.steps
         centre = beta + matrix_for_steps @ point.theta
         if not point.feasible:
@@ -91,14 +93,15 @@ class Program:
                 Vertex(centre, np.inf, False) if point.steps >= limit and self.most_steps else None
             )
         found = Vertex(centre, excess(centre), point.finished)
-        if point.steps >= limit and not point.finished:
+        if self.most_steps and point.steps >= limit and not point.finished:
             return found
 
         # The interior point only approaches the kinks. Put its rows on them exactly.
         left, singular, right = np.linalg.svd(_compressed(design[point.on_kink]))
         rank = int(np.sum(singular > 1e-9 * singular.max(initial=0)))
         inverse = matrix @ (right[:rank].T / singular[:rank] ** 2) @ right[:rank]
-        vertex, tied = centre, ()
+        vertex = centre
+        tied: tuple[int, ...] = ()
         for _ in range(2):
             vertex = vertex + inverse @ ((residuals(vertex) * point.on_kink) @ design)
         if rank < len(right) and not self.l2.any():

@@ -1,4 +1,4 @@
-"""Weighted least squares and ridge: by the Gram matrix where that is safe, else QR; then refined."""
+"""Weighted least squares and ridge: by the Gram matrix where safe, else by QR; then refined."""
 
 import numpy as np
 
@@ -17,6 +17,8 @@ def solve(problem: Problem) -> Solution:
     ridge = problem.l2 / (2 * share) if problem.penalised else None
     beta, basis, mean_square, excess = least_squares(rows, problem.intercept, ridge)
     objective = share * mean_square + problem.penalty(beta)
+    if not np.isfinite(objective):  # the squares overflowed
+        return Solution(beta, objective, None, 1, "diverged", basis)
     return Solution(beta, objective, share * excess, 1, "converged", basis)
 
 

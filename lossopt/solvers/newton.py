@@ -25,7 +25,7 @@ class _State(NamedTuple):
 
 
 def solve(problem: Problem, start: Array, most_steps: int | None) -> Solution:
-    rows, ridge = problem.rows, problem.ridge(start)
+    rows, ridge = problem.rows, problem.ridge()
     sample_size = max(16_000, 50 * rows.width)
     sample = rows.sample(sample_size) if rows.count > 4 * sample_size else None
     basis = sample and whiten_by_sample(sample, problem.intercept, ridge)
@@ -45,7 +45,7 @@ def _by_stages(
     problem: Problem, basis: Basis, beta: Array, damping: float, most_steps: int | None
 ) -> Solution:
     """Solve with the loss's kinks rounded ten times less at each stage. A smooth loss takes one."""
-    _, absolute, relative = problem.error_sizes(beta)
+    linear_size, absolute, relative = _error_sizes(problem, beta)
     steps, earlier, best = 0, None, Solution(beta, np.inf, None, 0, "step_limit")
     for stage in range(2, 16):
         softer = problem.loss.softened(absolute * 0.1**stage, relative * 0.1**stage)
@@ -55,7 +55,7 @@ def _by_stages(
         if earlier is not None and not problem.l1.any():
             # The solution is piecewise linear in the width.
             start = min(beta, beta + (beta - earlier) / 10, key=staged.objective)
-        found = _minimise(staged, basis, start, damping, limit)
+        found = _minimise(staged, basis, start, damping, limit, linear_size)
         steps, damping = steps + found.steps, 1e-2
         earlier, beta = beta if stage > 2 else None, found.beta
         if softer == problem.loss:
@@ -72,12 +72,21 @@ def _by_stages(
     return best._replace(status="converged") if _within(TOLERANCE, problem, best) else best
 
 
+def _error_sizes(problem: Problem, beta: Array) -> Array:
+    """Errors at a start that passes through most rows say nothing of those on the way from it."""
+    if np.array_equal(beta, problem.constant_start()):
+        return problem.flat_error_sizes
+    return np.maximum(problem.error_sizes(beta), 1e-3 * np.array(problem.flat_error_sizes))
+
+
 def _within(gap: float, problem: Problem, found: Solution) -> bool:
     return found.excess is not None and found.excess <= gap * problem.gap_scale(found.objective)
 
 
-def _minimise(problem: Problem, basis: Basis, beta: Array, damping: float, limit: int) -> Solution:
-    evaluate = functools.partial(_evaluate, problem, problem.error_sizes(beta)[0])
+def _minimise(
+    problem: Problem, basis: Basis, beta: Array, damping: float, limit: int, typical: float
+) -> Solution:
+    evaluate = functools.partial(_evaluate, problem, float(typical))
     state = evaluate(beta, damping)
     previous, fresh, steps, done = np.inf, True, 0, False
     while steps < limit and np.isfinite(state.objective) and np.isfinite(state.hessian).all():
@@ -86,7 +95,8 @@ def _minimise(problem: Problem, basis: Basis, beta: Array, damping: float, limit
         move, gain, bowl = _step(problem, basis, state)
         # This close, rounding decides whether the objective falls; the gradient still knows.
         close = gain <= 1e-11 * scale
-        if gain <= 1e-17 * scale or (close and fresh and gain >= previous / 2):
+        # A gain that leaps up is the damping letting go, and no sign of a standstill.
+        if gain <= 1e-17 * scale or (close and fresh and previous / 2 <= gain <= 4 * previous):
             state, done = state._replace(beta=state.beta + move), True
             previous = gain
             break
@@ -156,27 +166,30 @@ def _step(problem: Problem, basis: Basis, state: _State) -> tuple[Array, float, 
     bowl = bool(np.all(curvatures > -least))
     curvatures = np.maximum(np.abs(curvatures), least)
     if problem.l1.any():
-        move = _lasso_step(problem.l1, state, matrix @ axes, curvatures)
+        move = _lasso_step(problem, state, matrix @ axes, curvatures)
         shrinkage = problem.l1 @ (np.abs(state.beta) - np.abs(state.beta + move))
         return move, abs(shrinkage - (state.gradient + state.hessian @ move / 2) @ move), bowl
     step = -axes @ (gradient @ axes / curvatures)
     return matrix @ step, float(-gradient @ step / 2), bowl
 
 
-def _lasso_step(l1: Array, state: _State, axes: Array, curvatures: Array) -> Array:
+def _lasso_step(problem: Problem, state: _State, axes: Array, curvatures: Array) -> Array:
     """An interior point finds which coefficients are zero; then the others are solved exactly."""
-    columns, beta = np.flatnonzero(l1), state.beta
+    l1, beta = problem.l1, state.beta
+    columns = np.flatnonzero(l1)
     A = 2 * l1[columns, None] * axes[columns]
     t = -2 * l1[columns] * beta[columns]
     hinges = interior_point.Hinges(
         A, t, A.sum(axis=0) / 2 + state.gradient @ axes, np.diag(curvatures)
     )
-    size = max(abs(state.objective), 1e-300) / len(columns)
+    size = problem.gap_scale(state.objective) / len(columns)
     point = interior_point.minimise(
         hinges, np.full(len(columns), 0.5), size, interior_point.MOST_STEPS
     )
     trial = beta + axes @ point.theta
-    trial[columns[point.on_kink]] = 0
+    # A coefficient is zero if the penalty's unused pull would be enough to bring it there.
+    unused = 2 * l1[columns] * np.minimum(point.shares, 1 - point.shares)
+    trial[columns[np.abs(trial * state.hessian.diagonal())[columns] <= unused]] = 0
     free = np.flatnonzero(axes.any(axis=1) & ((trial != 0) | (l1 == 0)))
     slope = state.gradient + state.hessian @ (trial - beta) + l1 * np.sign(trial)
     sizes = np.sqrt(np.abs(state.hessian.diagonal()[free])).clip(1e-300)

@@ -93,6 +93,8 @@ def advance(
             else {}
         )
         updates, state = update(slopes[0], state, thetas[0], rates[0], **extra)
+        if optimizer.name == "lbfgs":  # at a kink its line search fails, and then leaps blindly
+            updates = jnp.where(optax.tree.get(state, "value") <= extra["value"], updates, 0)
     else:
         updates, state = jax.vmap(update)(slopes, state, thetas, rates)
     thetas = thetas + frame.damping[:, None] * updates

@@ -9,10 +9,10 @@ import numpy as np
 from lossopt.links import LINKS
 from lossopt.losses.arrays import Array, double_precision
 from lossopt.losses.base import Loss
-from lossopt.losses.families import Residual
+from lossopt.losses.families import Kinked, Residual
 from lossopt.rows import Block, Rows
 from lossopt.solvers.basis import Basis
-from lossopt.statistics import typical_size, weighted_median
+from lossopt.statistics import ROUNDING, typical_size, weighted_median
 
 TOLERANCE = 1e-6
 """The relative gap up to which a fit counts as converged."""
@@ -78,6 +78,15 @@ class Problem:
 
     def constant_start(self) -> Array:
         """A flat model near the targets."""
+        return self._flat.copy()
+
+    @functools.cached_property
+    def flat_error_sizes(self) -> tuple[float, float, float]:
+        """`error_sizes` of the flat model, which unlike a fit's are never next to nothing."""
+        return self.error_sizes(self._flat)
+
+    @functools.cached_property
+    def _flat(self) -> Array:
         beta = np.zeros(self.rows.width + 1)
         if not self.intercept:
             return beta
@@ -96,11 +105,14 @@ class Problem:
             linear = rows.linear(beta)
             errors = rows.y - link.to_prediction(linear)
             sizes = link.to_linear(rows.y) - linear, errors, errors / rows.y
-            linear_size, absolute, relative = (typical_size(size) for size in sizes)
+            real = np.abs(errors) > ROUNDING * np.abs(rows.y)
+            linear_size, absolute, relative = (typical_size(size[real]) for size in sizes)
         return linear_size, absolute, relative
 
     def loss_when_off_by(self, errors: Array) -> float:
         y = self.glimpse.y
+        if isinstance(self.loss, Kinked):
+            errors = errors + self.loss.dead_zone()
         with double_precision():
             values = self.loss.unchecked(y + errors, y) - self.loss.unchecked(y, y)
         values = np.abs(np.asarray(values))
@@ -111,25 +123,31 @@ class Problem:
 
         Then it is the loss of being off by a hundredth of the targets' spread.
         """
-        if abs(optimum) > self._rounding_loss:
+        if abs(optimum) > self.rounding_loss:
             return abs(optimum)
         y = self.glimpse.y
         spread = y.std() if y.std() > 1e-9 * np.abs(y).max() else typical_size(y)
         return self.loss_when_off_by(0.01 * spread) or 1.0
 
+    def gap(self, objective: float, excess: float) -> float:
+        """`excess` relative to the optimum. A bound on it that passes zero stops there."""
+        least = objective - excess
+        return excess / self.gap_scale(max(least, 0.0) if objective >= 0 else least)
+
     @functools.cached_property
-    def _rounding_loss(self) -> float:
+    def rounding_loss(self) -> float:
+        """A loss so small that rounding the predictions could explain it."""
         return self.loss_when_off_by(1e-12 * np.abs(self.glimpse.y).mean())
 
-    def ridge(self, beta: Array) -> Array | None:
+    def ridge(self, beta: Array = None) -> Array | None:
         """The penalties as a ridge of like stiffness, for a basis that suits the whole problem."""
         if not self.penalised:
             return None
         slope, curvature = self.stiffness(beta)
         return self.l2 / curvature + (self.l1 / slope) ** 2
 
-    def stiffness(self, beta: Array) -> tuple[float, float]:
-        """The loss's typical slope and curvature in the linear predictor, around `beta`."""
-        linear_size, absolute, _ = self.error_sizes(beta)
+    def stiffness(self, beta: Array = None) -> tuple[float, float]:
+        """The loss's slope and curvature in the linear predictor, near `beta` or the flat model."""
+        linear_size, absolute, _ = self.flat_error_sizes if beta is None else self.error_sizes(beta)
         slope = self.loss_when_off_by(absolute) / linear_size or 1.0
         return slope, slope / linear_size

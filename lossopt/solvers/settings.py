@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import inspect
-import math
 import numbers
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -11,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from lossopt.errors import InputError, unknown
+from lossopt.inputs import is_finite, is_whole
 from lossopt.losses.arrays import Array
 
 FINAL_FRACTION = 1e-4
@@ -46,14 +46,12 @@ class Solver:
     def __post_init__(self) -> None:
         for key in ("steps", "batch_size"):
             value = getattr(self, key)
-            if value is not None and not (isinstance(value, numbers.Integral) and value >= 1):
+            if value is not None and not (is_whole(value) and value >= 1):
                 raise InputError(f"{key} must be a whole number, at least 1, not {value!r}")
         rate = self.learning_rate
-        if (
-            rate is not None
-            and not callable(rate)
-            and not (isinstance(rate, numbers.Real) and 0 < rate < math.inf)
-        ):
+        if callable(rate) and self.schedule:
+            raise InputError("learning_rate is a schedule already: leave schedule out")
+        if rate is not None and not callable(rate) and not (is_finite(rate) and rate > 0):
             raise InputError(f"learning_rate must be a number above 0 or a schedule, not {rate!r}")
         if self.schedule is not None and self.schedule not in list(SCHEDULES):
             raise InputError(unknown("schedule", self.schedule, SCHEDULES))
@@ -106,7 +104,11 @@ class Solver:
     def rates(self, steps: int) -> Array:
         """The learning rate at each step of a round."""
         if callable(self.learning_rate):
-            return np.broadcast_to(np.asarray(self.learning_rate(np.arange(steps)), float), steps)
+            try:
+                rates = self.learning_rate(np.arange(steps))
+            except (TypeError, ValueError):  # it takes one step at a time
+                rates = [self.learning_rate(step) for step in range(steps)]
+            return np.broadcast_to(np.asarray(rates, float), steps)
         if self.name == "lbfgs":
             return np.full(steps, self.learning_rate or 1.0)
         default = RATES.get(self.name, DEFAULT_RATE) if isinstance(self.name, str) else 1.0
