@@ -30,7 +30,7 @@ def loss_style(loss: str, label: str) -> dict[str, Any]:
     return LOSSES.point(loss) | {"label": label}
 
 
-def marked_at(axis: Any, values: Sequence[float], pattern: str = "{:,g}") -> None:
+def marked_at(axis: Any, values: Sequence[float] | np.ndarray, pattern: str = "{:,g}") -> None:
     """Plain tick labels, for a log axis."""
     axis.set_ticks(values, [pattern.format(value) for value in values])
     axis.set_minor_locator(NullLocator())

@@ -42,20 +42,16 @@ def measure() -> Measured:
 
 
 def finding(found: Measured) -> str:
-    upsets = " and ".join(
-        f"{found.winners('test', metric)[0].upper()} training wins {metric.upper()} by "
-        f"{-found.excess['test', metric][:, 0].min():.1%}"
-        for metric in found.upsets("test", 0)
-    )
+    mape = found.excess["test", "mape"]
     last_upset = max(size for size in range(len(TRAINING_ROWS)) if found.upsets("test", size))
     return (
         "On its training rows each loss wins its own metric, as it must. On held-out US wages, "
-        f"averaged over {found.repeats} random splits, that takes enough rows: with "
-        f"{TRAINING_ROWS[0]} of them, {upsets}, because a noisy estimate of the right thing can "
-        "lose to a steadier estimate of the wrong one. From "
-        f"{TRAINING_ROWS[last_upset + 1]:,} rows each loss wins its own metric there too. With "
-        f"{TRAINING_ROWS[-1]:,}, the habit of training with MSE makes MAPE "
-        f"{found.excess['test', 'mape'][LOSSES.index('mse'), -1]:.0%} worse than it need be."
+        f"averaged over {found.repeats} random splits, that takes enough rows. With "
+        f"{TRAINING_ROWS[0]}, {found.winners('test', 'mape')[0].upper()} training gives a MAPE "
+        f"{-mape[:, 0].min():.0%} lower than MAPE training does, and whether MSE or MAE training "
+        f"leads on RMSE is down to the rows drawn. From {TRAINING_ROWS[last_upset + 1]:,} rows "
+        f"each loss wins its own metric there too. With {TRAINING_ROWS[-1]:,}, the habit of "
+        f"training with MSE makes MAPE {mape[LOSSES.index('mse'), -1]:.0%} worse than it need be."
     )
 
 

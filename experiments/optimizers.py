@@ -39,8 +39,9 @@ def steps_to_close(gaps: np.ndarray) -> float:
 def _path(solver: dict[str, Any]) -> np.ndarray:
     """A study keeps its curves but not its coefficients' path, so this repeats one fit."""
     settings = {key: value for key, value in solver.items() if key != "name"}
+    speed, distance = columns("cars", "speed", "dist")
     with warnings.catch_warnings(action="ignore", category=lossopt.ConvergenceWarning):
-        fit = lossopt.fit(*columns("cars", "speed", "dist"), "mse", solver["name"], **settings)
+        fit = lossopt.fit(speed, distance, "mse", solver["name"], **settings)
     return np.array([fit.path[step] for step in sorted(fit.path)])
 
 
@@ -75,7 +76,7 @@ def finding(found: Measured) -> str:
     )
 
 
-def _line_style(name: str) -> dict[str, str]:
+def _line_style(name: str) -> dict[str, Any]:
     dashes = "--" if name == "lbfgs" else "-"  # so that SGD shows where the two coincide
     return {"color": PALETTE.colour(name), "linestyle": dashes, "label": OPTIMIZERS[name]}
 

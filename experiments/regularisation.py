@@ -18,7 +18,7 @@ class Measured(NamedTuple):
     ols: dict[str, float]
     tuned: float
     """Held-out MSE with the penalty chosen inside the training rows."""
-    rows: int
+    training_rows: int
     terms: int
 
 
@@ -32,7 +32,7 @@ def measure() -> Measured:
         {part: np.array([score(results, each, "mse", part) for each in labels]) for part in parts},
         {part: score(results, "ols", "mse", part) for part in parts},
         score(results, "tuned", "mse", "test"),
-        results.summary["rows"],
+        round(results.summary["rows"] * (1 - results.config["split"]["test_fraction"])),
         len(results.models["ols"].coef),
     )
 
@@ -40,7 +40,7 @@ def measure() -> Measured:
 def finding(found: Measured) -> str:
     best = int(found.mse["test"].argmin())
     return (
-        f"With {found.rows} rows and {found.terms} terms, OLS minimises "
+        f"With {found.training_rows} training rows and {found.terms} terms, OLS minimises "
         f"the metric itself: its MSE is {found.ols['train']:.1f} on training rows, but "
         f"{found.ols['test']:.1f} on held-out rows. An L2 penalty of {found.penalties[best]:g} "
         f"makes the first worse, {found.mse['train'][best]:.1f}, and the second better, "

@@ -10,7 +10,7 @@ import pytest
 
 from experiments import NAMES, gallery, load, lognormal, near_zero, nist, optimizers
 from experiments.__main__ import main
-from experiments.loss_against_metric import OWN_LOSS, TRAINING_ROWS
+from experiments.loss_against_metric import OWN_LOSS
 from experiments.running import ROOT, study
 
 CONVEX = ("mse", "huber", "mae")
@@ -28,8 +28,8 @@ def test_each_loss_wins_its_own_metric_on_training_rows():
 
 def test_winning_on_held_out_rows_takes_enough_rows():
     found = measured("loss_against_metric")
-    assert found.upsets("test", 0) == ["rmse", "mape"]
-    assert found.upsets("test", len(TRAINING_ROWS) - 1) == []
+    assert found.winners("test", "mape")[0] == "mspe"
+    assert found.upsets("test", -2) == found.upsets("test", -1) == []
     assert found.excess["test", "mape"][0, -1] > 0.25
 
 
