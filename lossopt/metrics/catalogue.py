@@ -208,7 +208,7 @@ def distinctly_named(metrics: list[Metric]) -> list[Metric]:
 
 
 def allowing_zeros(loss: Loss, zero_targets: Any) -> Loss:
-    """Apply "error", "drop" or {"floor": value} to a percentage loss that has no rule of its own."""
+    """Apply "error", "drop" or {"floor": value} to a percentage loss with no rule of its own."""
     if zero_targets == "drop":
         rule: dict[str, Any] = {"drop_zeros": True}
     elif isinstance(zero_targets, Mapping) and zero_targets.keys() == {"floor"}:

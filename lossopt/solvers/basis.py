@@ -67,7 +67,7 @@ def whiten(rows: Rows, intercept: bool, ridge: Array = None, gram: Array = None)
         gram = rows.sum(lambda block: block.gram(block.w)) if gram is None else gram
         if basis := _from_gram(gram, intercept, ridge):
             return basis
-    return _from_qr(rows, intercept, ridge)
+    return whiten_by_qr(rows, intercept, ridge)
 
 
 def whiten_by_sample(sample: Block, intercept: bool, ridge: Array = None) -> Basis | None:
@@ -97,7 +97,8 @@ def _from_gram(gram: Array, intercept: bool, ridge: Array) -> Basis | None:
     return basis if basis.condition < GRAM_LIMIT else None
 
 
-def _from_qr(rows: Rows, intercept: bool, ridge: Array) -> Basis:
+def whiten_by_qr(rows: Rows, intercept: bool, ridge: Array) -> Basis:
+    """Slower than by the Gram matrix, but it keeps twice the digits and finds collinearity."""
     from scipy.linalg import qr
 
     first = 0 if intercept else 1

@@ -151,7 +151,7 @@ def _by_band(
     fraction: float,
     direct: bool = False,
 ) -> tuple[Vertex | None, float | None]:
-    """The optimum and its cost, freeing at first `fraction` of rows; `sizes` sample their distances."""
+    """The optimum and its cost. At first `fraction` of rows are free; `sizes` sample distances."""
     solve_band = Program.solve if direct else _in_memory
     while fraction < 0.6:
         rank = int(fraction * len(sizes))
@@ -195,7 +195,7 @@ def _split(program: Program, rows: Rows, beta: Array, width: float) -> tuple[Blo
 def _check(
     program: Program, rows: Rows, beta: Array, width: float, trial: Array
 ) -> tuple[float, Block, Array]:
-    """The cost at `trial`, and the rows outside the band that changed sign, with their positions."""
+    """The cost at `trial`, and the rows outside the band that changed sign, with positions."""
 
     def measure(block: Block) -> tuple[float, list[Block], list[Array]]:
         before, after = block.residuals(beta), block.residuals(trial)

@@ -96,7 +96,7 @@ def approach(
         move = matrix @ step
         change = block.linear(move)
 
-        # The slope along the line only falls, so secants from 0 find a length that nearly zeroes it.
+        # The slope along the line only falls, so secants from 0 soon find where it is near 0.
         first, length = downhill @ move, 1.0
         for _ in range(12):
             slopes = smoothed_slopes(program, block, residuals - length * change, widths)

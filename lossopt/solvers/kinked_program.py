@@ -97,7 +97,7 @@ class Program:
             return found
 
         # The interior point only approaches the kinks. Put its rows on them exactly.
-        left, singular, right = np.linalg.svd(_compressed(design[point.on_kink]))
+        _, singular, right = np.linalg.svd(_compressed(design[point.on_kink]))
         rank = int(np.sum(singular > 1e-9 * singular.max(initial=0)))
         inverse = matrix @ (right[:rank].T / singular[:rank] ** 2) @ right[:rank]
         vertex = centre

@@ -5,7 +5,7 @@ import numpy as np
 from lossopt.losses.arrays import Array
 from lossopt.rows import Block, Rows
 from lossopt.solvers import compensated
-from lossopt.solvers.basis import Basis, whiten
+from lossopt.solvers.basis import GRAM_LIMIT, Basis, whiten, whiten_by_qr
 from lossopt.solvers.problem import Problem, Solution
 
 MOST_REFINEMENTS = 8
@@ -28,10 +28,13 @@ def least_squares(
     """Beta, its basis, the mean squared residual, and how far that may exceed the least."""
     gram, pull = rows.sum(lambda block: (block.gram(block.w), block.pull(block.weighted(block.y))))
     basis = whiten(rows, intercept, ridge, gram)
+    tiny = rows.count * rows.width <= 2000
+    if tiny and 100 < basis.condition < GRAM_LIMIT:  # standard errors get no refinement
+        basis = whiten_by_qr(rows, intercept, ridge)
     matrix, total = basis.matrix, rows.total_weight
     beta = matrix @ (pull @ matrix) / total
     # Twice the precision costs twenty times the work: spent where it is needed or unnoticeable.
-    careful = basis.condition > 1e3 or rows.count * rows.width <= 2000
+    careful = basis.condition > 1e3 or tiny
     previous = np.inf
     for _ in range(MOST_REFINEMENTS):
         pull, squares = (_precise_pull if careful else _plain_pull)(rows, beta)

@@ -50,7 +50,7 @@ def _by_stages(
     for stage in range(2, 16):
         softer = problem.loss.softened(absolute * 0.1**stage, relative * 0.1**stage)
         limit = MOST_STEPS if most_steps is None else most_steps - steps
-        staged = dataclasses.replace(problem, loss=softer)
+        staged = problem if softer == problem.loss else dataclasses.replace(problem, loss=softer)
         start = beta
         if earlier is not None and not problem.l1.any():
             # The solution is piecewise linear in the width.
@@ -58,7 +58,7 @@ def _by_stages(
         found = _minimise(staged, basis, start, damping, limit, linear_size)
         steps, damping = steps + found.steps, 1e-2
         earlier, beta = beta if stage > 2 else None, found.beta
-        if softer == problem.loss:
+        if staged is problem:
             return found._replace(steps=steps)
         # Smoothing only lowers a kinked loss, so the smoothed optimum bounds the true one.
         objective, excess = problem.objective(beta), None
@@ -158,7 +158,7 @@ def _evaluate(problem: Problem, typical: float, beta: Array, damping: float | No
 
 
 def _step(problem: Problem, basis: Basis, state: _State) -> tuple[Array, float, bool]:
-    """The step to the quadratic model's minimum, the fall it predicts, and if the model is convex."""
+    """The step to the quadratic model's minimum, the predicted fall, and whether it is convex."""
     matrix = basis.matrix
     gradient = state.gradient @ matrix
     curvatures, axes = np.linalg.eigh(matrix.T @ state.hessian @ matrix)

@@ -137,7 +137,7 @@ class Problem:
     @functools.cached_property
     def rounding_loss(self) -> float:
         """A loss so small that rounding the predictions could explain it."""
-        return self.loss_when_off_by(1e-12 * np.abs(self.glimpse.y).mean())
+        return self.loss_when_off_by(1e-12 * (np.abs(self.glimpse.y).mean() or 1.0))
 
     def ridge(self, beta: Array = None) -> Array | None:
         """The penalties as a ridge of like stiffness, for a basis that suits the whole problem."""

@@ -135,4 +135,9 @@ def optimizers() -> dict[str, Callable[..., Any]]:
             )
     # With optax's 0.999, Adam remembers the first large gradients and stalls as its rate decays.
     found["adam"] = functools.partial(optax.adam, b2=0.95)
+    # These two size their steps by the parameters' norm, and the trained parameters start at 0.
+    found["adafactor"] = functools.partial(optax.adafactor, multiply_by_parameter_scale=False)
+    found["fromage"] = functools.partial(optax.fromage, min_norm=1.0)
+    if "optimistic_adam_v2" in found:  # optax has deprecated the first version
+        found["optimistic_adam"] = found["optimistic_adam_v2"]
     return dict(sorted(found.items()))
