@@ -3,10 +3,8 @@
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 
 import lossopt
-from lossopt.data.bundled import dataset_path
 
 ROOT = Path(__file__).parents[1]
 
@@ -20,7 +18,7 @@ def study(name: str, *changes: str) -> lossopt.Results:
 
 
 def columns(dataset: str, *names: str) -> list[np.ndarray]:
-    table = pl.read_parquet(dataset_path(dataset))
+    table = lossopt.load_dataset(dataset)
     return [table[name].to_numpy().astype(float) for name in names]
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from lossopt import losses as losses
+    from lossopt.data.bundled import load_dataset as load_dataset
     from lossopt.errors import ConvergenceWarning as ConvergenceWarning
     from lossopt.errors import InputError as InputError
     from lossopt.errors import UndefinedMetricWarning as UndefinedMetricWarning
@@ -26,6 +27,7 @@ _HOMES = {
     "ConvergenceWarning": "errors",
     "InputError": "errors",
     "UndefinedMetricWarning": "errors",
+    "load_dataset": "data.bundled",
     "fit": "fitting",
     "ols": "fitting",
     "evaluate": "metrics.evaluation",

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Self
 
 from lossopt import folder, storage
-from lossopt.report import terminal
+from lossopt.errors import InputError, unknown
+from lossopt.report import scoreboard, terminal
 from lossopt.study.record import Record
 
 
@@ -19,6 +20,15 @@ class Results(Record):
     @property
     def verdict(self) -> str:
         return " ".join(self.summary["verdict"])
+
+    def score(self, candidate: str, metric: str | None = None) -> float:
+        """Over all held-out rows, or the training rows if none were held out."""
+        scores, metric = scoreboard.overall(self), metric or self.summary["metric"]
+        if metric not in scores:
+            raise InputError(unknown("metric", metric, scores))
+        if candidate not in scores[metric]:
+            raise InputError(unknown("candidate", candidate, scores[metric]))
+        return scores[metric][candidate]
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:

@@ -43,6 +43,13 @@ def test_the_new_file_may_differ_in_everything_but_meaning(
     assert pl.read_csv("p.csv")["prediction"].to_numpy() == pytest.approx(model.predict(table))
 
 
+def test_a_spreadsheets_padding_gets_no_predictions(model, tmp_path):
+    (tmp_path / "new.csv").write_text("price,kind,store\n2,milk,1\n,,\n2,milk,1\n,,\n,,\n")
+    predictions, _ = model.predict_and_audit(tmp_path / "new.csv")
+    assert len(predictions) == 3
+    assert predictions[0] == predictions[2] != predictions[1]
+
+
 def test_strange_rows_are_predicted_and_counted(model):
     rows = {"price": [2.0, 99.0, None], "kind": ["tea", "milk", "tea"], "store": [1, 1, 1]}
     with pytest.warns(lossopt.UnfamiliarDataWarning) as caught:

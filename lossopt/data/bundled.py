@@ -1,7 +1,12 @@
 """The small real tables that ship with lossopt. sets/NOTICE gives their sources and licences."""
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+from lossopt.errors import InputError, unknown
+
+if TYPE_CHECKING:
+    from polars import DataFrame
 
 
 class Dataset(NamedTuple):
@@ -33,5 +38,10 @@ DATASETS = {
 }
 
 
-def dataset_path(name: str) -> Path:
-    return Path(__file__).parent / "sets" / f"{name}.parquet"
+def load_dataset(name: str) -> "DataFrame":
+    """A bundled table, as a Polars data frame."""
+    from polars import read_parquet  # checking a config needs only the names
+
+    if name not in DATASETS:
+        raise InputError(unknown("dataset", name, DATASETS))
+    return read_parquet(Path(__file__).parent / "sets" / f"{name}.parquet", glob=False)

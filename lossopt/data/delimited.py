@@ -9,11 +9,11 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import IO, Any, cast
 
-import charset_normalizer
 import numpy as np
 import polars as pl
 
 from lossopt.data.cells import MISSING
+from lossopt.data.charsets import encoding_of
 from lossopt.data.layout import (
     SAMPLE_ROWS,
     Layout,
@@ -28,7 +28,6 @@ from lossopt.data.source import POSITION
 from lossopt.errors import InputError
 
 BLOCK_CHARACTERS = 1 << 24
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 ENCODING_SAMPLE_BYTES = 1 << 25
 # In order of preference: a file with decimal commas divides as evenly at those.
 SEPARATORS = {"tab": "\t", ";": ";", "|": "|", ",": ",", "space": " "}
@@ -99,15 +98,12 @@ class TextFile:
             sample = file.read(ENCODING_SAMPLE_BYTES)
         if len(sample) == ENCODING_SAMPLE_BYTES:
             sample = sample.rstrip(bytes(range(128, 256)))  # never half a character
-        matches = charset_normalizer.from_bytes(sample, cp_isolation=ENCODINGS, threshold=10)
-        # Its own ranking goes by language, of which a table of numbers has too little.
-        fitting = [name for match in matches for name in match.could_be_from_charset]
-        if not fitting:
+        if not (encoding := encoding_of(sample)):
             raise InputError(
                 f"{self.name} is not text in UTF-8, UTF-16 or Windows-1252, nor Parquet or a "
                 f"workbook; if it is text, set {setting('encoding')}"
             )
-        return min(fitting, key=ENCODINGS.index)
+        return encoding
 
     def _read_blocks(self) -> Iterator[str]:
         """Runs of whole lines that end outside quotes, with every line ending made \\n."""

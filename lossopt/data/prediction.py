@@ -1,5 +1,6 @@
 """Reading the rows that a saved model is asked to predict."""
 
+import os
 from typing import Any
 
 import polars as pl
@@ -8,7 +9,7 @@ from lossopt.data.columns import refuse_infinities
 from lossopt.data.encoding import Encoder
 from lossopt.data.matching import open_like, typed_like
 from lossopt.data.options import ReadOptions
-from lossopt.data.source import POSITION
+from lossopt.data.source import POSITION, Source
 
 
 def read_for_prediction(
@@ -16,7 +17,17 @@ def read_for_prediction(
 ) -> pl.DataFrame:
     """The encoder's columns, typed as in training, with every row in its place."""
     options, trained = read_options or ReadOptions(), encoder.spellings
-    source = typed_like(open_like(path_or_frame, trained, options), trained, options)
+    source = open_like(path_or_frame, trained, options)
+    if isinstance(path_or_frame, str | os.PathLike) and len(source.schema) > 1:
+        source = _without_padding(source)
+    source = typed_like(source, trained, options)
     refuse_infinities(source, trained)
     # Without features there is still one prediction a row, so some column must count them.
     return source.gather(*(map(pl.col, trained) if trained else [pl.col(POSITION).alias("row")]))
+
+
+def _without_padding(source: Source) -> Source:
+    """Spreadsheets leave rows of bare separators after the last real one."""
+    filled = pl.any_horizontal(pl.col(name).is_not_null() for name in source.schema)
+    last = source.gather(pl.col(POSITION).filter(filled).max()).to_series().max()
+    return source if last is None else source.then(pl.col(POSITION) <= last)

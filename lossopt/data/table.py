@@ -8,7 +8,7 @@ from typing import Any, get_args
 import polars as pl
 from msgspec.structs import replace
 
-from lossopt.data.bundled import DATASETS, dataset_path
+from lossopt.data.bundled import DATASETS, load_dataset
 from lossopt.data.cells import parse_dates
 from lossopt.data.columns import (
     SAMPLE_VALUES,
@@ -121,7 +121,7 @@ def _open(
         frame, truth = generate(options.synthetic, seed)
         target, name = target or "y", f"synthetic {options.synthetic.kind}"
     elif frame is None and options.dataset is not None:
-        frame = pl.read_parquet(dataset_path(options.dataset), glob=False)
+        frame = load_dataset(options.dataset)
         target, name = target or DATASETS[options.dataset].target, options.dataset
     elif frame is None and options.path is None:
         raise InputError("data needs one of path, dataset or synthetic")

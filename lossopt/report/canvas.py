@@ -114,7 +114,7 @@ def panels(
     key_widths = [0.6 + 0.07 * len(str(each.get_label())) for each in keys]
     across = len(keys) if sum(key_widths) < WIDTH else int(WIDTH / max(key_widths))
     across = max(across, 1)
-    top = 0.35 + 0.22 * -(-len(keys) // across) + 0.1 * bool(keys)
+    top = 0.35 + 0.19 * -(-len(keys) // across) + 0.1 * bool(keys)
     total = top + rows * height + (rows - 1) * 0.7 + 0.55
     figure = Figure(figsize=(WIDTH, total))
     width = (WIDTH - left - 0.25 - (columns - 1) * gap) / columns

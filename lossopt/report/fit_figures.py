@@ -83,12 +83,12 @@ def _height_axis(ax: Axes, values: np.ndarray) -> None:
 
 
 def leading_terms(record: Record, most: int) -> list[str]:
-    """The terms with the largest effect in OLS, per standard deviation."""
+    """The terms with the largest effect in OLS, per standard deviation, that every fold shows."""
     spreads = record.summary["term_spreads"]
     effects = dict(
         record.coefficients.filter(candidate="ols")
         .group_by("term")
-        .agg(pl.col("value").mean().abs())
+        .agg(pl.col("value").abs().min())
         .iter_rows()
     )
     return sorted(spreads, key=lambda term: -effects.get(term, 0) * spreads[term])[:most]

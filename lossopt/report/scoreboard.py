@@ -96,6 +96,8 @@ def _column(values: dict[str, float], metric: dict[str, Any]) -> dict[str, Cell]
             regret = f"+{100 * behind:.1f} pt" if behind < 10 else f"+{100 * behind:.3g} pt"
         else:
             regret = f"{badness(better, behind):+.3{'g' if behind > 10 else 'f'}}"
+        if not regret.strip("+-0.% pt"):
+            regret = "≈ best"
         regret = "" if math.isnan(behind) else "best" if behind <= 1e-6 else regret
         shade = 0.0 if math.isnan(behind) else min(1.0, (2 * behind) ** 0.5)
         cells[label] = Cell(number(value, percent, signed=better == "zero"), regret, shade)

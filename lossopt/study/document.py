@@ -4,11 +4,11 @@ import dataclasses
 from pathlib import Path
 from typing import Any
 
-from charset_normalizer import from_bytes
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
+from lossopt.data.charsets import encoding_of
 from lossopt.errors import InputError
 
 MOST_BYTES = 250_000
@@ -53,7 +53,7 @@ class Document:
                 slot = int(part)
             reached.append(slot)
             if depth == len(place):
-                holder[slot] = parse(text, f"--set {key}", part).values
+                holder[slot] = parse(text, f"--set {key}", _key_of(*["", *place][-2:])).values
                 break
             inner = holder[slot] if isinstance(holder, list) else holder.get(slot)
             if not isinstance(inner, dict | list):  # `solver: adam` is short for {name: adam}
@@ -72,10 +72,9 @@ def read(path: Path) -> Document:
         raise InputError(f"cannot read the config {path}: {error.strerror}") from None
     if len(data) > MOST_BYTES:
         raise InputError(f"{path}: a config may have at most {MOST_BYTES:,} bytes")
-    text = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
-    if text is None:
+    if not (encoding := encoding_of(data)):
         raise InputError(f"{path} is not a text file")
-    return parse(str(text), str(path))
+    return parse(data.decode(encoding), str(path))
 
 
 def parse(text: str, source: str, key: str = "") -> Document:
@@ -95,6 +94,11 @@ def parse(text: str, source: str, key: str = "") -> Document:
     except (YAMLError, ValueError, TypeError, KeyError, AssertionError, OverflowError) as error:
         raise InputError(f"{source}: this is not valid YAML: {error}") from None
     return document
+
+
+def _key_of(outer: str, key: str) -> str:
+    """Under `synthetic`, `features` is a count and not a list of names."""
+    return "" if outer == "synthetic" else key
 
 
 def _survey(document: Document, node: Node, place: Place, key: str, left: list[int]) -> None:
@@ -122,4 +126,4 @@ def _survey(document: Document, node: Node, place: Place, key: str, left: list[i
             if (inner := (*place, name.value)) in document.lines:
                 raise document.error(inner, f"this key is given again on line {line}")
             document.lines[inner] = line
-            _survey(document, value, inner, name.value, left)
+            _survey(document, value, inner, _key_of(key, name.value), left)

@@ -14,6 +14,7 @@ from lossopt.study.job import Job
 from lossopt.study.record import FORMAT
 
 MOST_SHOWN = 11
+SHOWN_IN_A_CROWD = 6
 ROWS_FOR_SPREADS = 20_000
 
 
@@ -86,5 +87,6 @@ def _shown(job: Job, comparison: Comparison) -> list[str]:
         and all(np.isfinite(fold.sample).all() for fold in comparison.folds[label])  # type: ignore[arg-type]
     ]
     leaders = {losses[label]: label for label in reversed(usable)}.values()
-    chosen = sorted(usable, key=lambda label: label not in leaders)[:MOST_SHOWN]
+    count = len(usable) if len(usable) <= MOST_SHOWN else max(len(leaders), SHOWN_IN_A_CROWD)
+    chosen = sorted(usable, key=lambda label: label not in leaders)[: min(count, MOST_SHOWN)]
     return [*(label for label in losses if label in chosen), "ols"]

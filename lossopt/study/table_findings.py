@@ -7,14 +7,22 @@ from scipy.special import stdtr
 
 from lossopt.errors import listing
 from lossopt.losses.arrays import Array
+from lossopt.losses.core import MAE
+from lossopt.recipe import Recipe
 from lossopt.rows import Block, MemoryRows, Rows, joined
 from lossopt.solvers.basis import Basis, far_origin
 from lossopt.solvers.least_squares import least_squares
+from lossopt.statistics import weighted_median
 from lossopt.wording import counted
+from lossopt.workshop import Workshop
 
 MOST_SUSPECTS = 1000
 ROWS_FOR_PATTERNS = 20_000
 LEAK_UNEXPLAINED = 0.01
+FAR_IN_MEDIANS = 10
+_OUTLIER_ADVICE = (
+    "Squared losses follow such rows and robust ones ignore them, so check that they are real."
+)
 
 
 def findings(rows: Rows, sources: Sequence[str], locate: Callable[[int], str]) -> Iterator[str]:
@@ -26,7 +34,10 @@ def findings(rows: Rows, sources: Sequence[str], locate: Callable[[int], str]) -
     yield from _leak(sample, sources)
     if rows.count - len(basis.kept) >= 3 and mean_square > 1e-20 * np.mean(sample.y**2):
         yield from _curvature(sample, beta, basis)
-        yield from _unusual_rows(rows, beta, basis, mean_square, locate)
+        found = list(_unusual_rows(rows, beta, basis, mean_square, locate))
+        if not any(note.startswith("Outliers") for note in found):
+            yield from _crowd_of_outliers(sample, beta)
+        yield from found
 
 
 def _curvature(sample: Block, beta: Array, basis: Basis) -> Iterator[str]:
@@ -80,14 +91,28 @@ def _unusual_rows(
         worst = locate(int(position[np.argmax(share * outlying)]))
         yield (
             f"Outliers: {share[outlying].sum():.0%} of OLS's squared error comes from "
-            f"{counted(int(outlying.sum()), 'row')} (the worst at {worst}). Squared losses follow "
-            "such rows and robust ones ignore them, so check that they are real."
+            f"{counted(int(outlying.sum()), 'row')} (the worst at {worst}). {_OUTLIER_ADVICE}"
         )
     if (leverage > far).any():
         yield (
             f"High leverage: the features of {counted(int(np.sum(leverage > far)), 'row')} are so "
             "unusual that the fit must pass near them (the most at "
             f"{locate(int(position[leverage.argmax()]))}). No convex loss resists an error there."
+        )
+
+
+def _crowd_of_outliers(sample: Block, beta: Array) -> Iterator[str]:
+    """Many outliers hide each other from OLS, but not from the MAE fit."""
+    if sample.size < 25 * len(beta):
+        return
+    [robust] = Workshop(MemoryRows(sample)).fit([Recipe(MAE())], seed=0)
+    distances = np.abs(sample.residuals(robust.beta))
+    typical = weighted_median(distances, sample.w)
+    far, squares = distances > FAR_IN_MEDIANS * typical, sample.residuals(beta) ** 2
+    if typical > 1e-9 * distances.max() and sample.total(squares * far) > sample.total(squares) / 2:
+        yield (
+            f"Outliers: {far.mean():.1%} of the rows lie over {FAR_IN_MEDIANS} typical errors from "
+            f"the MAE fit, and make most of OLS's squared error. {_OUTLIER_ADVICE}"
         )
 
 

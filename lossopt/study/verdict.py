@@ -29,14 +29,15 @@ def sentences(comparison: Comparison, plan: Plan) -> list[str]:
             *_certainty(comparison, others),
             *_unfinished(comparison),
         ]
-    said = [_headline(comparison, best, others), *_margins(comparison, others)]
+    cautions = list(_unfinished(comparison))
+    said = [_headline(comparison, best, others), *cautions, *_margins(comparison, others)]
     if twins := equals[1:]:
         said.append(f"{listing(twins)} {'scores' if len(twins) == 1 else 'score'} the same.")
     said += _certainty(comparison, others)
     if best != "constant":
         said += _against_constant(comparison, best, plan.has_total)
-        said += _reason(comparison, best, recipes)
-    return [*said, *_unfinished(comparison)]
+        said += _reason(comparison, best, recipes, finished=not cautions)
+    return said
 
 
 def estimand(loss: Loss, transform: str = "identity") -> str:
@@ -99,7 +100,9 @@ def _against_constant(comparison: Comparison, best: str, shows_bias: bool) -> It
         yield f"It {verb} the best constant, which scores {score}."
 
 
-def _reason(comparison: Comparison, best: str, recipes: Mapping[str, Recipe]) -> Iterator[str]:
+def _reason(
+    comparison: Comparison, best: str, recipes: Mapping[str, Recipe], finished: bool
+) -> Iterator[str]:
     def estimated(label: str) -> str:
         return estimand(recipes[label].loss, recipes[label].target_transform)
 
@@ -107,13 +110,17 @@ def _reason(comparison: Comparison, best: str, recipes: Mapping[str, Recipe]) ->
     if metric.loss is None or "unstated" in (given, metric.loss.estimates):
         return
     wanted = estimand(metric.loss)
-    said = f"Why: {metric.name} rewards predicting the {wanted}"
+    said = f"Why: the metric {metric.name} rewards predicting the {wanted}"
+    loss = f"the {recipes[best].loss.label} loss"
+    if (transform := recipes[best].target_transform) != "identity":
+        loss += f" on the {transform} target"
     if given == wanted:
-        said += f", which is what {best} estimates{'; OLS estimates the mean' * (given != 'mean')}."
+        said += f", and {loss} estimates just that{'; OLS estimates the mean' * (given != 'mean')}."
     else:
+        causes = "a better-suited shape or steadier coefficients"
         said += (
-            f". {best} estimates the {given} instead, and can lead through a better-suited shape "
-            "or steadier coefficients."
+            f". Though {loss} estimates the {given} instead, it can lead through {causes}"
+            f"{', or because others are unfinished' * (not finished)}."
         )
     if recipes[best].output_link != "identity":
         said += " Its effects multiply, where those of OLS add."
@@ -130,6 +137,6 @@ def _unfinished(comparison: Comparison) -> Iterator[str]:
         if any(fold.status != "converged" for fold in folds)
     ]:
         yield (
-            f"Caution: {listing(unfinished)} did not reach the optimum in every fold, so the "
-            "ranking partly compares optimizers, not losses."
+            f"Caution: {listing(unfinished)} stopped short of the optimum, so the ranking "
+            "partly compares optimizers, not losses."
         )

@@ -81,8 +81,8 @@ def test_list_names_everything(command):
 
 def test_a_plugins_loss_trains_and_scores_on_a_local_cluster(tmp_path):
     (tmp_path / "mine.py").write_text(PLUGIN)
-    config = "data: {dataset: cars}\nlosses: [{name: quartic, unit: 20}]\nmetrics: [quartic]\nsplit: none"
-    (tmp_path / "c.yaml").write_text(config)
+    config = "data: {dataset: cars}\nsplit: none\nmetrics: [quartic]\n"
+    (tmp_path / "c.yaml").write_text(config + "losses: [{name: quartic, unit: 20}]")
     arguments = "-m lossopt run c.yaml --plugin mine.py --cluster local --out out"
     done = subprocess.run(
         [sys.executable, *arguments.split()], cwd=tmp_path, capture_output=True, timeout=120

@@ -50,7 +50,7 @@ def test_scores_are_those_of_scikit_learn_on_the_same_folds(shop):
                 assert row["value"].item() == pytest.approx(expected, rel=1e-6)
         for name, score in names.items():
             expected = score(y, predictions, sample_weight=w)
-            assert results.summary["scores"][name][label] == pytest.approx(expected, rel=1e-6)
+            assert results.score(label, name) == pytest.approx(expected, rel=1e-6)
 
 
 def test_training_reaches_the_published_optimum_and_draws_its_way_there():
@@ -124,7 +124,7 @@ def test_unfinished_and_diverged_fits_are_marked_and_the_study_goes_on(shop):
     assert {("mse", "diverged"), ("mae", "step_limit"), ("ols", "converged")} <= found
     assert results.fits.filter(candidate="mae")["steps"].to_list() == [20] * 5
     assert "mae (unfinished)" in repr(results)
-    assert "Caution: mse, mae did not reach the optimum" in results.verdict
+    assert "Caution: mse, mae stopped short of the optimum" in results.verdict
     assert "mse" not in results.models
 
 

@@ -116,6 +116,12 @@ def test_a_clean_table_gets_no_note(seed):
     assert lossopt.run(config | {"solver": "exact"}).summary["notes"] == []
 
 
+def test_outliers_that_hide_each_other_are_found():
+    config = "data.synthetic={kind: contaminated, features: 2, fraction: 0.2}"
+    results = lossopt.run({"losses": ["mse"], "solver": "exact"}, set=[config])
+    assert any(note.startswith("Outliers: 20.0% of") for note in results.summary["notes"])
+
+
 def test_tiny_targets_that_make_most_of_a_percentage_are_pointed_out():
     table = skewed(400)
     table["y"][[5, 9]] = 1e-3
