@@ -1,6 +1,7 @@
 """Array helpers that let one formula run on NumPy arrays and on JAX arrays alike."""
 
 import contextlib
+import functools
 import sys
 from collections.abc import Iterator
 from typing import Any, TypeAlias
@@ -56,13 +57,22 @@ def widen(xp: Any, values: Any) -> Array:
 
 def magnitude(x: Array) -> Array:
     """|x| with gradient 0 at 0, where `jnp.abs` has 1."""
-    xp = namespace(x)
-    return np.abs(x) if xp is np else x * xp.sign(x)
+    return np.abs(x) if namespace(x) is np else _jax_magnitude()(x)
+
+
+@functools.cache
+def _jax_magnitude() -> Any:
+    # XLA folds abs into the sum over rows, where x * sign(x) writes two whole arrays.
+    jax = sys.modules["jax"]
+    size = jax.custom_jvp(lambda x: jax.numpy.abs(x))
+    size.defjvp(lambda x, change: (size(*x), jax.numpy.sign(*x) * change[0]))
+    return size
 
 
 def clamp(x: Array, limit: Any) -> Array:
     """x held within ±limit. Unlike `jnp.clip`, it keeps the whole gradient at the limit."""
     xp = namespace(x)
+    # Not min and max: XLA on CPU drops NaN from those when it folds them into a large sum.
     return xp.where(xp.abs(x) > limit, limit * xp.sign(x), x)
 
 

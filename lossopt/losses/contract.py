@@ -273,7 +273,7 @@ def _convexity(trial: Trial) -> None:
             continue
         to_linear, to_prediction, _ = LINKS[link]
         lowest = -30 if link == "identity" and trial.loss.predictions == "real" else 0.01
-        linear = np.linspace(*to_linear(trial.unit * np.array([lowest, 30])), 1001)
+        linear = np.linspace(to_linear(trial.unit * lowest), to_linear(trial.unit * 30), 1001)
         values = trial.per_row(to_prediction(linear), trial.targets[:, None])
         bent = np.diff(values, 2) < -1e-10 * np.abs(values).max(axis=1, keepdims=True)
         row, at = np.unravel_index(np.argmax(bent), bent.shape)
@@ -287,7 +287,7 @@ def _convexity(trial: Trial) -> None:
 def _best_constant(trial: Trial) -> None:
     # Smoothing moves the optimum on purpose; the declaration is about the sharp loss.
     smoothed = "smoothing" in trial.loss.settings()
-    sharp = Trial(dataclasses.replace(trial.loss, smoothing=0.0)) if smoothed else trial  # type: ignore[call-arg]
+    sharp = Trial(dataclasses.replace(trial.loss, smoothing=0.0)) if smoothed else trial
     near = trial.unit * np.geomspace(1e-4, 0.1, 30)
     for y, low, high in estimands.promises(sharp.loss, trial.unit):
         spread = [low - near, high + near, y, np.geomspace(y.min(), y.max(), 400)]

@@ -3,7 +3,14 @@
 import dataclasses
 from typing import Any, ClassVar
 
-from lossopt.losses.arrays import Array, clamp, is_traced, is_zero, namespace, rounded_magnitude
+from lossopt.losses.arrays import (
+    Array,
+    clamp,
+    is_traced,
+    is_zero,
+    namespace,
+    rounded_magnitude,
+)
 from lossopt.losses.base import Loss
 from lossopt.losses.parameters import parameter
 
@@ -53,10 +60,14 @@ class Kinked(Residual):
         errors = self.errors(predictions, targets)
         if not is_zero(self.dead_zone()):
             errors = errors - clamp(errors, self.dead_zone())
-        size = rounded_magnitude(errors, getattr(self, "smoothing", 0.0))
+        width = getattr(self, "smoothing", 0.0)
+        size = rounded_magnitude(errors, width)
         under, over = self.costs()
         if not is_traced(under, over) and under == over == 1:
             return size
+        if is_zero(width):
+            # No comparison, so XLA needs one pass. `magnitude` makes the gradient 0 at the kink.
+            return magnitude(under / 2 * (size + errors) + over / 2 * (size - errors))
         return size * (over + (under - over) * (errors > 0).astype(size.dtype))
 
 

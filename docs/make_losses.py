@@ -1,0 +1,40 @@
+"""Remakes the table in losses.md and figures/losses.png: python docs/make_losses.py"""
+
+import re
+from pathlib import Path
+
+import jax
+import numpy as np
+
+from lossopt import losses
+from lossopt.losses.registry import BUILT_IN, described
+from lossopt.report import canvas
+
+
+def table():
+    rows = [described(name) for name in BUILT_IN]
+    cells = [rows[0], ["---"] * len(rows[0]), *(row.values() for row in rows)]
+    return "".join(f"| {' | '.join(c.replace('|', '&#124;') for c in row)} |\n" for row in cells)
+
+
+def picture():
+    styles = {"loss": canvas.COLOURS[0], "gradient": canvas.COLOURS[1]}
+    keys = [canvas.key(label, color=colour) for label, colour in styles.items()]
+    figure, panels = canvas.panels(len(BUILT_IN), 5, 1.1, keys, left=0.5, gap=0.5)
+    p, y = np.linspace(1, 5, 401), np.full(401, 3.0)
+    for name, axes in zip(BUILT_IN, panels, strict=True):
+        loss = losses.get(name, **({"level": 0.8} if name in ("quantile", "expectile") else {}))
+        axes.axhline(0, color=canvas.FAINT, linewidth=0.8)
+        axes.plot(p, loss.per_row(p, y), color=styles["loss"])
+        axes.plot(p, jax.vmap(jax.grad(loss))(p, y), color=styles["gradient"])
+        axes.set_title(name)
+    figure.supxlabel("prediction, for a target of 3")
+    return canvas.png(figure)
+
+
+if __name__ == "__main__":
+    page = Path(__file__).with_name("losses.md")
+    text = re.sub(r"(?m)^\| Name .*\n(\|.*\n)*", lambda _: table(), page.read_text("utf-8"))
+    page.write_text(text, "utf-8")
+    with canvas.styled():
+        (page.parent / "figures/losses.png").write_bytes(picture())
