@@ -8,6 +8,7 @@ from lossopt.losses.arrays import (
     clamp,
     is_traced,
     is_zero,
+    magnitude,
     namespace,
     rounded_magnitude,
 )

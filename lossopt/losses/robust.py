@@ -87,8 +87,10 @@ class Tukey(Loss):
     scale: float = parameter(above=0, sigmas=4.685)
 
     def per_row(self, predictions: Array, targets: Array) -> Array:
-        u = clamp((targets - predictions) / self.scale, 1.0) ** 2
-        return self.scale**2 / 6 * u * (3 + u * (u - 3))
+        z = (targets - predictions) / self.scale
+        u = clamp(z, 1.0) ** 2
+        # Ending on a selection makes XLA write one array rather than two.
+        return self.scale**2 / 6 * namespace(u).where(abs(z) > 1, 1, u * (3 + u * (u - 3)))
 
 
 class Barron(Loss):
