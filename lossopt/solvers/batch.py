@@ -10,10 +10,11 @@ import numpy as np
 from lossopt.errors import InputError
 from lossopt.links import LINKS
 from lossopt.losses.arrays import Array
-from lossopt.rows import Block, MemoryRows
+from lossopt.rows import BLOCK_ROWS, Block, MemoryRows
 from lossopt.solvers import batch_loss, optax_step
 from lossopt.solvers.basis import Basis, whiten
 from lossopt.solvers.batch_loss import Tiles
+from lossopt.solvers.derivatives import derivatives
 from lossopt.solvers.optax_step import Frame, Optimizer
 from lossopt.solvers.problem import Problem
 from lossopt.solvers.settings import SCHEDULES, Solver
@@ -108,18 +109,31 @@ class Batch:
         return Frame(betas, matrix, gain, damping, self.l1, self.l2), errors * damping[:, None]
 
     def sharpen(self, index: int, beta: Array, fraction: float) -> None:
-        """Condition a run for the kinks around `beta`: rows close to one count for more."""
+        """Condition a run for the loss's shape around `beta`: rows where it bends count more."""
         problem = self.runs[index].problem
         typical, to_linear = problem.error_sizes(beta)[0], LINKS[problem.link].to_linear
 
-        def reweighted(block: Block) -> Block:
+        def by_curvature(block: Block) -> Block:
+            cuts = range(BLOCK_ROWS, block.size, BLOCK_ROWS)
+            pieces = zip(np.split(block.linear(beta), cuts), np.split(block.y, cuts), strict=True)
+            bends = [
+                derivatives(problem.loss, problem.link, *piece, fraction / 100, typical)[2]
+                for piece in pieces
+            ]
+            return block._replace(w=block.weighted(np.concatenate(bends)))
+
+        def by_nearness_to_kink(block: Block) -> Block:
             distance = np.nan_to_num(np.abs(to_linear(block.y) - block.linear(beta)), nan=typical)
             return block._replace(w=block.weighted(1 / np.clip(distance / typical, fraction, 1e6)))
 
-        rows = problem.weighted_by_unit(1).changed(reweighted)
-        self.matrix[index] = self.padded(
-            [whiten(rows, problem.intercept, problem.ridge(beta)).matrix]
-        )[0]
+        if problem.loss.has_kink:
+            rows = problem.weighted_by_unit(1).changed(by_nearness_to_kink)
+        elif problem.convex and not problem.loss.shrinks_smoothing:
+            rows = problem.rows.changed(by_curvature)
+        else:
+            return
+        found = whiten(rows, problem.intercept, problem.ridge(beta))
+        self.matrix[index] = self.padded([found.matrix])[0]
 
     def train(
         self, betas: Array, steps: int, damping: Array, recorded: set[int], tick: Callable[[], None]

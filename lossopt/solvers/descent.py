@@ -67,8 +67,7 @@ def _in_rounds(batch: Batch, progress: Callable[[float], None]) -> list[Solution
                 waiting.remove(index)
             elif settles[index] and gap < 1e-2 and batch.optimizer.name != "lbfgs":
                 damping[index] *= SETTLING
-                if runs[index].problem.loss.has_kink:
-                    batch.sharpen(index, betas[index, :length], damping[index] / 100)
+                batch.sharpen(index, betas[index, :length], damping[index] / 100)
         done += max(path)
         if not waiting:
             break

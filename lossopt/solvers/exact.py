@@ -57,7 +57,10 @@ def residual_sigma(problem: Problem, median: Array) -> float:
     # Large terms that cancel in a prediction leave their rounding errors in it.
     terms = np.abs(problem.glimpse.X) @ np.abs(median[1:])
     rounding = 1e-13 * typical_size(np.abs(problem.glimpse.y) + terms / 10)
-    for deviations in (rows.residuals(median), rows.y - weighted_median(rows.y, rows.w), rows.y):
+    centred = rows.y - weighted_median(rows.y, rows.w)
+    # So does a target that was computed from the features, and saved to eight digits or more.
+    rounding = max(rounding, 1e-8 * np.median(np.abs(centred)))
+    for deviations in (rows.residuals(median), centred, rows.y):
         sizes = np.abs(deviations)
         for chosen in (slice(None), sizes > rounding):
             weights = None if rows.w is None else rows.w[chosen]

@@ -94,9 +94,10 @@ def _from_sample(
     beta, hessian, width = near.approach(program, guide, nothing, start, inside, share)
     # Only a mass of ties lets so many rows crowd into so narrow a width.
     rounding = 1e-13 * typical_size(guide.y)
-    crowded = width < max(
-        0.02 * inside / guide.size * np.abs(guide.residuals(beta)).mean(), rounding
-    )
+    error = np.abs(guide.residuals(beta)).mean()
+    if error < 1e6 * rounding and ridge is None and (perfect := _perfect_fit(program, rounding)):
+        return perfect, perfect.excess
+    crowded = width < max(0.02 * inside / guide.size * error, rounding)
     if crowded and not program.l1.any():
         scaled = guide._replace(w=guide.weighted(np.full(guide.size, 1 / share)))
         guess = program.solve(scaled, nothing, beta)
@@ -126,6 +127,13 @@ def _from_sample(
     sizes = np.abs(sample.residuals(beta)) / near.reach(program, sample)
     fraction = max(float(np.mean(sizes <= distance)), _direct_size(program) / rows.count)
     return _by_band(program, rows, nothing, beta, sizes, fraction)
+
+
+def _perfect_fit(program: Program, rounding: float) -> Vertex | None:
+    """The plane through every row, if there is one. Residuals then have no signs to go by."""
+    rows, beta = program.rows, program.tie_breaker[0]
+    cost = rows.sum(lambda block: program.cost(block, block.residuals(beta)))
+    return Vertex(beta, cost, True) if cost <= rounding * rows.total_weight else None
 
 
 def _direct_size(program: Program) -> int:
@@ -159,7 +167,7 @@ def _by_band(
         free, fixed = _split(program, rows, beta, width)
         added = np.empty(0, np.intp)
         for _ in range(4):
-            vertex = solve_band(program, free, pull + fixed, beta)
+            vertex = solve_band(program, free, pull + fixed, beta) if free.size else None
             if vertex is None:
                 break
             cost, wrong, positions = _check(program, rows, beta, width, vertex.beta)
