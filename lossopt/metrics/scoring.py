@@ -10,7 +10,7 @@ from lossopt.losses.arrays import Array, double_precision
 from lossopt.metrics.metric import Metric, Pairs, Term
 from lossopt.rows import Block, Rows, add
 
-CACHED_VALUES = 2**15
+CACHED_VALUES = 2**18
 MOST_GATHERED_VALUES = 2**25
 
 
@@ -67,7 +67,7 @@ def term_sums(
         return np.broadcast_to(by_unit, (count, units))
 
     def measure(block: Block) -> Array:
-        # Tiles small enough that each term's temporary arrays stay in cache.
+        # Tiles that stay in cache, yet are large enough for threads not to queue for Python.
         size = block.size if units else CACHED_VALUES // together
         result = 0.0
         for start in range(0, block.size, size):

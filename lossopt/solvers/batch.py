@@ -18,6 +18,10 @@ from lossopt.solvers.derivatives import derivatives
 from lossopt.solvers.optax_step import Frame, Optimizer
 from lossopt.solvers.problem import Problem
 from lossopt.solvers.settings import SCHEDULES, Solver
+from lossopt.threads import in_parallel
+
+SHARD_WORK = 6_000_000
+MOST_SHARDS = 8
 
 
 class Run(NamedTuple):
@@ -43,9 +47,10 @@ class Batch:
         self.l1 = self.padded([run.problem.l1 for run in runs])
         self.l2 = self.padded([run.problem.l2 for run in runs])
         self.conditioned = np.array([run.solver.conditioning for run in runs])
-        self.tiles = None
+        self.shards: list[Tiles] = []
+        """The rows on the device, if they fit in memory, divided for the cores."""
         if isinstance(self.rows, MemoryRows):
-            self.tiles = batch_loss.tiled(self.rows.block, self.rows.total_weight)
+            self.shards = self._sharded(self.rows.block)
         elif self.optimizer.name == "lbfgs":
             raise InputError("lbfgs searches along a line and needs its rows in memory; use adam")
         self.minibatches = self._minibatches(np.random.default_rng(seed))
@@ -56,20 +61,30 @@ class Batch:
             row[tuple(map(slice, array.shape))] = array
         return result
 
-    def gradients(self, betas: Array, widths: Array, tiles: Tiles | None) -> Array:
-        """On these tiles, or else on all rows, wherever they are."""
-        if tiles:
-            return batch_loss.gradients(self.plan, self.parameters, widths, betas, tiles)
+    def _sharded(self, block: Block) -> list[Tiles]:
+        # The number does not depend on that of the cores, so neither does the rounding.
+        work = block.size * self.width * (len(self.runs) + 4) // SHARD_WORK
+        count = 1 if self.optimizer.solitary or not batch_loss.on_cpu() else work
+        count = 2 ** int(np.log2(np.clip(count, 1, MOST_SHARDS)))
+        edges = np.arange(count + 1) * block.size // count
+        return [
+            batch_loss.tiled(block.select(slice(*span)), self.rows.total_weight)
+            for span in itertools.pairwise(edges)
+        ]
+
+    def gradients(self, betas: Array, widths: Array, shards: list[Tiles]) -> Array:
+        """On these shards, or else on all rows, wherever they are."""
+        if len(shards) == 1:
+            return batch_loss.gradients(self.plan, self.parameters, widths, betas, shards[0])
         plan, total = self.plan, self.rows.total_weight
         inputs = jax.device_get((self.parameters, widths, betas))
 
-        def measure(block: Block) -> Array:
+        def measure(rows: Tiles | Block) -> Array:
             with jax.enable_x64(True):
-                return np.asarray(
-                    batch_loss.gradients(plan, *inputs, batch_loss.tiled(block, total))
-                )
+                tiles = rows if isinstance(rows, Tiles) else batch_loss.tiled(rows, total)
+                return np.asarray(batch_loss.gradients(plan, *inputs, tiles))
 
-        return self.rows.sum(measure)
+        return sum(in_parallel(measure, shards)) if shards else self.rows.sum(measure)
 
     def frame(self, betas: Array, damping: Array) -> tuple[Frame, Array]:
         """Coordinates around `betas` with the optimum about 1 away and the curvature about 1.
@@ -86,7 +101,7 @@ class Batch:
         scale, errors = 1.5 * sizes[:, 0], sizes[:, 1:]
 
         def slopes(betas: Array) -> Array:
-            gradients = np.asarray(self.gradients(betas, 0 * errors, self.tiles))
+            gradients = np.asarray(self.gradients(betas, 0 * errors, self.shards))
             total = gradients + self.l2 * betas + self.l1 * np.sign(betas)
             return np.einsum("kdr,kd->kr", self.matrix, total)
 
@@ -146,13 +161,10 @@ class Batch:
         position = thetas, frame.origin, optax_step.begin(self.optimizer, thetas, rates[0])
         path = {}
         for step, shrink in enumerate(SCHEDULES["exponential"](steps), start=1):
-            tiles, width = next(self.minibatches), shrink * widths
-            gradients = self.gradients(position[1], width, tiles)
-            search = (
-                (self.plan, (self.parameters, width, tiles))
-                if self.optimizer.solitary and tiles
-                else ()
-            )
+            shards, width = next(self.minibatches), shrink * widths
+            gradients = self.gradients(position[1], width, shards)
+            searches = self.optimizer.solitary and shards
+            search = (self.plan, (self.parameters, width, shards[0])) if searches else ()
             before = position
             position = optax_step.advance(
                 self.optimizer, frame, position, gradients, rates[step - 1], *search
@@ -169,10 +181,10 @@ class Batch:
                 path[step] = position[1]
         return jax.device_get(path | {step: position[1]})
 
-    def _minibatches(self, random: np.random.Generator) -> Iterator[Tiles | None]:
+    def _minibatches(self, random: np.random.Generator) -> Iterator[list[Tiles]]:
         size, rows = self.solver.batch_size, self.rows
         if size is None or size >= rows.count:
-            yield from itertools.repeat(self.tiles)
+            yield from itertools.repeat(self.shards)
             return
         # Every row appears once per epoch; the last batch is filled from the next epoch.
         order = np.empty(0, np.intp)
@@ -185,4 +197,4 @@ class Batch:
             positions, back = np.unique(drawn, return_inverse=True)
             block = rows.take(positions)  # one pass serves many batches
             for batch in back.reshape(-1, size):
-                yield batch_loss.tiled(block.select(batch), rows.total_weight * size / rows.count)
+                yield [batch_loss.tiled(block.select(batch), rows.total_weight * size / rows.count)]

@@ -17,7 +17,8 @@ from lossopt.solvers.problem import Problem
 
 pytrees.register_waiting()
 
-TILE_ROWS = 1024
+# A tile stays in a core's cache, and is too small for XLA to share out. A GPU wants large ones.
+CPU_TILE_ROWS, ACCELERATOR_TILE_ROWS = 256, 2**18
 
 
 class Tiles(NamedTuple):
@@ -63,8 +64,12 @@ def padded_width(width: int) -> int:
     return -(-(width + 1) // 4) * 4
 
 
+def on_cpu() -> bool:
+    return jax.default_backend() == "cpu"
+
+
 def tiled(block: Block, total_weight: float) -> Tiles:
-    size = min(TILE_ROWS, -(-block.size // 32) * 32)
+    size = min(CPU_TILE_ROWS if on_cpu() else ACCELERATOR_TILE_ROWS, -(-block.size // 32) * 32)
     count, width = -(-block.size // size) * size, block.X.shape[1]
     X, y, w = np.zeros((count, padded_width(width))), np.empty(count), np.zeros(count)
     X[:, 0], X[: block.size, 1 : width + 1], X[block.size :, 1 : width + 1] = 1, block.X, block.X[0]

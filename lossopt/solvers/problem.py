@@ -136,8 +136,10 @@ class Problem:
 
     @functools.cached_property
     def rounding_loss(self) -> float:
-        """A loss so small that rounding the predictions could explain it."""
-        return self.loss_when_off_by(1e-12 * (np.abs(self.glimpse.y).mean() or 1.0))
+        """A loss so small that rounding the targets or the predictions could explain it."""
+        y = self.glimpse.y
+        spread = np.median(np.abs(y - np.median(y)))
+        return self.loss_when_off_by(max(1e-12 * np.abs(y).mean(), 1e-9 * spread) or 1.0)
 
     def ridge(self, beta: Array = None) -> Array | None:
         """The penalties as a ridge of like stiffness, for a basis that suits the whole problem."""

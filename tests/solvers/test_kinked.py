@@ -122,5 +122,5 @@ def test_among_tied_optima_the_least_squared_error_wins():
 @pytest.mark.parametrize("digits", [17, 10])
 def test_a_target_that_is_a_sum_of_features_is_fitted_perfectly(loss, digits):
     X = np.random.default_rng(0).integers(1, 500, (20_000, 6)) / 7
-    fit = lossopt.fit(X, np.round(X[:, 0] + X[:, 1], digits), loss, "exact")
-    assert fit.beta == pytest.approx([0, 1, 1, 0, 0, 0, 0], abs=1e-9)
+    found = fit(X, np.round(X[:, 0] + X[:, 1], digits), loss, "exact")
+    assert found.beta == pytest.approx([0, 1, 1, 0, 0, 0, 0], abs=1e-9)
