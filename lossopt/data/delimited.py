@@ -163,14 +163,16 @@ class TextFile:
         """The block as Polars reads it, if every line is one row of the right width."""
         if self.separator == " " or not self.separator.isascii() or not data or data.isspace():
             return None
-        for schema in (self._schema, dict.fromkeys(self._schema, pl.String)):
+        as_text = dict.fromkeys(self._schema, pl.String)
+        # Looking for NA and its like in every cell is slow, and needless where numbers parse.
+        for schema, missing in ((self._schema, None), (self._schema, MISSING), (as_text, MISSING)):
             try:
                 frame = pl.read_csv(
                     data,
                     has_header=False,
                     separator=self.separator,
                     schema=schema,
-                    null_values=list(MISSING),
+                    null_values=missing and list(missing),
                 )
                 break
             except pl.exceptions.PolarsError:

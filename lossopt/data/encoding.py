@@ -14,11 +14,12 @@ from lossopt.data.options import DataOptions, setting
 from lossopt.data.summary import ColumnSummary, Summary, summarise
 from lossopt.data.terms import Levels, Number, learn_terms
 from lossopt.errors import InputError
+from lossopt.threads import CORES, in_parallel
 
 __all__ = ["MAX_TERMS", "Encoder", "Summary", "learn_encoder", "summarise"]
 
 MAX_TERMS = 5_000
-_BLOCK_ROWS = 8_192
+_ROWS_FOR_THREADS = 50_000
 
 
 class Encoder(Struct, frozen=True):
@@ -42,18 +43,18 @@ class Encoder(Struct, frozen=True):
 
     def encode(self, frame: pl.DataFrame) -> np.ndarray:
         """One float64 column per term, in the data's own units."""
-        design = np.zeros((frame.height, len(self.terms)))
-        prepared = [block.prepare(frame[block.source]) for block in self.blocks]
+        design = np.zeros((frame.height, len(self.terms)), order="F")  # written column by column
         edges = [0, *itertools.accumulate(len(block.labels()) for block in self.blocks)]
-        # Columns are written a few rows at a time, while those rows are in the cache.
+
+        def fill(index: int) -> None:
+            block, out = self.blocks[index], design[:, edges[index] : edges[index + 1]]
+            with np.errstate(over="ignore", invalid="ignore"):
+                block.fill(out, block.prepare(frame[block.source]))
+
+        in_parallel(fill, range(len(self.blocks)), CORES if frame.height > _ROWS_FOR_THREADS else 1)
         with np.errstate(over="ignore", invalid="ignore"):
-            for start in range(0, frame.height, _BLOCK_ROWS):
-                rows = slice(start, start + _BLOCK_ROWS)
-                out = design[rows]
-                for index, block in enumerate(self.blocks):
-                    block.fill(out[:, edges[index] : edges[index + 1]], prepared[index][rows])
-                for index, (left, right) in enumerate(self.products, edges[-1]):
-                    np.multiply(out[:, left], out[:, right], out=out[:, index])
+            for index, (left, right) in enumerate(self.products, edges[-1]):
+                np.multiply(design[:, left], design[:, right], out=design[:, index])
         if self.products or any(isinstance(b, Number) and b.degree > 1 for b in self.blocks):
             self._refuse_overflow(design)
         return design

@@ -8,6 +8,7 @@ import shutil
 import tempfile
 import zlib
 from collections.abc import Collection, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import polars as pl
@@ -119,10 +120,18 @@ def _spill(frames: Iterable[pl.DataFrame]) -> Iterator[Slice]:
     """Write blocks of text as temporary Parquet, so that they are parsed only once."""
     folder = Path(tempfile.mkdtemp(prefix="lossopt-"))
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    for number, frame in enumerate(frames):
-        file = folder / f"{number}.parquet"
+
+    def write(numbered: tuple[int, pl.DataFrame]) -> Slice:
+        file, frame = folder / f"{numbered[0]}.parquet", numbered[1]
         frame.write_parquet(file, compression="lz4", statistics=False)
-        yield Slice(str(file), 0, frame.height, {})
+        return Slice(str(file), 0, frame.height, {})
+
+    # One block is written while the next is parsed.
+    with ThreadPoolExecutor(1) as writer:
+        writing = (writer.submit(write, numbered) for numbered in enumerate(frames))
+        for earlier, _ in itertools.pairwise(itertools.chain(writing, [None])):
+            assert earlier
+            yield earlier.result()
 
 
 def _pieces(wholes: list[Slice], size: int) -> list[Piece]:

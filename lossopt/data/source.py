@@ -131,8 +131,7 @@ class Source:
 def _tidy(name: str, dtype: pl.DataType, texts: list[str], numbers: list[float]) -> pl.Expr:
     values = pl.col(name)
     if dtype in (pl.String, pl.Categorical, pl.Enum, pl.Time, pl.Null):
-        values = values.cast(pl.String).str.strip_chars()
-        values = pl.when(~values.is_in(texts)).then(values)
+        values = values.cast(pl.String).str.strip_chars().replace(texts, None)
         # A declared category stays one, even if its levels look like numbers.
         return values.cast(pl.Categorical) if dtype in (pl.Categorical, pl.Enum) else values
     if dtype in (pl.Date, pl.Datetime):

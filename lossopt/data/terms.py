@@ -91,9 +91,8 @@ class Levels(Struct, frozen=True, tag="levels"):
 
     def fill(self, out: np.ndarray, codes: np.ndarray) -> None:
         unseen = codes == len(self.keys)
-        rows = np.flatnonzero((codes > 0) & ~unseen)
-        out[rows, codes[rows] - 1] = 1
-        out[unseen] = self.shares[1:]
+        np.equal(codes[:, None], np.arange(1, len(self.keys)), out=out)
+        out[np.flatnonzero(unseen)] = self.shares[1:]
 
     def audit(self, values: pl.Series) -> list[str]:
         if self.calendar:
