@@ -44,7 +44,9 @@ def with_pandas(path):
 
 
 def main(rows=1_000_000):
-    header("CSV × 20, first call", "lossopt", f"pandas {pd.__version__}", "Ratio", "Polars, unchecked")
+    header(
+        "CSV × 20, first call", "lossopt", f"pandas {pd.__version__}", "Ratio", "Polars, unchecked"
+    )
     for count in (rows, 10 * rows):
         with tempfile.TemporaryDirectory() as folder:
             write_table(path := Path(folder, "table.csv"), count)

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,6 +12,7 @@ from lossopt.errors import InputError
 
 Array: TypeAlias = Any
 """A NumPy array, a JAX array or a JAX tracer."""
+Kernel: TypeAlias = Callable[[Array], Array]
 
 
 def _loaded_jax() -> Any:
@@ -55,18 +56,28 @@ def widen(xp: Any, values: Any) -> Array:
     return values.astype(float if values.dtype.kind in "iub" else np.float32)
 
 
+def with_slope(slope: Kernel) -> Callable[[Kernel], Kernel]:
+    """Have JAX differentiate a function of one array by `slope`.
+
+    XLA on CPU writes out every costly step that a value and its gradient share.
+    """
+
+    def decorate(value: Kernel) -> Kernel:
+        @functools.cache
+        def for_jax() -> Any:
+            function = sys.modules["jax"].custom_jvp(value)
+            function.defjvp(lambda x, change: (function(*x), slope(*x) * change[0]))
+            return function
+
+        return functools.wraps(value)(lambda x: value(x) if namespace(x) is np else for_jax()(x))
+
+    return decorate
+
+
+@with_slope(lambda x: namespace(x).sign(x))
 def magnitude(x: Array) -> Array:
     """|x| with gradient 0 at 0, where `jnp.abs` has 1."""
-    return np.abs(x) if namespace(x) is np else _jax_magnitude()(x)
-
-
-@functools.cache
-def _jax_magnitude() -> Any:
-    # XLA folds abs into the sum over rows, where x * sign(x) writes two whole arrays.
-    jax = sys.modules["jax"]
-    size = jax.custom_jvp(lambda x: jax.numpy.abs(x))
-    size.defjvp(lambda x, change: (size(*x), jax.numpy.sign(*x) * change[0]))
-    return size
+    return abs(x)
 
 
 def clamp(x: Array, limit: Any) -> Array:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from lossopt.errors import InputError
-from lossopt.losses.arrays import Array, is_zero, namespace
+from lossopt.losses.arrays import Array, is_zero, namespace, with_slope
 from lossopt.losses.base import Loss
 from lossopt.losses.families import Kinked
 from lossopt.losses.parameters import parameter, smoothing_width
@@ -52,9 +52,13 @@ class Linex(Loss):
             raise InputError("linex: a must not be 0, which makes the loss 0 everywhere")
 
     def per_row(self, predictions: Array, targets: Array) -> Array:
-        xp = namespace(predictions)
-        z = self.a / self.scale * (predictions - targets)
-        # Past e^40 the loss follows its tangent: still convex, and the gradient stays finite.
-        near = xp.where(z > 40, 40, z)
-        grown = xp.expm1(near)
-        return grown - near + grown * (z - near)
+        return _linex(self.a / self.scale * (predictions - targets))
+
+
+# The slope's min(z, 40) is spelt differently, so that XLA does not share it with the value.
+@with_slope(lambda z: namespace(z).expm1(-namespace(z).maximum(-z, -40)))
+def _linex(z: Array) -> Array:
+    # Past e^40 the loss follows its tangent: still convex, and the gradient stays finite.
+    near = namespace(z).minimum(z, 40)
+    grown = namespace(z).expm1(near)
+    return grown - near + grown * (z - near)

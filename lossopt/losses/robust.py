@@ -3,7 +3,7 @@
 Huber's, Cauchy's and Tukey's default scales give 95% efficiency under Gaussian noise.
 """
 
-from lossopt.losses.arrays import Array, clamp, magnitude, namespace
+from lossopt.losses.arrays import Array, clamp, namespace, with_slope
 from lossopt.losses.base import Loss
 from lossopt.losses.families import Kinked
 from lossopt.losses.parameters import parameter, smoothing_width
@@ -32,11 +32,7 @@ class PseudoHuber(Loss):
     delta: float = parameter(above=0, sigmas=1.345, rounds_kink=True)
 
     def per_row(self, predictions: Array, targets: Array) -> Array:
-        z = (targets - predictions) / self.delta
-        near = clamp(z, 1e9)  # beyond this the loss is a straight line, and z² could overflow
-        # This form of √(1 + z²) - 1 does not cancel at small z.
-        curved = near**2 / (1 + namespace(z).sqrt(1 + near**2))
-        return self.delta**2 * (curved + magnitude(z - near))
+        return self.delta**2 * _hyperbola((targets - predictions) * (1 / self.delta))
 
 
 class LogCosh(Loss):
@@ -48,11 +44,7 @@ class LogCosh(Loss):
     scale: float = parameter(above=0, sigmas=1.2, rounds_kink=True)
 
     def per_row(self, predictions: Array, targets: Array) -> Array:
-        xp = namespace(predictions)
-        size = xp.abs(targets - predictions) / self.scale
-        near = xp.where(size > 20, 20, size)  # beyond this the loss is a straight line
-        grown = xp.expm1(near)  # cosh z - 1 from this keeps its digits at small z
-        return self.scale**2 * (xp.log1p(grown**2 / (2 + 2 * grown)) + (size - near))
+        return self.scale**2 * _log_cosh((targets - predictions) * (1 / self.scale))
 
 
 class EpsilonInsensitive(Kinked):
@@ -122,3 +114,26 @@ class Barron(Loss):
 
 def _safe_square(z: Array) -> Array:
     return clamp(z, float(namespace(z).finfo(z.dtype).max) ** 0.5 / 16) ** 2
+
+
+@with_slope(lambda z: (1 + _safe_square(z)) ** -1.5)
+def _hyperbola_slope(z: Array) -> Array:
+    near = namespace(z).clip(z, -1e17, 1e17)
+    # Scaled so that it shares no step, not even a constant, with the value.
+    return near / namespace(z).sqrt(0.25 + near**2 / 4) / 2
+
+
+@with_slope(_hyperbola_slope)
+def _hyperbola(z: Array) -> Array:
+    """√(1 + z²) - 1, in a form that neither cancels at small z nor overflows at large z."""
+    xp, size = namespace(z), abs(z)
+    near = xp.minimum(size, 1e18)  # beyond this it is a straight line
+    return size * (near / (1 + xp.sqrt(near**2 + 1)))
+
+
+@with_slope(lambda z: namespace(z).tanh(z))
+def _log_cosh(z: Array) -> Array:
+    xp, size = namespace(z), abs(z)
+    near = xp.minimum(size, 20)  # beyond this it is a straight line
+    grown = xp.expm1(near)  # cosh z - 1 from this keeps its digits at small z
+    return xp.log1p(grown**2 / (2 + 2 * grown)) + (size - near)
