@@ -23,6 +23,13 @@ python -m experiments            # the whole page
 
 Run these in a clone of the repository. The last one writes this page, numbers included, so edit
 the scripts and not the page. [NOTICE](../lossopt/data/sets/NOTICE) credits the data.
+
+## Play
+
+`lossopt play` opens a window where you add, drag and remove points, and watch each loss's line and
+its metrics move. Anscombe's four sets are presets.
+
+![The window of lossopt play](figures/play.png)
 """
 
 

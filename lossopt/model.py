@@ -7,9 +7,9 @@ import numpy as np
 
 from lossopt.errors import InputError, listing
 from lossopt.inputs import as_matrix, column_names
-from lossopt.links import LINKS
 from lossopt.losses.arrays import Array
 from lossopt.losses.base import Loss
+from lossopt.losses.links import LINKS
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -4,8 +4,8 @@ import dataclasses
 
 from lossopt.errors import InputError, unknown
 from lossopt.inputs import is_finite
-from lossopt.links import LINKS
 from lossopt.losses.base import Loss
+from lossopt.losses.links import LINKS
 from lossopt.solvers.settings import Solver
 
 

@@ -12,7 +12,7 @@ from lossopt.data.encoding import Encoder
 from lossopt.data.options import ReadOptions
 from lossopt.data.prediction import read_for_prediction
 from lossopt.errors import InputError, UnfamiliarDataWarning
-from lossopt.links import LINKS
+from lossopt.losses.links import LINKS
 
 FORMAT = 1
 ROWS_AT_ONCE = 20_000

@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 import numpy as np
 
 from lossopt.errors import InputError, listing
-from lossopt.links import LINKS
 from lossopt.losses.arrays import Array, double_precision
 from lossopt.losses.core import MSE
+from lossopt.losses.links import LINKS
 from lossopt.model import Fit
 from lossopt.recipe import Recipe
 from lossopt.rows import Rows

@@ -13,9 +13,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from lossopt.errors import InputError
-from lossopt.links import LINKS
 from lossopt.losses import domains, estimands, pytrees
 from lossopt.losses.arrays import Array, double_precision
+from lossopt.losses.links import LINKS
 from lossopt.losses.registry import as_loss
 from lossopt.losses.trial import Trial, compiled, nudged
 

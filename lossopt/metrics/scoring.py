@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lossopt.links import LINKS
 from lossopt.losses.arrays import Array, double_precision
+from lossopt.losses.links import LINKS
 from lossopt.metrics.metric import Metric, Pairs, Term
 from lossopt.rows import Block, Rows, add
 

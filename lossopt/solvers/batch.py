@@ -8,8 +8,8 @@ import jax
 import numpy as np
 
 from lossopt.errors import InputError
-from lossopt.links import LINKS
 from lossopt.losses.arrays import Array
+from lossopt.losses.links import LINKS
 from lossopt.rows import BLOCK_ROWS, Block, MemoryRows
 from lossopt.solvers import batch_loss, optax_step
 from lossopt.solvers.basis import Basis, whiten

@@ -9,9 +9,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from lossopt.links import LINKS
 from lossopt.losses import pytrees
 from lossopt.losses.arrays import Array, is_zero
+from lossopt.losses.links import LINKS
 from lossopt.rows import Block
 from lossopt.solvers.problem import Problem
 

@@ -7,10 +7,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from lossopt.errors import InputError
-from lossopt.links import LINKS
 from lossopt.losses import pytrees
 from lossopt.losses.arrays import Array
 from lossopt.losses.base import Loss
+from lossopt.losses.links import LINKS
 from lossopt.rows import BLOCK_ROWS
 from lossopt.solvers.problem import Problem
 

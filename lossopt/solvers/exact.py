@@ -4,10 +4,10 @@ import dataclasses
 
 import numpy as np
 
-from lossopt.links import LINKS
 from lossopt.losses.arrays import Array
 from lossopt.losses.core import MAE
 from lossopt.losses.families import Kinked, Squared
+from lossopt.losses.links import LINKS
 from lossopt.solvers import kinked, least_squares
 from lossopt.solvers.problem import Problem, Solution
 from lossopt.statistics import typical_size, weighted_median

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lossopt.links import LINKS
 from lossopt.losses.arrays import Array, double_precision
 from lossopt.losses.base import Loss
 from lossopt.losses.families import Kinked, Residual
+from lossopt.losses.links import LINKS
 from lossopt.rows import Block, Rows
 from lossopt.solvers.basis import Basis
 from lossopt.statistics import ROUNDING, typical_size, weighted_median

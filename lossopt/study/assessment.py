@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lossopt.links import LINKS
 from lossopt.losses.arrays import Array, double_precision
 from lossopt.losses.base import Loss
+from lossopt.losses.links import LINKS
 from lossopt.metrics.catalogue import METRICS, of_loss
 from lossopt.metrics.metric import Metric, Pairs, Term, one
 from lossopt.metrics.scoring import Models, predicted, score, term_sums

@@ -8,11 +8,11 @@ import numpy as np
 
 from lossopt.data.table import Table
 from lossopt.errors import InputError
-from lossopt.links import LINKS
 from lossopt.losses import domains
 from lossopt.losses.arrays import Array
 from lossopt.losses.base import Loss
 from lossopt.losses.core import MSE
+from lossopt.losses.links import LINKS
 from lossopt.metrics.catalogue import allowing_zeros, distinctly_named
 from lossopt.metrics.metric import Metric
 from lossopt.recipe import Recipe

@@ -6,8 +6,8 @@ from typing import Any
 
 import msgspec
 
-from lossopt.links import LINKS
 from lossopt.losses import registry
+from lossopt.losses.links import LINKS
 from lossopt.metrics import catalogue
 from lossopt.solvers.settings import SCHEDULES, optimizers
 from lossopt.study.config import Config
