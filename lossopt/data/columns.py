@@ -51,8 +51,8 @@ class _Trial:
 def sample_values(source: Source, name: str) -> pl.Series:
     """The column's first values that are not missing, however the table is divided."""
     found = []
-    for frame in source.each(pl.col(name).drop_nulls().head(SAMPLE_VALUES)):
-        found.append(frame.to_series())
+    for piece in source.pieces:
+        found.append(piece.first_values(name, SAMPLE_VALUES))
         if sum(map(len, found)) >= SAMPLE_VALUES:
             break
     return pl.concat(found).head(SAMPLE_VALUES)
@@ -66,9 +66,9 @@ def guess_kind(sample: pl.Series) -> Kind | None:
         return "date"
     if sample.dtype != pl.String:
         return "category" if sample.dtype in (pl.Boolean, pl.Categorical) else None
-    if not sample.str.contains(r"\d").any() or is_padded_code(sample):
-        return "category"
     counts = sample.rename("text").value_counts()
+    if not counts["text"].str.contains(r"\d").any() or is_padded_code(counts["text"]):
+        return "category"
     for spelling in (Spelling("number", unit=_usual_unit(sample)), Spelling("date")):
         readings = [spelling.parse(_TEXT, style).is_not_null() for style in _STYLES[spelling.kind]]
         fitting = counts.filter(pl.any_horizontal(readings))

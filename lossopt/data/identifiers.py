@@ -24,8 +24,11 @@ def names_a_time(name: str) -> bool:
 
 def holds_keys(name: str, sample: pl.Series) -> bool:
     """Whether the name says that these whole numbers are labels, as store_id does."""
-    numbers = sample.cast(pl.Float64, strict=False)
-    return _KEY.search(name) is not None and (numbers == numbers.round()).all()
+    return _KEY.search(name) is not None and _are_whole(sample.cast(pl.Float64, strict=False))
+
+
+def _are_whole(numbers: pl.Series) -> bool:
+    return bool((numbers == numbers.floor()).all())
 
 
 def why_left_out(
@@ -34,15 +37,17 @@ def why_left_out(
     """Why a column is no feature, if so. `leading`: it comes first, and other features follow."""
     if kind == "date":
         return None
-    distinct = sample.n_unique()
     if kind == "category":
+        distinct = sample.n_unique()
         if len(sample) >= _FEW_ROWS and distinct > 0.9 * len(sample):
             is_prose = 2 * sample.cast(pl.String).str.contains(" .* ").sum() > len(sample)
             return "free text" if is_prose else "an identifier"
         return "an identifier" if 2 < distinct == len(sample) else None
 
     numbers = sample.cast(pl.Float64, strict=False)
-    whole = not numbers.has_nulls() and (numbers == numbers.round()).all()
+    if not _are_whole(numbers):
+        return None
+    distinct, whole = sample.n_unique(), not numbers.has_nulls()
     counts_rows = whole and numbers[0] in (0, 1) and (numbers.diff().drop_nulls() == 1).all()
     nameless = has_header and NAMELESS.fullmatch(name)
     if (

@@ -38,7 +38,10 @@ class Layout(NamedTuple):
 def naming_row(rows: list[Row], expected: Collection[str]) -> Row | None:
     """The row that names the columns we came for, which is the surest sign of a header."""
     keys = {fold(name) for name in expected}
-    naming = [row for row in rows if keys.intersection(map(fold, row.cells))]
+    # Folding a whole row at once rules out most rows far sooner than folding each cell.
+    texts = ((row, fold("\x01".join(row.cells))) for row in rows)
+    likely = [row for row, text in texts if any(key in text for key in keys)]
+    naming = [row for row in likely if keys.intersection(map(fold, row.cells))]
     return max(naming, key=lambda row: (row.filled - _values(row), row.filled), default=None)
 
 

@@ -63,6 +63,12 @@ class Piece:
             return Piece(_apply(self.scan(), step).collect(engine="in-memory"))
         return Piece(self.stored, (*self.steps, step))
 
+    def first_values(self, name: str, count: int) -> pl.Series:
+        """The first values of a column that are not missing."""
+        if isinstance(self.stored, pl.DataFrame):  # a query would cost more than the work
+            return self.stored[name].drop_nulls().head(count)
+        return self.select(pl.col(name).drop_nulls().head(count)).to_series()
+
     def select(self, *expressions: pl.Expr) -> pl.DataFrame:
         if isinstance(self.stored, pl.DataFrame):
             return self.stored.select(expressions)
