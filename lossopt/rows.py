@@ -6,6 +6,7 @@ unchanged in cache, from disk and on a cluster.
 
 import abc
 import functools
+import itertools
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
@@ -160,9 +161,11 @@ class MemoryRows(Rows):
         if self.count <= size:
             with double_precision():
                 return measure(self.block)
+        count = 2 * -(-self.count // (2 * size))  # an even number, of equal sizes
+        edges = [self.count * index // count for index in range(count + 1)]
         blocks = [
-            self.block.select(slice(start, start + size), self.block.start + start)
-            for start in range(0, self.count, size)
+            self.block.select(slice(start, end), self.block.start + start)
+            for start, end in itertools.pairwise(edges)
         ]
 
         def span(first: int) -> T:

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+import queue
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
@@ -16,37 +17,59 @@ _here = threading.local()
 
 def in_parallel(work: Callable[[Any], T], items: Sequence[Any], threads: int = CORES) -> list[T]:
     """`work` on each item, on a thread per core. Within such a thread it is a plain loop."""
-    if threads == 1 or len(items) <= 1 or getattr(_here, "busy", False):
+    if min(threads, CORES) == 1 or len(items) <= 1 or getattr(_here, "busy", False):
         return [work(item) for item in items]
     results: list[Any] = [None] * len(items)
     failures: list[BaseException] = []
-    queue = iter(range(len(items)))
+    waiting, ended = iter(range(len(items))), queue.SimpleQueue[int]()
 
     def serve() -> None:
-        _here.busy = True
-        try:
-            for index in queue:
+        for index in waiting:
+            _here.busy = True
+            try:
                 if not failures:
                     results[index] = work(items[index])
-        except BaseException as error:
-            failures.append(error)
-        finally:
-            _here.busy = False
+            except BaseException as error:
+                failures.append(error)
+            finally:
+                _here.busy = False
+                ended.put(index)
 
-    # The caller works too, so Ctrl-C reaches it at once; daemons do not hold up the exit.
-    helpers = [
-        threading.Thread(target=serve, daemon=True) for _ in range(min(threads, len(items)) - 1)
-    ]
+    # The caller works too, so Ctrl-C reaches it at once, and busy helpers delay nobody.
     with single_threaded_blas():
-        for helper in helpers:
-            helper.start()
-        serve()
-        if not any(isinstance(failure, KeyboardInterrupt) for failure in failures):
-            for helper in helpers:
-                helper.join()
+        for _ in range(min(threads, len(items)) - 1):
+            _helpers().put(serve)
+        try:
+            serve()
+            if not any(isinstance(failure, KeyboardInterrupt) for failure in failures):
+                for _ in items:
+                    ended.get()
+        except KeyboardInterrupt as interrupt:
+            failures.append(interrupt)
     if failures:
         raise failures[0]
     return results
+
+
+@functools.cache
+def _helpers() -> queue.SimpleQueue[Callable[[], None]]:
+    """The inbox of threads that stay, since starting one can cost more than its work.
+
+    Unlike an executor's they are daemons, which do not hold up the exit after Ctrl-C.
+    """
+    inbox = queue.SimpleQueue[Callable[[], None]]()
+
+    def attend() -> None:
+        while True:
+            inbox.get()()
+
+    for _ in range(CORES - 1):
+        threading.Thread(target=attend, daemon=True).start()
+    return inbox
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_helpers.cache_clear)
 
 
 class _Limit:
