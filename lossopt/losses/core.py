@@ -1,8 +1,7 @@
 """Squared, absolute and percentage errors."""
 
 from lossopt.losses.arrays import Array, magnitude, namespace, rounded_magnitude
-from lossopt.losses.base import Loss
-from lossopt.losses.families import Kinked, Percentage, Squared
+from lossopt.losses.families import BentKink, Kinked, Percentage, Squared, SquaredOnLink
 from lossopt.losses.parameters import smoothing_width
 
 
@@ -36,7 +35,7 @@ class MSPE(Percentage, Squared):
     estimates = "mean weighted by 1/target²"
 
 
-class SMAPE(Loss):
+class SMAPE(BentKink):
     """2|r| / (|target| + |prediction|), and 0 where both are 0"""
 
     name = "smape"
@@ -49,8 +48,12 @@ class SMAPE(Loss):
         errors = 2 * (targets - predictions) / namespace(size).where(size == 0, 1, size)
         return rounded_magnitude(errors, self.smoothing)
 
+    def steepness(self, predictions: Array, targets: Array) -> Array:
+        slope = 4 * abs(targets) / (abs(targets) + abs(predictions)) ** 2
+        return namespace(slope).where(predictions * targets > 0, slope, 0)
 
-class MSLE(Loss):
+
+class MSLE(SquaredOnLink):
     """(log(1 + target) − log(1 + prediction))²"""
 
     name = "msle"
@@ -58,8 +61,3 @@ class MSLE(Loss):
     targets = "above -1"
     predictions = "above -1"
     link = "log1p"
-    convex_with_link = True
-
-    def per_row(self, predictions: Array, targets: Array) -> Array:
-        xp = namespace(predictions)
-        return (xp.log1p(targets) - xp.log1p(predictions)) ** 2

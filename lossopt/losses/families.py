@@ -13,6 +13,7 @@ from lossopt.losses.arrays import (
     rounded_magnitude,
 )
 from lossopt.losses.base import Loss
+from lossopt.losses.links import LINKS
 from lossopt.losses.parameters import parameter
 
 
@@ -70,6 +71,24 @@ class Kinked(Residual):
             # No comparison, so XLA needs one pass. `magnitude` makes the gradient 0 at the kink.
             return magnitude(under / 2 * (size + errors) + over / 2 * (size - errors))
         return size * (over + (under - over) * (errors > 0).astype(size.dtype))
+
+
+class SquaredOnLink(Loss):
+    """The squared error on the scale of the loss's own link, where least squares solves it."""
+
+    convex_with_link = True
+
+    def per_row(self, predictions: Array, targets: Array) -> Array:
+        to_linear = LINKS[self.link].to_linear
+        return (to_linear(targets) - to_linear(predictions)) ** 2
+
+
+class BentKink(Loss):
+    """Like |r| near zero, and curved further out. A sequence of linear programs solves it."""
+
+    def steepness(self, predictions: Array, targets: Array) -> Array:
+        """The size of the slope in the prediction; at the kink, that of either side."""
+        raise NotImplementedError
 
 
 class Percentage(Residual):

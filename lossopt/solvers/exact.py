@@ -5,10 +5,10 @@ import dataclasses
 import numpy as np
 
 from lossopt.losses.arrays import Array
-from lossopt.losses.core import MAE
-from lossopt.losses.families import Kinked, Squared
+from lossopt.losses.core import MAE, MSE
+from lossopt.losses.families import BentKink, Kinked, Squared, SquaredOnLink
 from lossopt.losses.links import LINKS
-from lossopt.solvers import kinked, least_squares
+from lossopt.solvers import kinked, least_squares, reweighted
 from lossopt.solvers.problem import Problem, Solution
 from lossopt.statistics import typical_size, weighted_median
 
@@ -25,9 +25,18 @@ def solve(problem: Problem, start: Array = None, most_steps: int | None = None) 
         return least_squares.solve(problem)
     if formula is Kinked.formula and loss.has_kink:
         return kinked.solve(problem, most_steps)
+    if type(loss).formula is SquaredOnLink.formula and problem.link == loss.link:
+        to_linear = LINKS[loss.link].to_linear
+        rows = problem.rows.changed(lambda block: block._replace(y=to_linear(block.y)))
+        plain = dataclasses.replace(problem, rows=rows, loss=MSE(), link="identity")
+        return solve(plain, None, most_steps)
+    start = problem.constant_start() if start is None else start
+    bent = formula and isinstance(loss, BentKink) and loss.has_kink and most_steps is None
+    if bent and "steepness" in vars(type(loss)) and (found := reweighted.solve(problem, start)):
+        return found
     from lossopt.solvers import newton  # the only exact solver that needs JAX
 
-    found = newton.solve(problem, problem.constant_start() if start is None else start, most_steps)
+    found = newton.solve(problem, start, most_steps)
     return found if problem.convex else found._replace(excess=None)
 
 

@@ -161,7 +161,11 @@ def _step(problem: Problem, basis: Basis, state: _State) -> tuple[Array, float, 
     """The step to the quadratic model's minimum, the predicted fall, and whether it is convex."""
     matrix = basis.matrix
     gradient = state.gradient @ matrix
-    curvatures, axes = np.linalg.eigh(matrix.T @ state.hessian @ matrix)
+    hessian = matrix.T @ state.hessian @ matrix
+    if len(hessian) > 16 and not problem.l1.any() and _clearly_convex(hessian):
+        step = -np.linalg.solve(hessian, gradient)
+        return matrix @ step, float(-gradient @ step / 2), True
+    curvatures, axes = np.linalg.eigh(hessian)
     least = 1e-14 * np.abs(curvatures).max(initial=0) + 1e-300
     bowl = bool(np.all(curvatures > -least))
     curvatures = np.maximum(np.abs(curvatures), least)
@@ -173,10 +177,21 @@ def _step(problem: Problem, basis: Basis, state: _State) -> tuple[Array, float, 
     return matrix @ step, float(-gradient @ step / 2), bowl
 
 
+def _clearly_convex(hessian: Array) -> bool:
+    """A Cholesky factor tells at a tenth of the cost of the eigenvalues."""
+    try:
+        np.linalg.cholesky(hessian - 1e-12 * np.trace(hessian) * np.eye(len(hessian)))
+    except np.linalg.LinAlgError:
+        return False
+    return True
+
+
 def _lasso_step(problem: Problem, state: _State, axes: Array, curvatures: Array) -> Array:
     """An interior point finds which coefficients are zero; then the others are solved exactly."""
     l1, beta = problem.l1, state.beta
     columns = np.flatnonzero(l1)
+    if (guess := _lasso_by_pivoting(l1, state, axes.any(axis=1))) is not None:
+        return guess - beta
     A = 2 * l1[columns, None] * axes[columns]
     t = -2 * l1[columns] * beta[columns]
     hinges = interior_point.Hinges(
@@ -190,10 +205,37 @@ def _lasso_step(problem: Problem, state: _State, axes: Array, curvatures: Array)
     # A coefficient is zero if the penalty's unused pull would be enough to bring it there.
     unused = 2 * l1[columns] * np.minimum(point.shares, 1 - point.shares)
     trial[columns[np.abs(trial * state.hessian.diagonal())[columns] <= unused]] = 0
-    free = np.flatnonzero(axes.any(axis=1) & ((trial != 0) | (l1 == 0)))
-    slope = state.gradient + state.hessian @ (trial - beta) + l1 * np.sign(trial)
+    exact = _with_signs(l1, state, trial, np.sign(trial), axes.any(axis=1))[0]
+    return (exact if np.all(np.sign(exact[columns]) == np.sign(trial[columns])) else trial) - beta
+
+
+def _lasso_by_pivoting(l1: Array, state: _State, movable: Array) -> Array | None:
+    """Guess the signs, solve, and correct those that prove wrong. None if that does not settle."""
+    signs = np.sign(state.beta)
+    for _ in range(8):
+        start = np.where((signs != 0) | (l1 == 0), state.beta, 0.0)
+        beta, unique = _with_signs(l1, state, start, signs, movable)
+        if not unique:
+            break
+        slope = state.gradient + state.hessian @ (beta - state.beta)
+        entering = -np.sign(slope) * (np.abs(slope) > l1) * movable
+        better = np.where(signs == 0, entering, signs * (signs * beta > 0))
+        if np.all((better == signs) | (l1 == 0)):
+            return beta
+        signs = better
+    return None
+
+
+def _with_signs(
+    l1: Array, state: _State, start: Array, signs: Array, movable: Array
+) -> tuple[Array, bool]:
+    """The quadratic model's minimum if the coefficients have these signs; whether it is unique."""
+    free = np.flatnonzero(movable & ((signs != 0) | (l1 == 0)))
+    slope = state.gradient + state.hessian @ (start - state.beta) + l1 * signs
     sizes = np.sqrt(np.abs(state.hessian.diagonal()[free])).clip(1e-300)
     scaled = state.hessian[np.ix_(free, free)] / sizes / sizes[:, None]
-    exact = trial.copy()
-    exact[free] -= np.linalg.lstsq(scaled, slope[free] / sizes, rcond=1e-13)[0] / sizes
-    return (exact if np.all(np.sign(exact[columns]) == np.sign(trial[columns])) else trial) - beta
+    beta, pull = start.copy(), slope[free] / sizes
+    unique = _clearly_convex(scaled)
+    step = np.linalg.solve(scaled, pull) if unique else np.linalg.lstsq(scaled, pull, 1e-13)[0]
+    beta[free] -= step / sizes
+    return beta, unique
