@@ -38,8 +38,8 @@ def with_lossopt(path):
     return sum(rows), len(encoder.terms)
 
 
-def with_pandas(path):
-    features = pd.read_csv(path).drop(columns="y")
+def with_pandas(path, read=pd.read_csv):
+    features = read(path).drop(columns="y")
     return pd.get_dummies(features, drop_first=True).to_numpy(np.float64).shape
 
 

@@ -8,6 +8,7 @@ import tracemalloc
 import warnings
 
 import numpy as np
+from peers import contest, excess
 from timing import best_of, duration, header, in_new_process, row
 
 import lossopt
@@ -27,66 +28,12 @@ def problem(name, rows, width, seed):
     return X, 10 + 3 * signal + random.standard_t(3, rows)
 
 
-def with_ones(X):
-    return np.column_stack([np.ones(len(X)), X])
-
-
-def stacked(model):
-    return np.concatenate([np.ravel(model.intercept_), np.ravel(model.coef_)])
-
-
-def kinked_peers(name, X, y, level):
-    """MAPE is a median regression on rows divided by their target, as these peers need it."""
-    import pinball
-    import pyqreg
-    import statsmodels.api as sm
-
-    A, b = (with_ones(X) / y[:, None], np.ones(len(y))) if name == "mape" else (with_ones(X), y)
-    if len(y) <= 1000:
-        return {"statsmodels": lambda: sm.QuantReg(b, A).fit(level).params}
-    return {
-        "pinball-qr": lambda: (
-            pinball.QuantileRegressor(level, "pfn", False).fit(A, b).coef_.ravel()
-        ),
-        "pyqreg2": lambda: pyqreg.QuantReg(b, A).fit_preproc_ipm(level, np.random.default_rng(0)),
-    }
-
-
-def contest(name, X, y):
-    """The loss to fit, and each peer as a function that gives [intercept, *coef]."""
-    from glum import GeneralizedLinearRegressor
-    from sklearn.linear_model import HuberRegressor, LinearRegression, PoissonRegressor
-
-    if name in ("mae", "mape"):
-        return name, kinked_peers(name, X, y, 0.5)
-    if name == "quantile":
-        return {"name": name, "level": 0.9}, kinked_peers(name, X, y, 0.9)
-    if name == "mse":
-        A = with_ones(X)
-        return name, {
-            "LinearRegression": lambda: stacked(LinearRegression().fit(X, y)),
-            "lstsq": lambda: np.linalg.lstsq(A, y)[0],
-        }
-    if name == "huber":
-        peer = HuberRegressor(alpha=0).fit(X, y)
-        loss = {"name": name, "delta": peer.epsilon * peer.scale_}
-        return loss, {"HuberRegressor": lambda: stacked(peer.fit(X, y))}
-    return name, {
-        "glum": lambda: stacked(GeneralizedLinearRegressor(family=name, alpha=0).fit(X, y)),
-        "PoissonRegressor": lambda: stacked(
-            PoissonRegressor(alpha=0, solver="newton-cholesky").fit(X, y)
-        ),
-    }
-
-
 def compare(name, rows, width, seed):
     X, y = problem(name, rows, width, seed)
     loss, peers = contest(name, X, y)
     times = {peer: best_of(call) for peer, call in peers.items()}
     peer = min(times, key=lambda peer: times[peer][0])
     ours, fit = best_of(lambda: lossopt.fit(X, y, loss))
-    linear = with_ones(X) @ np.ravel(times[peer][1])
-    objective = fit.loss(np.exp(linear) if fit.link == "log" else linear, y)
     tracemalloc.start()
     lossopt.fit(X, y, loss)
     memory = tracemalloc.get_traced_memory()[1] / X.nbytes
@@ -101,7 +48,7 @@ def compare(name, rows, width, seed):
         duration(first),
         f"{peer} {duration(times[peer][0])}",
         f"{times[peer][0] / ours:.1f}×",
-        f"{objective / fit.objective - 1:+.0e}",
+        f"{excess(times[peer][1], fit, X, y):+.0e}",
         f"{memory:.2f}",
     )
 
