@@ -1,0 +1,67 @@
+"""The examples in the README and under docs/ run, and their links lead somewhere."""
+
+import re
+import shlex
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+import lossopt
+from lossopt.losses.base import NAMED
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"(?ms)^```{language}\n(.*?)^```", page.read_text("utf-8"))
+
+
+def pages_with(language):
+    found = [page for page in PAGES if blocks(page, language)]
+    return pytest.mark.parametrize("page", found, ids=[page.name for page in found])
+
+
+@pages_with("python")
+def test_python_examples_run_in_order(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    before, names = set(lossopt.losses.names()), {"__name__": __name__}
+    try:
+        for code in blocks(page, "python"):
+            exec(compile(code, str(page), "exec"), names)
+    finally:
+        for name in set(NAMED) - before:
+            del NAMED[name]
+
+
+@pages_with("yaml")
+def test_config_examples_run_to_their_optima(page, tmp_path):
+    for text in blocks(page, "yaml"):
+        (tmp_path / "study.yaml").write_text(text)
+        assert set(lossopt.run(tmp_path / "study.yaml").fits["status"]) == {"converged"}
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/studies.md"])
+def test_the_analysts_commands_give_a_forecast(command, shop, page):
+    days = pl.date(2024, 1, 1) + pl.duration(days=pl.int_range(pl.len()))
+    sales = shop.select(
+        "price", date=days, units="sales", revenue=pl.col("price") * pl.col("sales")
+    )
+    sales[:270].write_csv("sales.csv")
+    sales[270:].drop("units").write_csv("next_month.csv")
+    for line in "".join(blocks(ROOT / page, "sh")).splitlines():
+        if line.startswith("lossopt "):
+            assert command(*shlex.split(line)[1:])[0] == 0
+    forecast = pl.read_csv("forecast.csv")["prediction"]
+    assert len(forecast) == 30 and forecast.is_finite().all()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_a_file_and_a_heading(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text("utf-8").lower())
+            assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
