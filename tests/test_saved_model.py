@@ -61,6 +61,8 @@ def test_strange_rows_are_predicted_and_counted(model):
 
 
 def test_a_missing_or_changed_column_is_named(table, model):
+    with pytest.raises(lossopt.InputError, match="'kind' holds numbers"):
+        model.predict(table.with_columns(kind="price"))
     for wrong in (table.drop("price"), table.with_columns(price=pl.lit("cheap"))):
         with pytest.raises(lossopt.InputError, match="price"):
             model.predict(wrong)

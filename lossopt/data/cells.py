@@ -9,18 +9,25 @@ from lossopt.data.options import ReadOptions
 MISSING = ("", "NA", "N/A", "n/a", "NaN", "nan", "NAN", "null", "NULL", "Null", "?", "#N/A", "<NA>")
 
 # A currency on either side of the digits, a percent sign, or a word after a space: "12 kg".
-UNIT = r"^[-−+(]?([A-Z]{0,2}\p{Sc})|\d\s?(\p{Sc}|%)\)?$|\d\s([\p{L}°][\p{L}/²³]{0,9})$"
+# Without the space only the usual units count, since 3rd and 12A are labels.
+_CURRENCIES = "USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|BRL|MXN|ZAR|kr|Rs"
+_MEASURES = "[km]?g|[kcm]?m[²³]?|m?l|lbs?|oz|ft|mph|km/h|k?Wh?|°[CF]?|h|min|ms|[kMGT]B"
+UNIT = (
+    rf"^[-−+(]?([A-Z]{{0,2}}\p{{Sc}}|(?:{_CURRENCIES})\b)|\d\s?(\p{{Sc}}|%)\)?$"
+    rf"|\d\s([\p{{L}}°][\p{{L}}/²³]{{0,9}})$|\d({_MEASURES})$"
+)
 
 _DATE = (
     r"^(?<day>\d{4}[-/.]\d{1,2}[-/.]\d{1,2}|\d{1,2}[-/.]\d{1,2}[-/.]\d{4}"
-    r"|\d{1,2}[-/]\d{1,2}[-/]\d\d|\d\d\.\d\d\.\d\d|(?:19|20)\d\d-\d\d"
+    r"|\d{1,2}[-/]\d{1,2}[-/]\d\d|\d\d\.\d\d\.\d\d|(?:19|20)\d\d[-/]\d\d"
+    r"|\d{1,2}/(?:19|20)\d\d|[A-Za-z]{3,9}-\d\d"
     r"|\d{1,2}[- ][A-Za-z]{3,9}[- ](?:\d{4}|\d\d)|[A-Za-z]{3,9}[- ](?:\d{1,2},? )?\d{4})"
     r"(?:(?:T|,? +)(?<time>\d{1,2}:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AaPp][Mm])?)"
     r" ?(?:Z|UTC|GMT|(?<sign>[+-])(?<hours>\d\d):?(?<minutes>\d\d)?)?)?$"
 )
 # The usual forms, which Polars reads many times faster than the general pattern.
 _ISO = ("%Y-%m-%d", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f")
-_SHARED_DAYS = ("%Y-%m-%d", "%d-%B-%Y", "%d-%B-%y", "%B-%d-%Y", "%Y-%m", "%B-%Y")
+_SHARED_DAYS = ("%Y-%m-%d", "%d-%B-%Y", "%d-%B-%y", "%B-%d-%Y", "%Y-%m", "%B-%Y", "%m-%Y", "%B-%y")
 _DAYS = {
     "day-first": ("%d-%m-%Y", "%d-%m-%y"),
     "month-first": ("%m-%d-%Y", "%m-%d-%y"),
@@ -77,9 +84,12 @@ def _parse_dates(values: pl.Series, order: str) -> pl.Series:
 
 
 def _parse_any(values: pl.Series, order: str) -> pl.Series:
+    values = values.str.replace(r"^Q([1-4])[- /]?(\d{4})$", "${2}Q${1}")
+    for quarter in range(1, 5):
+        values = values.str.replace(rf"^(\d{{4}})[- /]?Q{quarter}$", f"${{1}}-{3 * quarter - 2:02}")
     parts = values.str.extract_groups(_DATE).struct.unnest()
     parts = parts.with_columns(
-        pl.col("day").str.replace_all(r"[/., ]+", "-"),
+        pl.col("day").str.replace_all(r"[/., ]+", "-").str.replace(r"^\d-\d{4}$", "0${0}"),
         pl.col("time").fill_null("0:00").str.replace(" ", "").str.to_uppercase(),
     )
     day = pl.coalesce(

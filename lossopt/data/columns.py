@@ -1,5 +1,6 @@
 """Deciding what a column holds and how it is written, from all of its values."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -24,6 +25,8 @@ class Spelling(Struct, frozen=True, omit_defaults=True):
     kind: Kind
     style: str | None = None
     unit: str = ""
+    separator: str | None = None
+    """That of its file. A file with another one may well have another decimal mark."""
 
     def parse(self, text: pl.Expr, style: str | None = None) -> pl.Expr:
         style = style or self.style or _STYLES[self.kind][0]
@@ -40,7 +43,8 @@ class _Trial:
     failures: dict[str, tuple[int, str]]
     stray: tuple[int, str] | None = None
     doubt: tuple[int, str] | None = None
-    some_agree: bool = False
+    largest_plain: float | None = None
+    """The size of the largest number that both styles read alike."""
 
     @property
     def proved(self) -> str | None:
@@ -69,6 +73,8 @@ def guess_kind(sample: pl.Series) -> Kind | None:
     counts = sample.rename("text").value_counts()
     if not counts["text"].str.contains(r"\d").any() or is_padded_code(counts["text"]):
         return "category"
+    if _only_resembles_months(sample):
+        return "category"
     for spelling in (Spelling("number", unit=_usual_unit(sample)), Spelling("date")):
         readings = [spelling.parse(_TEXT, style).is_not_null() for style in _STYLES[spelling.kind]]
         fitting = counts.filter(pl.any_horizontal(readings))
@@ -76,6 +82,16 @@ def guess_kind(sample: pl.Series) -> Kind | None:
         if 2 * fitting["count"].sum() >= len(sample) or 2 * len(fitting) > len(counts):
             return spelling.kind
     return "category"
+
+
+def _only_resembles_months(sample: pl.Series) -> bool:
+    """Seasons such as 2010/11, and days such as Jan-22 whose number changes more than the month."""
+    if not re.fullmatch(pattern := r"^(\d{4}|[A-Za-z]{3,9})[-/](\d\d)$", sample[0]):
+        return False
+    left, right = sample.str.extract_groups(pattern).struct.unnest()
+    if (years := left.cast(pl.Int64, strict=False)).has_nulls():
+        return len(left.rle()) <= len(right.rle())
+    return bool(((years + 1) % 100 == right.cast(pl.Int64)).all())
 
 
 def is_padded_code(sample: pl.Series) -> bool:
@@ -104,7 +120,12 @@ def find_spellings(
 
     `trained` holds what an earlier file proved, when this one has to match it.
     """
-    schema = source.schema
+    schema, separator = source.schema, source.reading.get("separator")
+    alike = {
+        name: old
+        for name, old in (trained or {}).items()
+        if old.kind == "date" or old.separator == separator
+    }
     spellings, trials = {}, {}
     for name, kind in kinds.items():
         if kind != "category" and schema[name] == pl.String:
@@ -115,7 +136,9 @@ def find_spellings(
             _refuse_wrong_type(source, name, kind, schema[name])
             shows_point = kind == "number" and schema[name].is_float()
             is_text = source.reading["format"] == "text"
-            spellings[name] = Spelling(kind, "." if shows_point and is_text else None)
+            spellings[name] = Spelling(
+                kind, "." if shows_point and is_text else None, "", separator
+            )
 
     proved = {t.proved for t in trials.values()} | {s.style for s in spellings.values()}
     if source.reading["format"] == "text" and any(dtype.is_float() for dtype in schema.values()):
@@ -123,8 +146,8 @@ def find_spellings(
     for name, trial in trials.items():
         style = trial.proved
         if style is None and trial.doubt:
-            style = _settle(source, name, trial, proved, options, trained or {})
-        spellings[name] = Spelling(trial.spelling.kind, style, trial.spelling.unit)
+            style = _settle(source, name, trial, proved, options, alike)
+        spellings[name] = Spelling(trial.spelling.kind, style, trial.spelling.unit, separator)
     return {name: spellings[name] for name in kinds}
 
 
@@ -146,7 +169,13 @@ def _try_styles(source: Source, name: str, spelling: Spelling) -> _Trial:
                 trial.failures.setdefault(style, failure)
         trial.stray = trial.stray or _first(cells, one.is_null() & other.is_null())
         trial.doubt = trial.doubt or _first(cells, one != other)
-        trial.some_agree |= _first(cells, one == other) is not None
+        if spelling.kind == "number":
+            sizes = (
+                cells.filter(one == other)["one"]
+                .abs()
+                .append(pl.Series([trial.largest_plain], dtype=pl.Float64))
+            )
+            trial.largest_plain = sizes.max()  # type: ignore[assignment]
     return trial
 
 
@@ -204,13 +233,18 @@ def _settle(
     if earlier and (kind == "date" or not shown or earlier in shown):
         return earlier
     shown = shown or {spelling.style for spelling in trained.values()} & set(_STYLES[kind])
+    unit, plain = trial.spelling.unit, trial.largest_plain
     if kind == "number" and "." in text:
-        # Points are decimal unless something hints at the continental style. Even then, a
-        # column with three digits after every point may have come from another program.
-        if "," not in shown and (shown or source.reading.get("separator") != ";"):
+        # Points are decimal unless something hints at the continental style: semicolons, money,
+        # or 568 beside 1.144. Even then, a column with three digits after every point may have
+        # come from another program.
+        hinted = source.reading.get("separator") == ";" or unit == "€" or 100 <= (plain or 0) < 1000
+        if "," not in shown and (shown or not hinted):
             return "."
-        if not trial.some_agree:
+        if plain is None:
             shown = set()
+    elif unit in ("$", "£", "¥", "₹") and not shown:
+        return "."
     if len(shown) == 1:
         return str(shown.pop())
 

@@ -34,6 +34,7 @@ SEPARATORS = {"tab": "\t", ";": ";", "|": "|", ",": ",", "space": " "}
 _DECLARED = re.compile(r'"?sep=(.)"?[ ,;\t]*\n', re.IGNORECASE)
 _WHOLE = re.compile(r"-?(0|[1-9]\d{0,17})", re.ASCII)
 _PLAIN = re.compile(r"-?(0|[1-9]\d*)?(\.\d+)?([eE][-+]?\d+)?", re.ASCII)
+_HUNDREDS = re.compile(r"-?\d{3}")
 _COMMA_IN_NUMBER = re.compile(r",\d")
 _PERHAPS_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}|[^.]*")
 
@@ -200,16 +201,22 @@ class TextFile:
                 continue
             if len(row.cells) == width:
                 rows.append(row)
-            elif row.filled and not row.cells[0].startswith("#"):
+            elif row.filled and not _is_comment(row):
                 raise InputError(
                     f"{self.name}, line {row.line}: a ragged row, with {len(row.cells)} fields "
                     f"where the table has {width}. Mend it, or leave the line out with "
                     f"{setting('skip_lines')}; if the whole file is misread, set "
-                    f"{setting('separator')} or {setting('first_line')}"
+                    f"{setting('separator')}, {setting('first_line')} or {setting('encoding')}"
                 )
         columns = zip(*(row.cells for row in rows), strict=True) if rows else [()] * width
         texts = [pl.Series(n, c, pl.String) for n, c in zip(self._schema, columns, strict=True)]
         return pl.DataFrame([*texts, pl.Series(POSITION, [row.line for row in rows], pl.Int64)])
+
+
+def _is_comment(row: Row) -> bool:
+    """An order number such as #1002, or #N/A, starts a row of data instead."""
+    pattern = r"#(?!\s*\d+$|N/A)" if len(row.cells) == 1 else r"#+(\s+\D|$)"
+    return re.match(pattern, row.cells[0]) is not None
 
 
 def _lines(text: str, separator: str) -> list[str]:
@@ -252,7 +259,8 @@ def _native_types(layout: Layout, separator: str, decimal: str | None) -> dict[s
             return pl.Int64
         if not any("." in cell for cell in cells) or not all(map(_PLAIN.fullmatch, cells)):
             return pl.String
-        doubtful = continental and all(map(_PERHAPS_THOUSANDS.fullmatch, cells))
+        has_hundreds = any(map(_HUNDREDS.fullmatch, cells))
+        doubtful = (continental or has_hundreds) and all(map(_PERHAPS_THOUSANDS.fullmatch, cells))
         return pl.String if doubtful else pl.Float64
 
     return dict(zip(layout.names, map(native_type, columns), strict=True))

@@ -131,9 +131,10 @@ def _pairs(interactions: bool | tuple[str, ...], names: list[str]) -> Iterable[t
 def _check_width(width: int, sources: list[str]) -> None:
     if width > MAX_TERMS:
         widest, count = Counter(sources).most_common(1)[0]
+        worst = f" ({widest!r} alone has {count:,})" * (count > 10)
         raise InputError(
-            f"the features need more than the limit of {MAX_TERMS:,} encoded columns ({widest!r} "
-            f"alone has {count:,}). Leave some out with {setting('ignore')}, or "
+            f"the features need more than the limit of {MAX_TERMS:,} encoded columns{worst}. "
+            f"Leave some out with {setting('ignore')}, or "
             f"ask for less in {setting('polynomial')} or {setting('interactions')}"
         )
 

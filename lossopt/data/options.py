@@ -116,7 +116,7 @@ class DataOptions(ReadOptions, frozen=True, kw_only=True):
     test_path: Annotated[str | None, Meta(description="A separate file of held-out rows.")] = None
     totals: Annotated[
         Literal["error", "drop", "keep"],
-        Meta(description="What to do with a last row that looks like a total."),
+        Meta(description="What to do with rows that look like totals."),
     ] = "error"
     polynomial: Annotated[
         int, Meta(ge=1, le=10, description="The highest power of each number feature.")

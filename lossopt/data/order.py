@@ -1,18 +1,50 @@
 """Noticing rows that are in time order, which shuffled folds would let a model peek across."""
 
+from collections.abc import Iterator
+
 import polars as pl
 
 from lossopt.data.identifiers import names_a_time
+from lossopt.data.options import SplitOptions
 from lossopt.data.table import Table
+from lossopt.errors import InputError
 
 _FEW_ROWS = 30
 _ENOUGH_ROWS = 100_000
 
 
+def order_notes(table: Table, options: SplitOptions) -> Iterator[str]:
+    """Where the split does not suit the order of the rows."""
+    dates = [name for name, kind in table.features.items() if kind == "date"]
+    if table.test_rows:
+        return
+    if options.kind in ("kfold", "holdout") and (why := looks_time_ordered(table)):
+        how = "split: {kind: time} (--split time)"
+        if table.sorted_dates:
+            how = "split: {kind: time} with that column as split.column (--time)"
+        yield (
+            f"The rows look ordered in time: {why}. Shuffled folds let a model see the future; "
+            f"to forecast, use {how}."
+        )
+    elif options.kind == "time" and not options.column and dates and not table.sorted_dates:
+        yield (
+            f"The time split follows the file's order, which is not that of {dates[0]!r}. If that "
+            "column gives the time, name it in split.column (--time)."
+        )
+
+
+def require_oldest_first(table: Table) -> None:
+    if table.sorted_dates and not any(table.sorted_dates.values()):
+        raise InputError(
+            f"{table.name}: the newest rows come first, so a time split in the file's order would "
+            f"train on the future. Set split.column (--time) to {next(iter(table.sorted_dates))!r}"
+        )
+
+
 def looks_time_ordered(table: Table) -> str | None:
     """Why shuffled folds may flatter a model on these rows, if they may."""
     if table.sorted_dates:
-        return f"the rows are sorted by the date column {table.sorted_dates[0]!r}"
+        return f"the rows are sorted by the date column {next(iter(table.sorted_dates))!r}"
     first = table.parts[0].load().head(_ENOUGH_ROWS)
     if len(first) < _FEW_ROWS:
         return None

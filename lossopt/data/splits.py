@@ -8,11 +8,9 @@ import polars as pl
 
 from lossopt.data.names import level_key
 from lossopt.data.options import SplitOptions
-from lossopt.data.order import looks_time_ordered
+from lossopt.data.order import require_oldest_first
 from lossopt.data.table import Table
 from lossopt.errors import InputError
-
-__all__ = ["TEST", "TRAIN", "UNUSED", "Split", "looks_time_ordered", "make_split"]
 
 TRAIN, TEST, UNUSED = 0, 1, 2
 MAX_UNITS = 1_000
@@ -84,6 +82,8 @@ def make_split(table: Table, options: SplitOptions, seed: int) -> Split:
         labels[rows - table.test_rows :] = 1
         plan = [(labels, _roles(train=[0], test=[1]))]
     elif kind == "time":
+        if keys is None:
+            require_oldest_first(table)
         plan = _windows(keys, rows, options.folds, options.gap, what)
     else:
         for _ in range(options.repeats):

@@ -25,7 +25,7 @@ from lossopt.data.options import DataOptions, DateOrder, setting
 from lossopt.data.roles import Roles, assign_roles
 from lossopt.data.source import POSITION, Piece, Places, Source
 from lossopt.data.synthetic import generate
-from lossopt.data.totals import find_totals_row
+from lossopt.data.totals import find_totals
 from lossopt.errors import InputError
 
 
@@ -57,7 +57,8 @@ class Table:
     reading: dict[str, Any]
     truth: dict[str, float] | None
     parts: list[Part]
-    sorted_dates: list[str]
+    sorted_dates: dict[str, bool]
+    """Each date column that runs one way, and whether that is from old to new."""
     places: list[Places]
 
     def column(self, name: str) -> pl.Series:
@@ -124,7 +125,7 @@ def _open(
         frame = load_dataset(options.dataset)
         target, name = target or DATASETS[options.dataset].target, options.dataset
     elif frame is None and options.path is None:
-        raise InputError("data needs one of path, dataset or synthetic")
+        raise InputError("data needs one of path, dataset or synthetic; or from Python, table=")
     if target is None:
         raise InputError(f"name the column to predict with {setting('target')}")
     if name is not None:
@@ -166,14 +167,14 @@ def _with_target(source: Source, target: str, dropped: dict[str, int]) -> Source
 def _without_totals(
     source: Source, target: str, options: DataOptions, dropped: dict[str, int]
 ) -> Source:
-    while options.totals != "keep" and (position := find_totals_row(source, target)):
+    while options.totals != "keep" and (found := find_totals(source, target, _count_rows(source))):
         if options.totals == "error" or _count_rows(source) == 1:
             raise InputError(
-                f"{source.locate(position)}: the last row looks like a totals row. Set "
+                f"{source.locate(found[0])}: this looks like a totals row. Set "
                 f"{setting('totals')} to drop, or to keep if it is an observation"
             )
-        dropped["totals"] = dropped.get("totals", 0) + 1
-        source = source.then(pl.col(POSITION) != position)
+        dropped["totals"] = dropped.get("totals", 0) + len(found)
+        source = source.then(~pl.col(POSITION).is_in(found))
     return source
 
 
@@ -217,9 +218,9 @@ def _parts(sources: list[Source], columns: tuple[str, ...]) -> list[Part]:
     return parts
 
 
-def _sorted_dates(source: Source, roles: Roles) -> list[str]:
+def _sorted_dates(source: Source, roles: Roles) -> dict[str, bool]:
     """The date columns, used or not, that run one way through the first rows."""
-    schema, found = source.schema, []
+    schema, found = source.schema, {}
     for name in [*(n for n, kind in roles.kinds.items() if kind == "date"), *roles.other_dates]:
         changes = pl.col(name).drop_nulls().rle().struct.field("value").head(SAMPLE_VALUES)
         first = source.pieces[0].select(changes)
@@ -229,7 +230,7 @@ def _sorted_dates(source: Source, roles: Roles) -> list[str]:
         for reading in readings:
             dates = first.select(reading).to_series().drop_nulls()
             if dates.n_unique() > 2 and (dates.is_sorted() or dates.is_sorted(descending=True)):
-                found.append(name)
+                found[name] = dates.is_sorted()
                 break
     return found
 

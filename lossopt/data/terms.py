@@ -1,5 +1,6 @@
 """The ways in which one source column becomes columns of a design matrix."""
 
+import re
 from collections import Counter
 
 import numpy as np
@@ -8,6 +9,7 @@ from msgspec import Struct
 
 from lossopt.data.names import level_key
 from lossopt.data.summary import ColumnSummary, as_numbers, calendar_field
+from lossopt.errors import InputError
 
 MANY_LEVELS = 100
 RARE_ROWS = 10
@@ -99,6 +101,15 @@ class Levels(Struct, frozen=True, tag="levels"):
             return []
         known, present = set(self.keys), values.drop_nulls().cast(pl.String)
         unseen = sorted(level for level in present.unique() if level_key(level) not in known)
+        if (
+            len(present)
+            and not any(_is_number(key) for key in known)
+            and all(map(_is_number, present.unique()))
+        ):
+            raise InputError(
+                f"column {self.source!r} holds numbers, but in the training data it held "
+                f"categories such as {self.names[0][:60]!r}"
+            )
         effect = "the effect of the rare levels" if OTHER_LEVEL in known else "the average effect"
         example = repr(unseen[0][:60]) if unseen else ""
         gap_effect = "their own effect" if MISSING_LEVEL in known else "the average effect"
@@ -110,6 +121,10 @@ class Levels(Struct, frozen=True, tag="levels"):
                 f"of an unseen category, such as {example}, and given {effect}",
             ),
         )
+
+
+def _is_number(text: str) -> bool:
+    return re.fullmatch(r"-?\d+([.,]\d+)?", text) is not None
 
 
 def _findings(source: str, *counted: tuple[int, str]) -> list[str]:

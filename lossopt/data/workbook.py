@@ -1,5 +1,7 @@
 """Excel workbooks."""
 
+import logging
+import zipfile
 from collections.abc import Collection
 from pathlib import Path
 
@@ -10,13 +12,18 @@ from lossopt.data.layout import SAMPLE_ROWS, Row, find_layout, naming_row, usabl
 from lossopt.data.names import fold
 from lossopt.data.options import ReadOptions, setting
 from lossopt.data.source import POSITION, Piece, Places, Source, unreadable
+from lossopt.data.workbook_limits import require_readable
 from lossopt.errors import InputError, listing, unknown
+
+# Otherwise it reports each empty column on the terminal.
+logging.getLogger("fastexcel").addHandler(logging.NullHandler())
 
 
 def read_workbook(path: Path, options: ReadOptions, expected: Collection[str]) -> Source:
     try:
+        require_readable(path)
         return _read(fastexcel.read_excel(path.read_bytes()), path.name, options, expected)
-    except fastexcel.FastExcelError as error:
+    except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
         raise unreadable(f"{path.name} as a workbook", error) from None
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from lossopt.data.order import looks_time_ordered
+from lossopt.data.order import order_notes
 from lossopt.data.splits import TRAIN, make_split
 from lossopt.data.table import load_table
 from lossopt.errors import listing
@@ -63,6 +63,7 @@ def conduct(
         with double_precision():
             comparison = Comparison(folds, plan.metrics, job.split, config.seed)
             notes = [
+                *order_notes(table, config.split),
                 *_findings(job, whole(), comparison, refits),
                 *plan.notes,
                 *table.notes,
@@ -88,15 +89,6 @@ def _findings(
             int(np.flatnonzero(whole.roles == TRAIN)[position]) if job.table.weight else position
         )
 
-    if (
-        job.split.kind in ("kfold", "holdout")
-        and not job.table.test_rows
-        and (why := looks_time_ordered(job.table))
-    ):
-        yield (
-            f"The rows look ordered in time: {why}. Shuffled folds let a model see the future; "
-            "to forecast, use split: {kind: time} (--split time)."
-        )
     yield from table_findings.findings(whole.train, whole.encoder.sources, locate)
     if best := comparison.best:
         metric = assessment.for_fold(comparison.metric, Workshop(whole.train))

@@ -99,7 +99,8 @@ def encoder(load):
 @pytest.mark.parametrize(
     "new",
     [
-        "x,hour,d\n1.234,7,01/02/2020\n",
+        "x;hour;d\n1.234;7;01/02/2020\n",
+        "x,hour,d\n1234,7,01/02/2020\n",
         "extra\tD\tHour\tx\nq\t2020-02-01\t7.0\t1234.0\n",
         pd.DataFrame({"x": [1234], "hour": [7.0], "d": [datetime(2020, 2, 1)]}),
         pl.DataFrame({"x": [1234], "hour": ["07"], "d": ["1 Feb 2020"]}),
@@ -108,6 +109,13 @@ def encoder(load):
 def test_prediction_reads_as_training_did(encoder, write, new):
     frame = read_for_prediction(write(new) if isinstance(new, str) else new, encoder, ReadOptions())
     assert encoder.encode(frame).tolist() == [[1234, 1, pytest.approx(19 / 365.25)]]
+
+
+def test_another_dialect_does_not_inherit_the_decimal_mark(encoder, write):
+    frame = read_for_prediction(write("x,hour,d\n1.125,7,2020-02-01\n"), encoder)
+    assert frame["x"].to_list() == [1.125]
+    with pytest.raises(InputError, match="two ways"):
+        read_for_prediction(write('x,hour,d\n"1,500",7,2020-02-01\n'), encoder)
 
 
 def test_prediction_keeps_every_row(encoder, write):

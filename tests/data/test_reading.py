@@ -3,6 +3,7 @@ import io
 import random
 import subprocess
 import sys
+import zipfile
 from datetime import date, datetime
 
 import pandas as pd
@@ -30,6 +31,12 @@ def workbook(**sheets):
             sheet = book.add_worksheet(name)
             for number, row in enumerate(rows):
                 sheet.write_row(number, 0, row)
+    return file.getvalue()
+
+
+def zipped(name, text):
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        archive.writestr(zipfile.ZipInfo(name), text)
     return file.getvalue()
 
 
@@ -157,7 +164,51 @@ def test_dates(load, cells):
     assert table.column("d").to_list() == [datetime(2017, 12, 1), datetime(2017, 12, 13)]
 
 
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ("Jan-22", "Apr-22"),
+        ("01/2022", "4/2022"),
+        ("2022/01", "2022/04"),
+        ("2022Q1", "2022Q2"),
+        ("Q1 2022", "Q2 2022"),
+    ],
+)
+def test_months_and_quarters(load, cells):
+    table = load("d,y\n{},1\n{},2\n".format(*cells))
+    assert table.column("d").to_list() == [datetime(2022, 1, 1), datetime(2022, 4, 1)]
+
+
+@pytest.mark.parametrize(
+    "cells", [("2010/11", "2011/12"), ("Jan-05", "Jan-06"), ("1st", "3rd"), ("Total Care", "Mint")]
+)
+def test_labels_that_resemble_something_else(load, cells):
+    table = load("c,y\n{0},1\n{1},2\n{1},4\n{0},6\n{1},3\n{1},3\n".format(*cells))
+    assert (table.features, table.rows) == ({"c": "category"}, 6)
+
+
+@pytest.mark.parametrize("form", ["{}kg", "{}°C", "CHF {}", '"${:,}"'])
+def test_units(load, form):
+    table = load(f"x,y\n{form.format(40)},1\n{form.format(1250)},2\n")
+    assert table.column("x").to_list() == [40, 1250]
+
+
+def test_a_far_stray_cell_is_refused_and_far_formatting_is_not(load):
+    def with_far(value):
+        with xlsxwriter.Workbook(file := io.BytesIO()) as book:
+            sheet = book.add_worksheet()
+            for number, row in enumerate(ROWS):
+                sheet.write_row(number, 0, row)
+            sheet.write("XFD1048576", value, book.add_format({"bold": True}))
+        return file.getvalue()
+
+    assert values(load(with_far(None))) == VALUES
+    with pytest.raises(InputError, match="column XFD and row 1,048,576"):
+        load(with_far("x"))
+
+
 TOTALLED = "c,y\na,1\nb,2\na,4\nb,3\n"
+SUBTOTALLED = "c,y\na,1\na,2\na Total,3\nb,4\nb,3\nb Total,7\nGrand Total,10\n"
 REFUSED = [
     ("x,y\n1,2\n3\n4,5\n", "line 3: a ragged row.*--skip-lines", {"skip_lines": (3,)}, [2, 5]),
     ("x,y\n1,2\n3,4,5\n4,5\n", "line 3: a ragged row", {"skip_lines": (3,)}, [2, 5]),
@@ -166,6 +217,12 @@ REFUSED = [
     ("x,y\n1,2\ninf,4\n", "line 3, column 'x': an infinite", {"missing": ("inf",)}, [2, 4]),
     (TOTALLED + "Total,10\n", "line 6: .*totals row.*--totals", {"totals": "drop"}, [1, 2, 4, 3]),
     (TOTALLED + ",10\n", "line 6: .*totals row", {"totals": "keep"}, [1, 2, 4, 3, 10]),
+    ("c,y\n#1,2\n#2,a,3\n#3,5\n", "line 3: a ragged row", {"skip_lines": (3,)}, [2, 5]),
+    (TOTALLED + "All shops,10\n", "line 6: .*totals row", {"totals": "drop"}, [1, 2, 4, 3]),
+    (TOTALLED + "Total,10\nAvg,2.5\n", "totals row", {"totals": "drop"}, [1, 2, 4, 3]),
+    (TOTALLED.replace("y", "y\nAll,10"), "line 2: .*totals row", {"totals": "drop"}, [1, 2, 4, 3]),
+    (SUBTOTALLED, "line 4: .*totals row", {"totals": "drop"}, [1, 2, 4, 3]),
+    ("x\ty\n1\t568\n2\t1.144\n", "line 3.*two ways", {"decimal": ","}, [568, 1144]),
     ("x,x,y\n1,2,3\n2,1,4\n", "line 1: duplicate.*--names", {"names": ("a", "b", "y")}, [3, 4]),
     ('x,y\n"1,5",1.250\n2,2.500\n', "line 2.*two ways.*--decimal", {"decimal": ","}, [1250, 2500]),
     ('x,y\n1,"1,250"\n2,"2,500"\n', "two ways", {"decimal": ","}, [1.25, 2.5]),
@@ -198,6 +255,7 @@ def test_the_named_setting_settles_the_doubt(load, text, message, setting, targe
         ('y,c\n1,a\n2,"b\n3,c\n4,d\n', "line 3: a quote"),
         ('y,c\n1,a\n2,"b\n3,"c\n4,d\n', "line 3: a quote"),
         (b"PK\x03\x04broken", "cannot read"),
+        (zipped("t.csv", CLEAN), "unpack it"),
         (b"PAR1broken", "cannot read"),
         (gzip.compress(CLEAN.encode())[:-9], "cannot read"),
     ],

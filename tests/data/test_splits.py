@@ -3,7 +3,8 @@ import pytest
 from sklearn.model_selection import TimeSeriesSplit
 
 from lossopt.data.options import SplitOptions
-from lossopt.data.splits import TEST, TRAIN, UNUSED, looks_time_ordered, make_split
+from lossopt.data.order import looks_time_ordered
+from lossopt.data.splits import TEST, TRAIN, UNUSED, make_split
 from lossopt.errors import InputError
 
 
