@@ -10,6 +10,7 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.font_manager import fontManager
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
@@ -23,6 +24,7 @@ COLOURS = [
 MARKERS = "osD^vP<>Xph"
 INK, GREY, FAINT = "#222222", "#777777", "#cccccc"
 WIDTH = 10.0
+CJK_FONTS = ("Noto Sans CJK JP", "Microsoft YaHei", "Malgun Gothic", "Arial Unicode MS")
 
 STYLE: dict[Any, Any] = {
     "font.size": 9,
@@ -47,7 +49,9 @@ STYLE: dict[Any, Any] = {
 @contextlib.contextmanager
 def styled() -> Iterator[None]:
     """Our style, without changing the caller's."""
-    with matplotlib.rc_context(STYLE), warnings.catch_warnings(), np.errstate(all="ignore"):
+    installed = [name for name in CJK_FONTS if name in fontManager.get_font_names()]
+    style: Any = STYLE | {"font.family": ["sans-serif", *installed]}
+    with matplotlib.rc_context(style), warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.filterwarnings("ignore", "Glyph .* missing")
         yield
 

@@ -46,7 +46,9 @@ def _scatters(record: Record, palette: Palette, residuals: bool) -> Figure:
         line = np.linspace(ends[0], ends[1], 40)
         ax.plot(line, line * (not residuals), color=GREY, linewidth=1, linestyle="--")
         ax.plot(*positions(record.trends.filter(own)), color=INK)
-        ax.set(title=palette.name(label, 24), xlim=ends, xlabel="predicted")
+        ax.set(title=short(label, 24), xlim=ends, xlabel="predicted")
+        if mark := palette.marks.get(label):
+            ax.text(0.03, 0.97, mark, va="top", transform=ax.transAxes)
         _height_axis(ax, everything[1])
         ticks(ax.xaxis, most=3)
         if ax.get_position().x0 == axes[0].get_position().x0:

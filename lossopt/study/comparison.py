@@ -13,6 +13,18 @@ from lossopt.study.outcome import Outcome, overall_score
 
 # The best is picked after looking, so telling it from the rest takes more than 95%.
 LEVEL_FOR_A_WINNER = 0.975
+# Errors this small beside those of the constant are within the solvers' tolerance.
+PERFECT = 1e-7
+
+
+def _scores(folds: dict[str, list[Outcome]], metric: Metric) -> dict[str, float]:
+    """Perfect fits all score 0, so that rounding errors are not ranked."""
+    scores = {label: overall_score(own, metric) for label, own in folds.items()}
+    if metric.better != "lower":
+        return scores
+    is_square = metric.finish is np.divide and metric.loss and not metric.loss.has_kink
+    least = PERFECT ** (2 if is_square else 1) * float(np.nan_to_num(scores["constant"], posinf=0))
+    return {label: 0.0 if 0 < value < least else value for label, value in scores.items()}
 
 
 class Comparison:
@@ -23,8 +35,7 @@ class Comparison:
     ) -> None:
         self.folds, self.metrics, self.metric = folds, metrics, metrics[0]
         self.scores = {
-            metric.name: {label: overall_score(own, metric) for label, own in folds.items()}
-            for metric in (METRICS["bias"], *metrics)
+            metric.name: _scores(folds, metric) for metric in (METRICS["bias"], *metrics)
         }
         scored = [label for label in folds if np.isfinite(self.score(label))]
         self.ranked = sorted(
@@ -73,10 +84,10 @@ class Comparison:
         references = dict.fromkeys(["ols", self.best or "ols"])
         pairs = [(label, to) for to in references for label in estimates if label != to]
         differences = [estimates[label].minus(estimates[to]) for label, to in pairs]
-        widths = self.resampler.half_widths(differences)
+        reaches = self.resampler.reaches(differences)
         return [
-            (*pair, metric.name, each.value, each.value - width, each.value + width)
-            for pair, each, width in zip(pairs, differences, widths, strict=True)
+            (*pair, metric.name, each.value, each.value - below, each.value + above)
+            for pair, each, below, above in zip(pairs, differences, *reaches, strict=True)
         ]
 
     def _tied(self) -> list[str]:
@@ -87,8 +98,9 @@ class Comparison:
             # |a| and |b| differ only where both a - b and a + b differ from 0.
             for sign in (-1.0, 1.0) if self.metric.better == "zero" else (-1.0,):
                 differences = [estimates[label].plus(best, sign) for label in rivals]
-                widths = self.resampler.half_widths(differences, LEVEL_FOR_A_WINNER, jointly=True)
-                apart &= np.abs([each.value for each in differences]) > widths
+                below, above = self.resampler.reaches(differences, LEVEL_FOR_A_WINNER, jointly=True)
+                values = np.array([each.value for each in differences])
+                apart &= (values > below) | (values < -above)
         return [
             label
             for label, far in zip(rivals, apart, strict=True)

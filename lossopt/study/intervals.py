@@ -76,26 +76,29 @@ class Resampler:
             wobble *= np.sqrt((1 - self.repeats / len(folds)) / self.repeats)
         return Estimate(value, errors - errors.mean(), wobble)
 
-    def half_widths(
+    def reaches(
         self, differences: Sequence[Estimate], level: float = 0.95, jointly: bool = False
     ) -> Array:
-        """Each difference ± its half-width covers at this level; `jointly`, all of them at once."""
+        """How far below and above each difference its interval ends; `jointly`, for all at once."""
         count = self.count
         if count < 2 or not differences:
-            return np.full(len(differences), np.nan)
+            return np.full((2, len(differences)), np.nan)
         errors = np.column_stack([each.errors for each in differences])
         variances = np.sum(errors**2, axis=0) * (count - 1) / count
         shared = np.minimum([each.wobble @ each.wobble for each in differences], variances)
         with np.errstate(all="ignore"):
             sums = self.weights @ errors
             spreads = (self.weights @ errors**2 - sums**2 / count) * count / (count - 1)
-            ratios = np.nan_to_num(np.abs(sums) / np.sqrt(np.abs(spreads)), posinf=1e9)
+            ratios = np.nan_to_num(sums / np.sqrt(np.abs(spreads)), posinf=1e9, neginf=-1e9)
+        sides = np.stack([ratios, -ratios])
         if jointly:
-            ratios = ratios.max(axis=1, keepdims=True)
+            sides = np.abs(sides).max(axis=2, keepdims=True)
+        # Skew widens a symmetric interval at both ends, though only one of them needs it.
+        both = np.quantile(np.abs(sides[0]), level, axis=0)
+        critical = np.minimum(both, np.quantile(sides, 1 - (1 - level) / 10, axis=1))
         # With a handful of units the bootstrap is erratic; Student's t bounds it on both sides.
         student = stdtrit(count - 1, (1 + level) / 2)
-        critical = np.clip(np.quantile(ratios, level, axis=0), student, 3 * student)
-        return critical * np.sqrt(variances + shared)
+        return np.clip(critical, student, 3 * student) * np.sqrt(variances + shared)
 
     def _merged(self, by_unit: Array) -> Array:
         return np.bincount(self.blocks, by_unit * (self.overall > 0), self.count)

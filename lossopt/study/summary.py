@@ -36,7 +36,7 @@ def summarised(
         "metric": comparison.metric.name,
         "best": comparison.best,
         "tied": comparison.tied,
-        "verdict": verdict.sentences(comparison, job.plan),
+        "verdict": verdict.sentences(comparison, job.plan, notes),
         "notes": list(notes),
         "ranking": [
             *comparison.ranked,

@@ -18,6 +18,7 @@ from lossopt.workshop import Workshop
 
 MOST_SUSPECTS = 1000
 ROWS_FOR_PATTERNS = 20_000
+LEAK = "Possible leak"
 LEAK_UNEXPLAINED = 0.01
 FAR_IN_MEDIANS = 10
 _OUTLIER_ADVICE = (
@@ -142,7 +143,7 @@ def _leak(sample: Block, sources: Sequence[str]) -> Iterator[str]:
         if unexplained(columns) <= LEAK_UNEXPLAINED:
             names = listing(dict.fromkeys(repr(sources[column]) for column in sorted(columns)))
             yield (
-                f"Possible leak: {1 - unexplained(columns):.2%} of the target's variance is "
+                f"{LEAK}: {1 - unexplained(columns):.2%} of the target's variance is "
                 f"explained by {names} alone. Whatever is not known at prediction time belongs in "
                 "data.ignore (--ignore)."
             )

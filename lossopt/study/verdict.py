@@ -1,7 +1,7 @@
 """The verdict, in a few plain sentences."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from lossopt.errors import listing
 from lossopt.losses.base import Loss
@@ -9,10 +9,18 @@ from lossopt.metrics.metric import badness
 from lossopt.recipe import Recipe
 from lossopt.study.comparison import Comparison
 from lossopt.study.plan import Plan
+from lossopt.study.table_findings import LEAK
 from lossopt.wording import number
 
 
-def sentences(comparison: Comparison, plan: Plan) -> list[str]:
+def sentences(comparison: Comparison, plan: Plan, notes: Sequence[str]) -> list[str]:
+    said = _sentences(comparison, plan)
+    if any(note.startswith(LEAK) for note in notes):
+        said.insert(1, "Caution: the features all but give the target away; see the notes.")
+    return said
+
+
+def _sentences(comparison: Comparison, plan: Plan) -> list[str]:
     metric, best = comparison.metric, comparison.best
     if best is None:
         return [

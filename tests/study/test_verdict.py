@@ -151,3 +151,16 @@ def test_the_bike_table_gets_its_leak_and_its_time_order(reference_data):
     settings = {"ignore": ["casual", "registered"], "split": "time", "solver": "exact"}
     notes = lossopt.compare(path, "cnt", losses=["mse"], **settings).summary["notes"]
     assert not any("leak" in note or "ordered in time" in note for note in notes)
+
+
+def test_perfect_fits_tie_and_the_verdict_points_to_the_leak(shop):
+    table = shop.select("price", "sales", total=pl.col("price") + pl.col("sales"))
+    results = lossopt.compare(table, "total", losses=["mae", "mse"], metric="mape")
+    assert {results.best, *results.summary["tied"]} == {"mae", "mse", "ols"}
+    assert "give the target away" in results.verdict
+
+
+def test_a_time_split_never_runs_backwards(shop):
+    table = shop.select("sales", day=pl.date(2024, 1, 1) - pl.duration(days="week"))
+    with pytest.raises(lossopt.InputError, match=r"newest rows come first.*'day'"):
+        lossopt.compare(table, "sales", split="time")
