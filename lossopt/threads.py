@@ -12,7 +12,7 @@ T = TypeVar("T")
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
-_here = threading.local()
+_here, _limiting = threading.local(), threading.Lock()
 
 
 def in_parallel(work: Callable[[Any], T], items: Sequence[Any], threads: int = CORES) -> list[T]:
@@ -72,38 +72,19 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_helpers.cache_clear)
 
 
-class _Limit:
-    """The limit is process-wide, so the first thread in sets it and the last one out lifts it."""
+@functools.cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
 
-    def __init__(self) -> None:
-        self.lock, self.holders = threading.Lock(), 0
-
-    @functools.cached_property
-    def libraries(self) -> Any:
-        from threadpoolctl import ThreadpoolController
-
-        return ThreadpoolController().select(user_api="blas")
-
-    def hold(self, change: int) -> None:
-        with self.lock:
-            if self.holders == 0:
-                self.limit = self.libraries.limit(limits=1)
-            self.holders += change
-            if self.holders == 0:
-                self.limit.restore_original_limits()
-
-
-_limit = _Limit()
+    return ThreadpoolController().select(user_api="blas")
 
 
 @contextlib.contextmanager
 def single_threaded_blas(wanted: bool = True) -> Iterator[None]:
     """BLAS threads compete with ours, and are slower than none on narrow matrices."""
-    if not wanted:
+    with contextlib.ExitStack() as stack:
+        # The limit is process-wide, so one thread at a time sets it, and that one lifts it.
+        if wanted and _limiting.acquire(blocking=False):
+            stack.callback(_limiting.release)
+            stack.enter_context(_blas().limit(limits=1))
         yield
-        return
-    _limit.hold(1)
-    try:
-        yield
-    finally:
-        _limit.hold(-1)

@@ -11,6 +11,7 @@ from lossopt.errors import InputError, listing
 from lossopt.losses.arrays import Array, double_precision
 from lossopt.losses.core import MSE
 from lossopt.losses.links import LINKS
+from lossopt.losses.registry import is_built_in
 from lossopt.model import Fit
 from lossopt.recipe import Recipe
 from lossopt.rows import Rows
@@ -69,6 +70,11 @@ class Workshop:
         """The recipe as the solvers see it, with any scale that its loss left out set."""
 
         def build() -> Problem:
+            if not is_built_in(recipe.loss):
+                from lossopt.solvers.derivatives import check_own_loss
+
+                with double_precision():
+                    check_own_loss(recipe.loss)
             scales = np.zeros(1 if recipe.constant else self.rows.width + 1)
             if (recipe.l1 or recipe.l2) and not recipe.constant:
                 scales[1:] = self._scales[1:]
@@ -146,6 +152,8 @@ class Workshop:
         if problem.convex:
             return None
         start = self._median(problem) if problem.link == "identity" else exact.robust_start(problem)
+        if not is_built_in(problem.loss):
+            start = start * (1 + 1e-9)  # it passes through rows, where a root's slope is NaN
         # A penalty can make it worse than a flat model, and it may lie outside the loss's domain.
         flat = problem.constant_start()
         bar = problem.objective(flat) if problem.penalised else np.inf
@@ -180,8 +188,12 @@ class Workshop:
         problem, origin, path = self.problem(recipe), self._origin(recipe), solution.path or {}
         betas = np.column_stack([*path.values(), solution.beta])
         notes = []
-        if solution.basis and (collinear := solution.basis.collinear()):
+        collinear = solution.basis.collinear() if solution.basis else []
+        if solution.basis and collinear:
             betas = solution.basis.shortest(betas, self._scales)
+        elif problem.l1.any() and not recipe.l2 and solution.status == "converged":
+            betas[:, -1], collinear = exact.shortest_lasso(problem, solution.beta, self._scales)
+        if collinear:
             notes.append(
                 f"The data does not determine the coefficients of {self._named(collinear)}: they "
                 "are constant or collinear. Of the equally good solutions this has the least norm."

@@ -29,7 +29,10 @@ class Function(Loss):
 
 
 def wrapped(loss: Any) -> Loss:
-    return loss if isinstance(loss, Loss) else Function(loss)
+    if isinstance(loss, Loss):
+        return loss
+    # JAX needs a hash, which a dataclass with __call__ lacks and its bound method has.
+    return Function(loss if loss.__hash__ else loss.__call__)
 
 
 class WeightedSum(Loss):

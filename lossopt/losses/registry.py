@@ -2,7 +2,8 @@
 
 import dataclasses
 import functools
-from collections.abc import Mapping
+import inspect
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from lossopt.errors import InputError, unknown
@@ -14,6 +15,20 @@ _MODULES = [module.__name__ for module in (core, robust, asymmetric, deviances)]
 BUILT_IN = {
     name: kind for module in _MODULES for name, kind in NAMED.items() if kind.__module__ == module
 }
+
+
+def is_built_in(loss: Loss) -> bool:
+    return BUILT_IN.get(loss.name) is type(loss)
+
+
+def add_function(name: str, function: Callable[[Any, Any], Any]) -> None:
+    """Let a config name a plain function (predictions, targets) -> per-row values."""
+
+    def per_row(self: Loss, predictions: Any, targets: Any) -> Any:
+        return function(predictions, targets)
+
+    about = {"__doc__": function.__doc__ or name, "__module__": function.__module__}
+    type(name, (Loss,), {"name": name, "per_row": per_row, **about})
 
 
 def names() -> list[str]:
@@ -87,4 +102,5 @@ def _load_entry_points() -> None:
     from importlib.metadata import entry_points
 
     for entry in entry_points(group="lossopt.losses"):
-        entry.load()
+        if inspect.isfunction(loaded := entry.load()):
+            add_function(entry.name, loaded)

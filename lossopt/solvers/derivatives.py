@@ -12,9 +12,9 @@ from lossopt.losses.arrays import Array
 from lossopt.losses.base import Loss
 from lossopt.losses.links import LINKS
 from lossopt.rows import BLOCK_ROWS
-from lossopt.solvers.problem import Problem
 
 pytrees.register_waiting()
+_formulas: dict[object, object] = {}
 
 
 def derivatives(
@@ -29,19 +29,32 @@ def derivatives(
     padding = (1024 if count <= 1024 else BLOCK_ROWS) - count
     if padding:
         linear, targets = (np.resize(part, count + padding) for part in (linear, targets))
+    parts = _compiled(loss, link, linear, targets, damping, typical)
+    return [np.asarray(part)[:count] for part in parts]
+
+
+def check_own_loss(loss: Loss) -> None:
+    """Refuse a user's loss that JAX cannot trace, and notice one that has changed since it was.
+
+    A formula may read a variable, such as a cost in a loop, that compiled code holds on to.
+    """
     try:
-        parts = _compiled(loss, link, linear, targets, damping, typical)
+        traced = jax.make_jaxpr(lambda loss, *rows: loss.unchecked(*rows))(loss, *np.ones((2, 7)))
     except jax.errors.JAXTypeError as error:
         raise InputError(
             f"JAX cannot differentiate the loss {loss.label}. Write it with jax.numpy in place of "
             "numpy, and with jnp.where in place of if."
         ) from error
-    return [np.asarray(part)[:count] for part in parts]
-
-
-def require_traceable(problem: Problem) -> None:
-    """Refuse a loss that JAX cannot differentiate, before a long traceback from training does."""
-    derivatives(problem.loss, problem.link, np.ones(1), problem.rows.head.y, None, 1.0)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"the loss {loss.label} must work on any number of rows, since it sees a block at a "
+            f"time; give values for each row as weights. On seven rows: {error}"
+        ) from error
+    formula = str(traced), [np.asarray(each).tobytes() for each in traced.consts]
+    structure = jax.tree.structure(loss)
+    if _formulas.get(structure, formula) != formula:
+        jax.clear_caches()
+    _formulas[structure] = formula
 
 
 @functools.partial(jax.jit, static_argnames="link")

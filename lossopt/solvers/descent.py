@@ -9,7 +9,6 @@ import numpy as np
 from lossopt.losses.arrays import Array
 from lossopt.solvers import batch_loss, newton
 from lossopt.solvers.batch import Batch, Run
-from lossopt.solvers.derivatives import require_traceable
 from lossopt.solvers.optax_step import Optimizer
 from lossopt.solvers.problem import TOLERANCE, Problem, Solution
 
@@ -33,8 +32,6 @@ def train(runs: Sequence[Run], seed: int, progress: Callable[[float], None]) -> 
     solutions: dict[int, Solution] = {}
     most = max(1, MOST_MATRIX_ENTRIES // len(runs[0].start) ** 2)
     with jax.enable_x64(True), np.errstate(all="ignore"):
-        for problem in {run.problem for run in runs if not run.problem.convex}:
-            require_traceable(problem)
         for kinds in groups.values():
             together = [index for same in kinds.values() for index in same]
             for first in range(0, len(together), most):

@@ -9,6 +9,7 @@ from lossopt.losses.core import MAE, MSE
 from lossopt.losses.families import BentKink, Kinked, Squared, SquaredOnLink
 from lossopt.losses.links import LINKS
 from lossopt.solvers import kinked, least_squares, reweighted
+from lossopt.solvers.basis import whiten
 from lossopt.solvers.problem import Problem, Solution
 from lossopt.statistics import typical_size, weighted_median
 
@@ -40,6 +41,18 @@ def solve(problem: Problem, start: Array = None, most_steps: int | None = None) 
     return found if problem.convex else found._replace(excess=None)
 
 
+def shortest_lasso(problem: Problem, beta: Array, scales: Array) -> tuple[Array, list[int]]:
+    """The least of the optima that share `beta`'s signs, and the columns in which they differ."""
+    used = np.flatnonzero(beta[1:])
+    rows = problem.rows.changed(lambda block: block._replace(X=block.X[:, used]))
+    if len(used) < 2 or not (collinear := (basis := whiten(rows, problem.intercept)).collinear()):
+        return beta, []
+    places, shortest = np.append(0, used + 1), beta.copy()
+    shortest[places] = basis.shortest(beta[places, None], scales[places])[:, 0]
+    as_good = problem.penalty(shortest) <= problem.penalty(beta) * (1 + 1e-9)
+    return shortest if as_good else beta, used[collinear].tolist()
+
+
 def median_fit(problem: Problem) -> Array:
     """The unpenalised MAE fit to the same rows, which outlying targets cannot move."""
     nothing = np.zeros_like(problem.l1)
@@ -66,6 +79,8 @@ def residual_sigma(problem: Problem, median: Array) -> float:
     # Large terms that cancel in a prediction leave their rounding errors in it.
     terms = np.abs(problem.glimpse.X) @ np.abs(median[1:])
     rounding = 1e-13 * typical_size(np.abs(problem.glimpse.y) + terms / 10)
+    if not np.median(np.abs(rows.y)):  # then the terms may be nothing but rounding themselves
+        rounding = max(rounding, 1e-9 * typical_size(rows.y))
     centred = rows.y - weighted_median(rows.y, rows.w)
     # So does a target that was computed from the features, and saved to eight digits or more.
     rounding = max(rounding, 1e-8 * np.median(np.abs(centred)))

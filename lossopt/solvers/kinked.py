@@ -57,6 +57,10 @@ def solve(problem: Problem, most_steps: int | None) -> Solution:
         vertex, cost = _from_sample(program, sample, ridge)
     if vertex is None:  # the method broke down; say so rather than guess
         vertex = Vertex(problem.constant_start(), np.inf, False)
+    if not (y := np.abs(problem.glimpse.y)).all():
+        # The plane through many zero targets is reached only to 1e-40 or so, which is not 0.
+        units = np.linalg.norm(program.basis.matrix, axis=1) * y[y > 0].min(initial=1.0)
+        vertex = vertex._replace(beta=np.where(abs(vertex.beta) < 1e-18 * units, 0.0, vertex.beta))
     if cost is None:
         cost = rows.sum(lambda block: program.cost(block, block.residuals(vertex.beta)))
     objective = (

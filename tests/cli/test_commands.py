@@ -96,6 +96,15 @@ def test_a_plugins_loss_trains_and_scores_on_a_local_cluster(tmp_path):
     )
 
 
+def test_a_plugins_plain_function_goes_by_its_name(tmp_path):
+    (tmp_path / "mine.py").write_text("def square(p, y):\n    return (p - y) ** 2\n")
+    (tmp_path / "c.yaml").write_text("data: {dataset: cars}\nlosses: [square]\nsplit: none")
+    arguments = "-m lossopt run c.yaml --plugin mine.py --out out"
+    subprocess.run([sys.executable, *arguments.split()], cwd=tmp_path, check=True)
+    scores = summary(tmp_path / "out")["scores"]["rmse"]
+    assert scores["square"] == pytest.approx(scores["ols"])
+
+
 def test_every_reference_table_runs_with_only_a_target(reference_data):
     targets = {
         "classic/DatasaurusDozen-Long.tsv": "y",

@@ -40,3 +40,11 @@ def test_msle_is_an_elastic_net_on_the_log_target(l1):
     fit = lossopt.fit(X, y, "msle", weights=w, l1=l1, l2=0.1)
     assert fit.predict(X) == pytest.approx(np.expm1(peer.predict(X)))
     assert list(fit.coef == 0) == list(peer.coef_ == 0)
+
+
+@pytest.mark.parametrize("loss", ["mse", "huber", "mae"])
+def test_a_lasso_shares_a_repeated_column_evenly_and_says_so(loss):
+    X, y, _ = skewed(1)
+    fit = lossopt.fit(np.column_stack([X, X[:, 0]]), y, loss, l1=0.01)
+    assert fit.coef[0] == pytest.approx(fit.coef[2], rel=1e-10)
+    assert "column 0, column 2" in fit.notes[0]

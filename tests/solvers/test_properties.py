@@ -66,3 +66,14 @@ def test_weighted_standard_errors():
     residuals = y - design @ inverse @ (weights * y @ design)
     expected = np.sqrt(inverse.diagonal() * (weights @ residuals**2) / (len(y) - 5))
     assert_allclose(ols(X, y, weights).standard_errors, expected, rtol=1e-10)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_an_automatic_scale_does_not_depend_on_where_the_tied_targets_lie(seed):
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(500, 2))
+    y = random.lognormal(size=500) * (random.random(500) < 0.3)
+    at_zero, shifted = fit(X, y, "huber"), fit(X, y + 1, "huber")
+    assert at_zero.loss.delta == pytest.approx(shifted.loss.delta)
+    assert at_zero.beta == pytest.approx(shifted.beta - [1, 0, 0])
+    assert fit(X, 0 * y, "smape").objective == 0
