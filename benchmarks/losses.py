@@ -42,9 +42,9 @@ BARE = {
 }
 
 
-def alternating(*calls, rounds=3):
-    """The least time of each call. They take turns, so that a busy moment hits all alike."""
-    return np.min([[best_of(call, 0.5)[0] for call in calls] for _ in range(rounds)], axis=0)
+def alternating(*calls, turns=60):
+    """The median time of each call. They take turns, so that a busy moment hits all alike."""
+    return np.median([[best_of(call, most=1)[0] for call in calls] for _ in range(turns)], axis=0)
 
 
 def compare(name, p, y):

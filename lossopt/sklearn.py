@@ -64,10 +64,13 @@ class LossRegressor(RegressorMixin, BaseEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         # `fitting.fit` looks for NaN itself, and allows it in rows of weight 0.
         lenient = {"dtype": np.float64, "ensure_all_finite": False}
-        X, y = validate_data(
-            self, X, y, validate_separately=(lenient, {**lenient, "ensure_2d": False})
-        )
-        y = column_or_1d(y, warn=True)
+        if _is_plain(X, 2) and _is_plain(y, 1):  # converting would cost a tenth of a quick fit
+            validate_data(self, X, skip_check_array=True)
+        else:
+            X, y = validate_data(
+                self, X, y, validate_separately=(lenient, {**lenient, "ensure_2d": False})
+            )
+            y = column_or_1d(y, warn=True)
         self.result_ = fitting.fit(X, y, weights=sample_weight, **self.get_params(deep=False))
         self.coef_, self.intercept_ = self.result_.coef, self.result_.intercept
         self.loss_, self.n_iter_ = self.result_.loss, self.result_.steps
@@ -103,3 +106,8 @@ class LossRegressor(RegressorMixin, BaseEstimator):
             # `score` is R², which rewards only a loss that aims at the middle of the targets.
             tags.regressor_tags.poor_score = loss.estimates not in ("mean", "median")
         return tags
+
+
+def _is_plain(values: Any, dimensions: int) -> bool:
+    is_float = type(values) is np.ndarray and values.dtype == np.float64
+    return is_float and values.ndim == dimensions and values.size > 0
