@@ -2,8 +2,9 @@
 
 import contextlib
 import functools
+import operator
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,7 +13,7 @@ from lossopt.errors import InputError
 
 Array: TypeAlias = Any
 """A NumPy array, a JAX array or a JAX tracer."""
-Kernel: TypeAlias = Callable[[Array], Array]
+Kernel: TypeAlias = Callable[..., Array]
 
 
 def _loaded_jax() -> Any:
@@ -56,20 +57,26 @@ def widen(xp: Any, values: Any) -> Array:
     return values.astype(float if values.dtype.kind in "iub" else np.float32)
 
 
-def with_slope(slope: Kernel) -> Callable[[Kernel], Kernel]:
-    """Have JAX differentiate a function of one array by `slope`.
+def with_slope(*slopes: Kernel) -> Callable[[Kernel], Kernel]:
+    """Have JAX differentiate a function of arrays by these slopes, one for each argument.
 
     XLA on CPU writes out every costly step that a value and its gradient share.
     """
+
+    def tangent(at: Sequence[Array], changes: Sequence[Array]) -> Array:
+        terms = (slope(*at) * change for slope, change in zip(slopes, changes, strict=True))
+        return functools.reduce(operator.add, terms)
 
     def decorate(value: Kernel) -> Kernel:
         @functools.cache
         def for_jax() -> Any:
             function = sys.modules["jax"].custom_jvp(value)
-            function.defjvp(lambda x, change: (function(*x), slope(*x) * change[0]))
+            function.defjvp(lambda at, changes: (function(*at), tangent(at, changes)))
             return function
 
-        return functools.wraps(value)(lambda x: value(x) if namespace(x) is np else for_jax()(x))
+        return functools.wraps(value)(
+            lambda *at: (value if namespace(*at) is np else for_jax())(*at)
+        )
 
     return decorate
 

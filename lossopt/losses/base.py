@@ -179,9 +179,9 @@ def _with_checks(formula: Formula) -> Formula:
 
 
 def _evaluate(formula: Formula, loss: Loss, predictions: Array, targets: Array) -> Array:
-    predictions = domains.poison(predictions, loss.predictions)
+    checks = (predictions, loss.predictions), (targets, loss.targets)
     with np.errstate(all="ignore"):
-        values = formula(loss, predictions, domains.poison(targets, loss.targets))
+        values = formula(loss, domains.poison(predictions, *checks), targets)
     if np.shape(values) != predictions.shape:
         raise InputError(
             f"{loss.label} must give one value per row: got shape {np.shape(values)} "
@@ -208,4 +208,4 @@ def _checked_weights(xp: Any, weights: Array, targets: Array) -> Array:
         ours not in (1, theirs) for ours, theirs in zip(weights.shape, targets.shape, strict=True)
     ):
         raise InputError(f"weights have shape {weights.shape} and targets {targets.shape}")
-    return xp.broadcast_to(domains.poison(weights, "non-negative"), targets.shape)
+    return xp.broadcast_to(domains.poison(weights, (weights, "non-negative")), targets.shape)

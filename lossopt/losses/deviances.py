@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from lossopt.losses.arrays import Array, namespace
+from lossopt.losses.arrays import Array, namespace, with_slope
 from lossopt.losses.base import Loss
 from lossopt.losses.parameters import parameter
 
@@ -52,16 +52,17 @@ class Tweedie(_Deviance):
 
     def per_row(self, predictions: Array, targets: Array) -> Array:
         xp, rest = namespace(predictions), 2 - self.power
-        log_ratio = _log_ratio(predictions, targets)
+        log_ratio = _log_ratio(predictions, xp.where(targets == 0, predictions, targets))
         shape = targets / predictions * _box_cox(log_ratio, rest - 1) - _box_cox(log_ratio, rest)
         at_zero = xp.where(rest > 0, 1 / (rest + (rest == 0)), xp.nan * targets)
         return 2 * predictions**rest * xp.where(targets == 0, at_zero, shape)
 
 
+@with_slope(lambda p, y: -1 / p, lambda p, y: 1 / (y + (y == 0)))
 def _log_ratio(predictions: Array, targets: Array) -> Array:
-    """log(target / prediction), with a harmless 0 where the target is 0."""
-    xp = namespace(predictions)
-    return xp.log(xp.where(targets == 0, 1, targets / predictions))
+    """log(target / prediction), kept finite where the target is 0."""
+    xp, ratio = namespace(predictions), targets / predictions
+    return xp.log(ratio + xp.finfo(ratio.dtype).tiny)
 
 
 def _box_cox(log_value: Array, power: Any) -> Array:

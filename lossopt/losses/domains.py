@@ -1,5 +1,7 @@
 """The sets of targets and predictions on which a loss can be defined."""
 
+import functools
+import operator
 from collections.abc import Callable
 
 from lossopt.losses.arrays import Array, namespace
@@ -18,13 +20,14 @@ ZERO_TARGET_CHOICES = (
 )
 
 
-def poison(values: Array, domain: str) -> Array:
-    """NaN in place of each value outside the domain, so that no result looks plausible."""
-    if domain == "real":
+def poison(values: Array, *inputs: tuple[Array, str]) -> Array:
+    """NaN wherever an input is outside its domain, so that no result looks plausible."""
+    outside = [OUTSIDE[domain](each) for each, domain in inputs if domain != "real"]
+    if not outside:
         return values
     xp = namespace(values)
     # A product, because selecting NaN would leave a plausible gradient of 0.
-    return values * xp.where(OUTSIDE[domain](values), xp.nan, values.dtype.type(1))
+    return values * xp.where(functools.reduce(operator.or_, outside), xp.nan, values.dtype.type(1))
 
 
 def refusal(name: str, domain: str, count: int, first: str) -> str:
