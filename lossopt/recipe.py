@@ -2,6 +2,8 @@
 
 import dataclasses
 
+import numpy as np
+
 from lossopt.errors import InputError, unknown
 from lossopt.inputs import is_finite
 from lossopt.losses.base import Loss
@@ -24,6 +26,11 @@ class Recipe:
     """Ignore the features."""
 
     def __post_init__(self) -> None:
+        for name, value, _ in self.loss.declared():
+            if np.ndim(value):
+                raise InputError(
+                    f"{self.loss.label}: a fit needs one value of {name}, not an array"
+                )
         if self.link == "auto":
             vars(self)["link"] = self.loss.link
         for key in ("link", "target_transform"):

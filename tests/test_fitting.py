@@ -131,3 +131,8 @@ def test_predict_refuses_other_columns():
 def test_bad_input(change, message):
     with pytest.raises(InputError, match=message):
         fit(**{"X": X, "y": y, **change})
+
+
+def test_a_fit_needs_one_value_of_each_parameter():
+    with pytest.raises(InputError, match="one value of delta"):
+        fit(np.arange(5.0), [1, 3, 2, 5, 4], losses.Huber(np.ones(5)))

@@ -111,6 +111,7 @@ class Levels(Struct, frozen=True, tag="levels"):
                 f"categories such as {self.names[0][:60]!r}"
             )
         effect = "the effect of the rare levels" if OTHER_LEVEL in known else "the average effect"
+        strange = "a rare or unseen" if OTHER_LEVEL in known else "an unseen"
         example = repr(unseen[0][:60]) if unseen else ""
         gap_effect = "their own effect" if MISSING_LEVEL in known else "the average effect"
         return _findings(
@@ -118,7 +119,7 @@ class Levels(Struct, frozen=True, tag="levels"):
             (values.null_count(), f"missing, and given {gap_effect}"),
             (
                 int(present.is_in(unseen).sum()),
-                f"of an unseen category, such as {example}, and given {effect}",
+                f"of {strange} category, such as {example}, and given {effect}",
             ),
         )
 
