@@ -64,7 +64,7 @@ class LossRegressor(RegressorMixin, BaseEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         # `fitting.fit` looks for NaN itself, and allows it in rows of weight 0.
         lenient = {"dtype": np.float64, "ensure_all_finite": False}
-        if _is_plain(X, 2) and _is_plain(y, 1):  # converting would cost a tenth of a quick fit
+        if _is_plain(X, 2) and _is_plain(y, 1):  # these need no conversion, which slows a quick fit
             validate_data(self, X, skip_check_array=True)
         else:
             X, y = validate_data(

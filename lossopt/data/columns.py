@@ -169,13 +169,9 @@ def _try_styles(source: Source, name: str, spelling: Spelling) -> _Trial:
                 trial.failures.setdefault(style, failure)
         trial.stray = trial.stray or _first(cells, one.is_null() & other.is_null())
         trial.doubt = trial.doubt or _first(cells, one != other)
-        if spelling.kind == "number":
-            sizes = (
-                cells.filter(one == other)["one"]
-                .abs()
-                .append(pl.Series([trial.largest_plain], dtype=pl.Float64))
-            )
-            trial.largest_plain = sizes.max()  # type: ignore[assignment]
+        if spelling.kind == "number" and len(plain := cells.filter(one == other)):
+            largest = plain.select(one.abs().max()).item()
+            trial.largest_plain = max(largest, trial.largest_plain or 0.0)
     return trial
 
 

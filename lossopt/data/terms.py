@@ -100,12 +100,9 @@ class Levels(Struct, frozen=True, tag="levels"):
         if self.calendar:
             return []
         known, present = set(self.keys), values.drop_nulls().cast(pl.String)
-        unseen = sorted(level for level in present.unique() if level_key(level) not in known)
-        if (
-            len(present)
-            and not any(_is_number(key) for key in known)
-            and all(map(_is_number, present.unique()))
-        ):
+        levels = present.unique().to_list()
+        unseen = sorted(level for level in levels if level_key(level) not in known)
+        if levels and all(map(_is_number, levels)) and not any(map(_is_number, known)):
             raise InputError(
                 f"column {self.source!r} holds numbers, but in the training data it held "
                 f"categories such as {self.names[0][:60]!r}"

@@ -21,10 +21,11 @@ def find_totals(source: Source, target: str, rows: int) -> list[int]:
     """The positions of some rows of totals. Without those, more may show."""
     if rows <= _MOST_ROWS_WITH_SUBTOTALS and (found := _subtotals(source, target)):
         return found
-    for pieces, end in ((source.pieces[::-1], pl.all().tail(1)), (source.pieces, pl.all().head(1))):
-        frames = (piece.select(end) for piece in pieces)
+    for is_last in (True, False):
+        pieces = reversed(source.pieces) if is_last else source.pieces
+        frames = (piece.select(pl.all().slice(-1 if is_last else 0, 1)) for piece in pieces)
         row = next((frame.row(0, named=True) for frame in frames if len(frame)), None)
-        if row and _is_total(source, target, row, is_last=pieces is not source.pieces):
+        if row and _is_total(source, target, row, is_last):
             return [row[POSITION]]
     return []
 

@@ -44,8 +44,11 @@ def solve(problem: Problem, start: Array = None, most_steps: int | None = None) 
 def shortest_lasso(problem: Problem, beta: Array, scales: Array) -> tuple[Array, list[int]]:
     """The least of the optima that share `beta`'s signs, and the columns in which they differ."""
     used = np.flatnonzero(beta[1:])
+    if len(used) < 2:
+        return beta, []
     rows = problem.rows.changed(lambda block: block._replace(X=block.X[:, used]))
-    if len(used) < 2 or not (collinear := (basis := whiten(rows, problem.intercept)).collinear()):
+    basis = whiten(rows, problem.intercept)
+    if not (collinear := basis.collinear()):
         return beta, []
     places, shortest = np.append(0, used + 1), beta.copy()
     shortest[places] = basis.shortest(beta[places, None], scales[places])[:, 0]
