@@ -103,6 +103,16 @@ class Loss:
         """Whether the loss is convex in the coefficients of a linear model with this link."""
         return self.convex if link == "identity" else link == self.link and self.convex_with_link
 
+    def family(self, link: str) -> type["Loss"] | None:
+        """The family whose solver minimises exactly this loss under this link, if there is one."""
+        return None
+
+    def _keeps(self, family: type["Loss"], *methods: str) -> bool:
+        """Whether these methods, and the way to evaluate the formula, are still the family's."""
+        return all(
+            getattr(type(self), name) is getattr(family, name) for name in (*methods, "unchecked")
+        )
+
     @property
     def label(self) -> str:
         return self.name or type(self).__name__

@@ -28,6 +28,11 @@ class Residual(Loss):
         unit = self.unit(targets)
         return targets - predictions if unit is None else (targets - predictions) / unit
 
+    def _is_plain(self, family: type[Loss], link: str) -> bool:
+        """Whether this is the family's formula, of errors that are linear in the coefficients."""
+        linear = link == "identity" and self.predictions == "real"
+        return linear and self._keeps(family, "per_row", "errors")
+
 
 class Squared(Residual):
     """The squared error. Weighted least squares solves it."""
@@ -36,6 +41,9 @@ class Squared(Residual):
 
     def per_row(self, predictions: Array, targets: Array) -> Array:
         return self.errors(predictions, targets) ** 2
+
+    def family(self, link: str) -> type[Loss] | None:
+        return Squared if self._is_plain(Squared, link) else None
 
 
 class Kinked(Residual):
@@ -51,7 +59,7 @@ class Kinked(Residual):
         return 1.0, 1.0
 
     def dead_zone(self) -> Any:
-        """Errors up to this size cost nothing. It needs equal costs and no `unit`."""
+        """Errors up to this size cost nothing."""
         return 0.0
 
     @property
@@ -72,6 +80,11 @@ class Kinked(Residual):
             return magnitude(under / 2 * (size + errors) + over / 2 * (size - errors))
         return size * (over + (under - over) * (errors > 0).astype(size.dtype))
 
+    def family(self, link: str) -> type[Loss] | None:
+        if not (self._is_plain(Kinked, link) and self.has_kink):
+            return None
+        return Kinked if min(self.costs()) > 0 and self.dead_zone() >= 0 else None
+
 
 class SquaredOnLink(Loss):
     """The squared error on the scale of the loss's own link, where least squares solves it."""
@@ -82,6 +95,10 @@ class SquaredOnLink(Loss):
         to_linear = LINKS[self.link].to_linear
         return (to_linear(targets) - to_linear(predictions)) ** 2
 
+    def family(self, link: str) -> type[Loss] | None:
+        plain = link == self.link and self._keeps(SquaredOnLink, "per_row")
+        return SquaredOnLink if plain else None
+
 
 class BentKink(Loss):
     """Like |r| near zero, and curved further out. A sequence of linear programs solves it."""
@@ -89,6 +106,12 @@ class BentKink(Loss):
     def steepness(self, predictions: Array, targets: Array) -> Array:
         """The size of the slope in the prediction; at the kink, that of either side."""
         raise NotImplementedError
+
+    def family(self, link: str) -> type[Loss] | None:
+        # A steepness describes only the formula that it was written for.
+        author = next(kind for kind in type(self).__mro__ if "steepness" in vars(kind))
+        plain = link == "identity" and self.has_kink and self._keeps(author, "per_row")
+        return BentKink if plain else None
 
 
 class Percentage(Residual):

@@ -20,20 +20,19 @@ NORMAL_MEDIAN_SIZE = 0.6744897501960817
 def solve(problem: Problem, start: Array = None, most_steps: int | None = None) -> Solution:
     """The optimum of a convex problem; for any other, the local minimum near `start`."""
     loss = problem.loss
-    # A subclass that writes its own formula is no longer what its family's solver minimises.
-    formula = type(loss).formula if problem.link == "identity" else None
-    if formula is Squared.formula and not problem.l1.any():
+    family = loss.family(problem.link)
+    if family is Squared and not problem.l1.any():
         return least_squares.solve(problem)
-    if formula is Kinked.formula and loss.has_kink:
+    if family is Kinked:
         return kinked.solve(problem, most_steps)
-    if type(loss).formula is SquaredOnLink.formula and problem.link == loss.link:
+    if family is SquaredOnLink:
         to_linear = LINKS[loss.link].to_linear
         rows = problem.rows.changed(lambda block: block._replace(y=to_linear(block.y)))
         plain = dataclasses.replace(problem, rows=rows, loss=MSE(), link="identity")
         return solve(plain, None, most_steps)
     start = problem.constant_start() if start is None else start
-    bent = formula and isinstance(loss, BentKink) and loss.has_kink and most_steps is None
-    if bent and "steepness" in vars(type(loss)) and (found := reweighted.solve(problem, start)):
+    bent = family is BentKink and most_steps is None
+    if bent and (found := reweighted.solve(problem, start)):
         return found
     from lossopt.solvers import newton  # the only exact solver that needs JAX
 

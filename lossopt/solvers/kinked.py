@@ -19,14 +19,16 @@ from lossopt.statistics import typical_size
 
 
 def solve(problem: Problem, most_steps: int | None) -> Solution:
-    assert isinstance(problem.loss, Kinked)
-    under, over = problem.loss.costs()
+    loss = problem.loss
+    assert isinstance(loss, Kinked)
+    under, over = map(float, loss.costs())
+    level = under / (under + over)
     rows = problem.weighted_by_unit(1)
     # The program sums over rows, with costs that add up to 1.
     to_mean = (under + over) / problem.rows.total_weight
-    if zone := problem.loss.dead_zone():
-        # max(|r| - zone, 0) = (|r - zone| + |r + zone|) / 2 - zone
-        rows, to_mean = rows.changed(lambda block: _twice(block, zone), growth=2), to_mean / 2
+    if zone := loss.dead_zone():
+        rows = rows.changed(lambda block: _at_both_edges(block, loss, level), growth=2)
+        to_mean /= 2
     ridge = problem.ridge()
     sample_size = max(
         int(0.3 * (rows.count ** (2 / 3)) * (rows.width + 1) ** 0.5), 100 * (rows.width + 1)
@@ -37,7 +39,7 @@ def solve(problem: Problem, most_steps: int | None) -> Solution:
         basis = whiten_by_sample(sample, problem.intercept, ridge)
     program = Program(
         rows,
-        under / (under + over),
+        level,
         problem.intercept,
         problem.l1 / to_mean,
         problem.l2 / to_mean,
@@ -81,9 +83,16 @@ def solve(problem: Problem, most_steps: int | None) -> Solution:
     )
 
 
-def _twice(block: Block, zone: float) -> Block:
+def _at_both_edges(block: Block, loss: Kinked, level: float) -> Block:
+    """Each row twice, with a kink at each edge of its dead zone, and slopes that cancel between."""
     doubled = block.select(np.arange(block.size).repeat(2), 2 * block.start)
-    return doubled._replace(y=doubled.y + np.tile([zone, -zone], block.size))
+    zone = float(loss.dead_zone())
+    shifts, unit = np.tile([zone, -zone], block.size), loss.unit(doubled.y)
+    targets = doubled.y + (shifts if unit is None else shifts * np.asarray(unit))
+    if level == 0.5:
+        return doubled._replace(y=targets)
+    shares = np.tile([2 * (1 - level), 2 * level], block.size)
+    return doubled._replace(y=targets, w=doubled.weighted(shares))
 
 
 def _from_sample(
