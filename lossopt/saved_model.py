@@ -1,5 +1,6 @@
 """A model to take away: coefficients and their encoding, as plain JSON. Nothing here loads JAX."""
 
+import itertools
 import os
 import warnings
 from pathlib import Path
@@ -11,10 +12,13 @@ import numpy as np
 from lossopt.data.encoding import Encoder
 from lossopt.data.options import ReadOptions
 from lossopt.data.prediction import read_for_prediction
+from lossopt.data.terms import Levels
 from lossopt.errors import InputError, UnfamiliarDataWarning
 from lossopt.losses.links import LINKS
+from lossopt.predictor import Models, Safeguards
+from lossopt.wording import counted, number
 
-FORMAT = 1
+FORMAT = 2
 ROWS_AT_ONCE = 20_000
 
 
@@ -33,6 +37,8 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
     parameters: dict[str, float]
     missing: tuple[str | float, ...]
     encoder: Encoder
+    limits: tuple[float, float] | None = None
+    """The least and largest prediction of a multiplicative model. Format 1 has none."""
 
     def __post_init__(self) -> None:
         if self.link not in LINKS or len(self.coef) != len(self.encoder.terms):
@@ -56,18 +62,34 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
         except msgspec.ValidationError as error:
             raise InputError(str(error)) from None
         frame = read_for_prediction(table, self.encoder, options)
-        parts = [
-            self.encoder.encode(part) @ np.array(self.coef)
-            for part in frame.iter_slices(ROWS_AT_ONCE)
-        ]
+        beta = np.array([[self.intercept, *self.coef]])
+        model = Models(beta, [self.link], safeguards(self.limits, self.encoder))
         with np.errstate(over="ignore"):
-            predictions = LINKS[self.link].to_prediction(
-                np.concatenate([[], *parts]) + self.intercept
+            parts = [
+                model.predict(self.encoder.encode(part))[0]
+                for part in frame.iter_slices(ROWS_AT_ONCE)
+            ]
+        predictions, findings = np.concatenate([[], *parts]), self.encoder.audit(frame)
+        if self.limits and (capped := int(np.sum(predictions == self.limits[1]))):
+            findings.append(
+                f"In {counted(capped, 'row')} the prediction ran far past the training targets, "
+                f"and was held at {number(self.limits[1])}."
             )
-        findings = self.encoder.audit(frame)
         if self.status != "converged":
             findings.append(f"The model {self.label!r} was not trained to its optimum.")
         return predictions, findings
+
+
+def safeguards(limits: tuple[float, float] | None, encoder: Encoder) -> Safeguards | None:
+    if limits is None:
+        return None
+    firsts = itertools.accumulate((len(block.labels()) for block in encoder.blocks), initial=0)
+    categories = [
+        (first, block.shares)
+        for first, block in zip(firsts, encoder.blocks, strict=False)
+        if isinstance(block, Levels) and block.labels()
+    ]
+    return Safeguards(*limits, categories)
 
 
 def load_model(path: str | os.PathLike[str]) -> Model:

@@ -71,7 +71,7 @@ def test_a_missing_or_changed_column_is_named(table, model):
 @pytest.mark.parametrize(
     ("change", "expected"),
     [
-        ({"format": 2}, "upgrade lossopt"),
+        ({"format": 99}, "upgrade lossopt"),
         ({"coef": [1]}, "not a lossopt model"),
         ({"format": "x"}, "no format"),
     ],

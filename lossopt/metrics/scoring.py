@@ -1,34 +1,16 @@
 """Many linear models scored at once, in one pass over the rows."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from lossopt.losses.arrays import Array, double_precision
-from lossopt.losses.links import LINKS
 from lossopt.metrics.metric import Metric, Pairs, Term
+from lossopt.predictor import Models
 from lossopt.rows import Block, Rows, add
 
 CACHED_VALUES = 2**18
 MOST_GATHERED_VALUES = 2**25
-
-
-class Models(NamedTuple):
-    betas: Array
-    """A row per model."""
-    links: Sequence[str]
-
-    def predict(self, X: Array) -> Array:
-        values = self.betas[:, 1:] @ X.T
-        values += self.betas[:, :1]
-        for link in set(self.links) - {"identity"}:
-            chosen = np.equal(self.links, link)
-            values[chosen] = LINKS[link].to_prediction(values[chosen])
-        return values
-
-    def part(self, chosen: slice) -> "Models":
-        return Models(self.betas[chosen], self.links[chosen])
 
 
 def score(

@@ -13,7 +13,7 @@ from lossopt.metrics.metric import Metric, Pairs, Term, one
 from lossopt.metrics.scoring import Models, predicted, score, term_sums
 from lossopt.model import Fit
 from lossopt.recipe import Recipe
-from lossopt.rows import Block, MemoryRows, Rows
+from lossopt.rows import Block, MemoryRows
 from lossopt.study.folds import Fold
 from lossopt.study.outcome import Outcome
 from lossopt.workshop import Workshop
@@ -25,7 +25,7 @@ EXTREMES = 8
 def add_scores(
     fold: Fold, metrics: Sequence[Metric], fits: Sequence[Fit], outcomes: Sequence[Outcome]
 ) -> None:
-    models = _final(fits)
+    models = _final(fits, fold)
     units = fold.split.unit_count if "test" in fold.parts else 0
     summed = [metric for metric in (METRICS["bias"], *metrics) if not metric.whole]
     terms = [one, *(term for metric in summed for term in metric.terms)]
@@ -73,14 +73,17 @@ def add_curves(
     for group in groups.values():
         recipe, problem = group[0][0], workshop.problem(group[0][0])
         betas = np.array([beta for _, fit, _ in group for beta in fit.path.values()])
-        models = Models(betas, [recipe.output_link] * len(betas))
+        models = Models(betas, [recipe.output_link] * len(betas), fold.safeguards)
         ends = np.cumsum([len(fit.path) for _, fit, _ in group])[:-1]
-        summed = [
-            _training_loss(problem.loss, recipe.target_transform),
-            *(m for m in metrics if not m.whole),
-        ]
+        loss = _training_loss(problem.loss, recipe.target_transform)
+        summed = [metric for metric in metrics if not metric.whole]
         for part, rows in fold.parts.items():
-            values = score(rows, models, summed)
+            if part == "train" and recipe.output_link != "identity":
+                # Training minimises the loss of the bare formula, without the safeguards.
+                values = score(workshop.rows, models._replace(safeguards=None), [loss])
+                values |= score(rows, models, summed)
+            else:
+                values = score(rows, models, [loss, *summed])
             if of_order := [metric for metric in metrics if metric.whole]:
                 values |= score(MemoryRows(rows.sample(ROWS_FOR_ORDER_CURVES)), models, of_order)
             if part == "train":
@@ -116,10 +119,11 @@ def _training_loss(loss: Loss, transform: str) -> Metric:
 
 
 def add_predictions(
-    rows: Rows, fits: Sequence[Fit], outcomes: Sequence[Outcome], size: int
+    fold: Fold, fits: Sequence[Fit], outcomes: Sequence[Outcome], size: int
 ) -> None:
     """A bounded picture of the judged rows: an even sample, and the extremes of all rows."""
-    models, sample = _final(fits), rows.sample(size)
+    rows = fold.parts.get("test", fold.train)
+    models, sample = _final(fits, fold), rows.sample(size)
     with double_precision():
         predictions = models.predict(sample.X)
     weights = sample.weighted(np.ones(sample.size))
@@ -146,10 +150,10 @@ def _farthest(pairs: Array) -> Array:
     return np.take_along_axis(pairs, chosen[:, None], axis=2)
 
 
-def _final(fits: Sequence[Fit]) -> Models:
+def _final(fits: Sequence[Fit], fold: Fold) -> Models:
     """A diverged fit scores NaN, not some huge number."""
     betas = [fit.beta * (np.nan if fit.status == "diverged" else 1) for fit in fits]
-    return Models(np.array(betas), [fit.link for fit in fits])
+    return Models(np.array(betas), [fit.link for fit in fits], fold.safeguards)
 
 
 def for_fold(metric: Metric, workshop: Workshop) -> Metric:

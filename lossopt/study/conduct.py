@@ -136,4 +136,5 @@ def _model(job: Job, whole: Fold, refit: Outcome) -> Model:
         parameters=refit.parameters,
         missing=job.options.missing,
         encoder=whole.encoder,
+        limits=None if refit.link == "identity" else whole.limits,
     )

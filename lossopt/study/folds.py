@@ -12,7 +12,9 @@ from lossopt.data.splits import TEST, TRAIN, UNUSED, Split
 from lossopt.data.table import Part, Table
 from lossopt.errors import InputError
 from lossopt.losses.arrays import Array
+from lossopt.predictor import Safeguards, prediction_limits
 from lossopt.rows import Block, MemoryRows, Rows
+from lossopt.saved_model import safeguards
 from lossopt.study.runners import Runner
 from lossopt.study.streamed_rows import StreamedRows
 
@@ -58,6 +60,18 @@ class Fold:
     @property
     def train(self) -> Rows:
         return self.parts["train"]
+
+    @functools.cached_property
+    def limits(self) -> tuple[float, float] | None:
+        return prediction_limits(self.train)
+
+    @functools.cached_property
+    def safeguards(self) -> Safeguards | None:
+        return safeguards(self.limits, self.encoder)
+
+    def table_rows(self, part: str) -> Array:
+        """Where each row of a part stands in the table."""
+        return np.flatnonzero(self.roles == {"train": TRAIN, "test": TEST}[part])
 
     @property
     def typical_target(self) -> float:

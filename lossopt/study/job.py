@@ -90,9 +90,7 @@ class Job:
             assessment.add_curves(
                 fold, workshop, metrics, list(zip(recipes, fits, outcomes, strict=True))
             )
-            assessment.add_predictions(
-                fold.parts.get("test", fold.train), fits, outcomes, max(size, 1)
-            )
+            assessment.add_predictions(fold, fits, outcomes, max(size, 1))
         return outcomes
 
 

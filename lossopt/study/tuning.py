@@ -32,7 +32,9 @@ def tuned(recipe: Recipe, fold: Fold, metric: Metric, seed: int) -> Recipe:
         train, test = (MemoryRows(block.select(roles == role)) for role in (TRAIN, TEST))
         if train.count and test.count:
             fits = Workshop(train, standardise=True).fit(trials, seed)
-            models = Models(np.array([fit.beta for fit in fits]), [fit.link for fit in fits])
+            models = Models(
+                np.array([fit.beta for fit in fits]), [fit.link for fit in fits], fold.safeguards
+            )
             values = badness(metric.better, score(test, models, [metric])[metric.name])
             totals += 0 if np.isnan(values).all() else np.nan_to_num(values, nan=np.inf)
     # The best penalty on a mean loss falls in proportion to the number of rows.
