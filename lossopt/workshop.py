@@ -15,7 +15,8 @@ from lossopt.losses.registry import is_built_in
 from lossopt.model import Fit
 from lossopt.recipe import Recipe
 from lossopt.rows import Rows
-from lossopt.solvers import basis, compensated, exact
+from lossopt.solvers import basis, compensated, conditioning, exact, starts
+from lossopt.solvers.conditioning import Coordinates
 from lossopt.solvers.problem import TOLERANCE, Problem, Solution
 from lossopt.solvers.settings import Solver
 from lossopt.threads import single_threaded_blas
@@ -148,9 +149,12 @@ class Workshop:
         return self._once((problem.rows, problem.intercept), lambda: exact.median_fit(problem))
 
     def _start(self, problem: Problem) -> Array:
-        """A loss that is not convex starts from a robust convex fit; None for a convex one."""
+        """The best of many starts for a loss that is not convex; None for a convex one."""
         if problem.convex:
             return None
+        return self._once((problem, "start"), lambda: starts.best(problem, self._robust(problem)))
+
+    def _robust(self, problem: Problem) -> Array:
         start = self._median(problem) if problem.link == "identity" else exact.robust_start(problem)
         if not is_built_in(problem.loss):
             start = start * (1 + 1e-9)  # it passes through rows, where a root's slope is NaN
@@ -168,21 +172,24 @@ class Workshop:
     def _run(self, recipe: Recipe) -> Any:
         from lossopt.solvers.batch import Run
 
-        problem, optimum = self.problem(recipe), self.optimum(recipe)
+        problem, known = self.problem(recipe), self._exact(recipe, None)
         if not recipe.solver.conditioning:
             # The trained parameters are the coefficients of the raw columns, starting from zero.
             matrix = np.eye(len(problem.l1))
             matrix[0] = [recipe.intercept, *self._origin(recipe)]
-            return Run(problem, recipe.solver, np.zeros(len(matrix)), matrix, None, optimum)
+            start, raw = np.zeros(len(matrix)), Coordinates(matrix, 1.0)
+            return Run(problem, recipe.solver, start, raw, known._replace(basis=None))
 
-        def conditioned() -> tuple[Array, basis.Basis]:
-            start = problem.constant_start() if problem.convex else self._start(problem)
-            return start, basis.whiten(
-                problem.weighted_by_unit(2), problem.intercept, problem.ridge()
-            )
+        def conditioned() -> tuple[Array, Coordinates]:
+            start = aim = problem.constant_start()
+            if np.isfinite(known.objective):
+                aim = known.beta
+                start = start if problem.convex else starts.uphill(problem, aim)
+            return start, conditioning.between(problem, start, aim)
 
-        start, found = self._once((problem, "conditioned"), conditioned)
-        return Run(problem, recipe.solver, start, found.matrix, found, optimum)
+        return Run(
+            problem, recipe.solver, *self._once((problem, "conditioned"), conditioned), known
+        )
 
     def _finished(self, recipe: Recipe, solution: Solution) -> Fit:
         problem, origin, path = self.problem(recipe), self._origin(recipe), solution.path or {}
@@ -207,7 +214,7 @@ class Workshop:
             betas[0] = compensated.dot(betas, np.concatenate([[1.0], -origin]))[0]
         betas = np.vstack([betas, np.zeros((self.rows.width + 1 - len(betas), betas.shape[1]))])
         gap = None
-        if solution.excess is not None:
+        if solution.excess is not None and solution.status != "diverged":
             gap = problem.gap(solution.objective, solution.excess)
         optimizer = recipe.solver.optimizer
         return Fit(

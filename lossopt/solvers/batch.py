@@ -9,14 +9,12 @@ import numpy as np
 
 from lossopt.errors import InputError
 from lossopt.losses.arrays import Array
-from lossopt.losses.links import LINKS
-from lossopt.rows import BLOCK_ROWS, Block, MemoryRows
+from lossopt.rows import Block, MemoryRows
 from lossopt.solvers import batch_loss, optax_step
-from lossopt.solvers.basis import Basis, whiten
 from lossopt.solvers.batch_loss import Tiles
-from lossopt.solvers.derivatives import derivatives
+from lossopt.solvers.conditioning import Coordinates
 from lossopt.solvers.optax_step import Frame, Optimizer
-from lossopt.solvers.problem import Problem
+from lossopt.solvers.problem import Problem, Solution
 from lossopt.solvers.settings import SCHEDULES, Solver
 from lossopt.threads import in_parallel
 
@@ -28,11 +26,10 @@ class Run(NamedTuple):
     problem: Problem
     solver: Solver
     start: Array
-    matrix: Array
-    """Maps the trained parameters to beta, up to a scale."""
-    basis: Basis | None
-    optimum: float | None
-    """The least objective, where an exact solver has proved it."""
+    coordinates: Coordinates
+    """Those of the first round."""
+    known: Solution
+    """The exact solver's answer, which training is measured against."""
 
 
 class Batch:
@@ -40,13 +37,11 @@ class Batch:
 
     def __init__(self, runs: Sequence[Run], seed: int) -> None:
         self.runs, self.solver, self.rows = runs, runs[0].solver, runs[0].problem.rows
-        self.optimizer = Optimizer.of(self.solver)
+        self.optimizer = Optimizer.of(self.solver, seed)
         self.plan, self.parameters = batch_loss.planned([run.problem for run in runs])
         self.width = batch_loss.padded_width(self.rows.width)
-        self.matrix = self.padded([run.matrix for run in runs])
         self.l1 = self.padded([run.problem.l1 for run in runs])
         self.l2 = self.padded([run.problem.l2 for run in runs])
-        self.conditioned = np.array([run.solver.conditioning for run in runs])
         self.shards: list[Tiles] = []
         """The rows on the device, if they fit in memory, divided for the cores."""
         if isinstance(self.rows, MemoryRows):
@@ -86,76 +81,20 @@ class Batch:
 
         return sum(in_parallel(measure, shards)) if shards else self.rows.sum(measure)
 
-    def frame(self, betas: Array, damping: Array) -> tuple[Frame, Array]:
-        """Coordinates around `betas` with the optimum about 1 away and the curvature about 1.
-
-        Also the typical errors there, absolute and relative, for smoothing to shrink from.
-        """
-        length = self.rows.width + 1
-        sizes = np.array(
-            [
-                run.problem.error_sizes(beta[:length])
-                for run, beta in zip(self.runs, betas, strict=True)
-            ]
-        )
-        scale, errors = 1.5 * sizes[:, 0], sizes[:, 1:]
-
-        def slopes(betas: Array) -> Array:
-            gradients = np.asarray(self.gradients(betas, 0 * errors, self.shards))
-            total = gradients + self.l2 * betas + self.l1 * np.sign(betas)
-            return np.einsum("kdr,kd->kr", self.matrix, total)
-
-        here = slopes(betas)
-        way = np.where(here.any(axis=1, keepdims=True), -here, self.matrix.any(axis=1))
-        way /= np.abs(way).max(axis=1, keepdims=True)
-        way /= np.linalg.norm(way, axis=1, keepdims=True)
-        falling = np.sum(here * way, axis=1)
-        for _ in range(24):
-            there = betas + scale[:, None] * np.einsum("kdr,kr->kd", self.matrix, way)
-            ahead = np.sum(slopes(there) * way, axis=1)
-            # A squared loss follows one huge outlier far beyond the typical error.
-            farther = self.conditioned & (ahead < 0.6 * falling) & (falling < 0)
-            if not farther.any():
-                break
-            scale = np.where(farther, 4 * scale, scale)
-        gain = 1 / (np.abs(ahead - falling) * scale)
-        gain = np.where(self.conditioned & np.isfinite(gain), gain, 1.0)
-        matrix = self.matrix * np.where(self.conditioned, scale, 1.0)[:, None, None]
-        return Frame(betas, matrix, gain, damping, self.l1, self.l2), errors * damping[:, None]
-
-    def sharpen(self, index: int, beta: Array, fraction: float) -> None:
-        """Condition a run for the loss's shape around `beta`: rows where it bends count more."""
-        problem = self.runs[index].problem
-        typical, to_linear = problem.error_sizes(beta)[0], LINKS[problem.link].to_linear
-
-        def by_curvature(block: Block) -> Block:
-            cuts = range(BLOCK_ROWS, block.size, BLOCK_ROWS)
-            pieces = zip(np.split(block.linear(beta), cuts), np.split(block.y, cuts), strict=True)
-            bends = [
-                derivatives(problem.loss, problem.link, *piece, fraction / 100, typical)[2]
-                for piece in pieces
-            ]
-            return block._replace(w=block.weighted(np.concatenate(bends)))
-
-        def by_nearness_to_kink(block: Block) -> Block:
-            distance = np.nan_to_num(np.abs(to_linear(block.y) - block.linear(beta)), nan=typical)
-            return block._replace(w=block.weighted(1 / np.clip(distance / typical, fraction, 1e6)))
-
-        if problem.loss.has_kink:
-            rows = problem.weighted_by_unit(1).changed(by_nearness_to_kink)
-        elif problem.convex and not problem.loss.shrinks_smoothing:
-            rows = problem.rows.changed(by_curvature)
-        else:
-            return
-        found = whiten(rows, problem.intercept, problem.ridge(beta))
-        self.matrix[index] = self.padded([found.matrix])[0]
-
     def train(
-        self, betas: Array, steps: int, damping: Array, recorded: set[int], tick: Callable[[], None]
+        self,
+        origins: Sequence[Array],
+        coordinates: Sequence[Coordinates],
+        widths: Array,
+        steps: int,
+        recorded: set[int],
+        tick: Callable[[], None],
     ) -> dict[int, Array]:
-        """One round from `betas`. Gives the betas after each recorded step and the last one."""
-        frame, widths = self.frame(betas, damping)
-        frame = jax.device_put(frame)
+        """One round from `origins`. Gives the betas after each recorded step and the last one."""
+        betas, (matrices, gains) = self.padded(origins), zip(*coordinates, strict=True)
+        frame = jax.device_put(
+            Frame(betas, self.padded(matrices), np.array(gains), self.l1, self.l2)
+        )
         rates = np.stack([run.solver.rates(steps) for run in self.runs], axis=1)
         thetas = jax.device_put(np.zeros_like(betas))
         position = thetas, frame.origin, optax_step.begin(self.optimizer, thetas, rates[0])

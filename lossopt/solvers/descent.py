@@ -7,13 +7,18 @@ import jax
 import numpy as np
 
 from lossopt.losses.arrays import Array
-from lossopt.solvers import batch_loss, newton
+from lossopt.solvers import batch_loss, conditioning, newton
 from lossopt.solvers.batch import Batch, Run
+from lossopt.solvers.conditioning import Coordinates
 from lossopt.solvers.optax_step import Optimizer
-from lossopt.solvers.problem import TOLERANCE, Problem, Solution
+from lossopt.solvers.problem import TOLERANCE, Solution
 
-ROUNDS = (300, 600, 1200, 2400, 4800)
+ROUNDS = (*[300] * 7, 600, 600, 1200, 2400, 2400)
+"""Fresh coordinates help more than a long round does, except against mini-batches' noise."""
 SETTLING = 0.2
+"""What is left of a smoothing width after each round, and of the steps after a failed one."""
+STALLED = 0.3
+"""A round that leaves more than this share of the gap has met another local minimum."""
 RECORDS_PER_DOUBLING = 3
 MOST_MATRIX_ENTRIES = 2**25
 
@@ -22,7 +27,7 @@ def train(runs: Sequence[Run], seed: int, progress: Callable[[float], None]) -> 
     """Train all runs, together where they can be. `progress` gets shares of a run as they pass."""
     groups: dict[object, dict[batch_loss.Kind, list[int]]] = {}
     for index, run in enumerate(runs):
-        optimizer, solver = Optimizer.of(run.solver), run.solver
+        optimizer, solver = Optimizer.of(run.solver, seed), run.solver
         key = (
             index
             if optimizer.solitary
@@ -42,33 +47,24 @@ def train(runs: Sequence[Run], seed: int, progress: Callable[[float], None]) -> 
 
 
 def _in_rounds(batch: Batch, progress: Callable[[float], None]) -> list[Solution]:
-    runs, length = batch.runs, batch.rows.width + 1
-    betas = batch.padded([run.start for run in runs])
-    paths = [{0: run.start} for run in runs]
-    solutions: dict[int, Solution] = {}
-    waiting, done, damping = list(range(len(runs))), 0, np.ones(len(runs))
-    # Finer steps settle a run at a kink. A constant rate, or no conditioning, is taken at its word.
-    settles = batch.conditioned & [run.solver.schedule != "constant" for run in runs]
+    courses, length, done = [_Course(run) for run in batch.runs], batch.rows.width + 1, 0
     for steps in (batch.solver.steps,) if batch.solver.steps else ROUNDS:
-        share = 0.0 if done else len(runs) / steps
-        tick = functools.partial(progress, share)
-        path = batch.train(betas, steps, damping, _recorded(done, steps), tick)
-        betas = path[max(path)].copy()
-        earlier = sorted(path)[-2:][0] if batch.solver.steps else done
-        for index in list(waiting):
-            paths[index] |= {done + step: rows[index, :length] for step, rows in path.items()}
-            solutions[index], gap = _judged(runs[index], paths[index], earlier)
-            if solutions[index].status == "diverged":
-                betas[index] = batch.padded([runs[index].start])[0]
-            if solutions[index].status == "diverged" or gap <= TOLERANCE / 2:
-                waiting.remove(index)
-            elif settles[index] and gap < 1e-2 and batch.optimizer.name != "lbfgs":
-                damping[index] *= SETTLING
-                batch.sharpen(index, betas[index, :length], damping[index] / 100)
+        tick = functools.partial(progress, 0.0 if done else len(courses) / steps)
+        path = batch.train(
+            [course.origin for course in courses],
+            [course.coordinates for course in courses],
+            np.array([course.smoothing_widths() for course in courses]),
+            steps,
+            _recorded(done, steps),
+            tick,
+        )
+        for index, course in enumerate(courses):
+            if not course.finished:
+                course.follow({done + step: rows[index, :length] for step, rows in path.items()})
         done += max(path)
-        if not waiting:
+        if all(course.finished for course in courses):
             break
-    return [solutions[index] for index in range(len(runs))]
+    return [course.solution for course in courses]
 
 
 def _recorded(done: int, steps: int) -> set[int]:
@@ -77,38 +73,89 @@ def _recorded(done: int, steps: int) -> set[int]:
     return set((np.round(2**doublings).astype(int) - done).tolist())
 
 
-def _judged(run: Run, path: dict[int, Array], earlier: int) -> tuple[Solution, float]:
-    """The run as it stands, and the relative improvement that is known to be left."""
-    problem, steps = run.problem, max(path)
-    objective = problem.objective(path[steps])
-    if np.isfinite(objective) and problem.l1.any():
-        path[steps], objective = _with_true_zeros(run, path[steps], objective)
-    solution = Solution(path[steps], objective, None, steps, "diverged", run.basis, path)
-    best = run.optimum
-    if best is None or not objective <= 2 * best:
-        # Leaving a start that was nearly perfect is not yet divergence.
-        start = np.fmax(problem.objective(run.start), problem.objective(problem.constant_start()))
-        if not objective - start <= 100 * problem.gap_scale(start):
-            return solution, np.inf
-    if best is None:  # without a proved optimum, see whether Newton's method finds anything better
-        probe = newton.solve(problem, path[steps], most_steps=30)
-        best = probe.objective
-        if probe.status != "converged":  # at a kink it cannot tell; then progress must have ceased
-            best = min(best, objective - abs(problem.objective(path[earlier]) - objective))
-    excess = max(objective - best, 0.0)
-    gap = excess / problem.gap_scale(best)
-    status = "converged" if gap <= TOLERANCE else "step_limit"
-    return solution._replace(excess=None if run.optimum is None else excess, status=status), gap
+class _Course:
+    """One run's way through the rounds: where the next starts, and in which coordinates."""
 
+    solution: Solution
 
-def _with_true_zeros(run: Run, beta: Array, objective: float) -> tuple[Array, float]:
-    """Subgradient steps hover around 0. Zero the most coefficients that cost nothing to zero."""
-    problem: Problem = run.problem
-    size = problem.error_sizes(beta)[0]
-    effects = np.abs(beta) / np.linalg.norm(run.matrix, axis=1).clip(1e-300) / size
-    for threshold in 10.0 ** np.arange(-2, -7, -1):
-        trial = np.where((effects < threshold) & (problem.l1 > 0), 0.0, beta)
-        value = problem.objective(trial)
-        if value <= objective + TOLERANCE / 10 * problem.gap_scale(objective):
-            return trial, value
-    return beta, objective
+    def __init__(self, run: Run) -> None:
+        self.run, self.problem, self.coordinates = run, run.problem, run.coordinates
+        self.origin, self.height = run.start, run.problem.objective(run.start)
+        self.path, self.finished = {0: run.start}, False
+        self.caution = self.smoothing = self.restart = 1.0
+
+    def smoothing_widths(self) -> Array:
+        """Absolute and relative, for a smoothing that shrinks to start the round from."""
+        if not self.problem.loss.shrinks_smoothing:
+            return np.zeros(2)
+        return self.smoothing * np.array(self.problem.error_sizes(self.origin)[1:])
+
+    def follow(self, path: dict[int, Array]) -> None:
+        """Take in a round's path, judge its end, and prepare the next round if one is needed."""
+        problem, solver, steps = self.problem, self.run.solver, max(path)
+        self.path |= path
+        beta, objective = path[steps], problem.objective(path[steps])
+        if np.isfinite(objective) and problem.l1.any():
+            beta, objective = self._with_true_zeros(beta, objective)
+        # Settings that the user chose are taken at their word, even if they lead uphill.
+        failed = solver.is_default and not objective <= self.height and np.isfinite(self.height)
+        if failed:
+            beta, objective = self.origin, self.height
+            self.caution *= SETTLING
+        self.path[steps] = beta
+        self.solution, gap = self._judged(beta, objective, failed)
+        self.finished = self.solution.status == "diverged" or gap <= TOLERANCE / 2
+        if not (self.finished or solver.steps):
+            self._prepare(beta, objective)
+
+    def _prepare(self, beta: Array, objective: float) -> None:
+        problem, solver, known = self.problem, self.run.solver, self.run.known
+        ahead = known.objective < objective
+        stalled = objective - known.objective > STALLED * (self.height - known.objective)
+        if ahead and stalled and solver.is_default and not problem.convex:
+            # Start again, further down the side of the deepest basin that is known.
+            self.restart *= SETTLING**2
+            beta = known.beta + self.restart * (self.run.start - known.beta)
+            objective = problem.objective(beta)
+        if solver.conditioning and solver.schedule != "constant":
+            # Past the best point known, the way just travelled is the guide to the way ahead.
+            matrix, gain = conditioning.between(problem, beta, known.beta if ahead else self.origin)
+            self.coordinates = Coordinates(self.caution * matrix, gain)
+            self.smoothing *= SETTLING
+        self.origin, self.height = beta, objective
+
+    def _judged(self, beta: Array, objective: float, failed: bool) -> tuple[Solution, float]:
+        """The run as it stands, and the relative improvement that is known to be left."""
+        problem, known, steps = self.problem, self.run.known, max(self.path)
+        solution = Solution(beta, objective, None, steps, "diverged", known.basis, self.path)
+        if not objective <= 2 * known.objective < np.inf:
+            # Leaving a start that was nearly perfect is not yet divergence.
+            start = np.fmax(*map(problem.objective, (self.run.start, problem.constant_start())))
+            if not objective - start <= 100 * problem.gap_scale(start):
+                return solution, np.inf
+        best, settled = known.objective, known.status == "converged"
+        proved = settled and problem.convex
+        if not (proved or (settled and objective >= best - TOLERANCE * abs(best))):
+            probe = newton.solve(problem, beta, most_steps=30)
+            best = np.fmin(best, probe.objective)
+            # At a kink Newton's method cannot tell; then progress must have ceased.
+            if probe.status != "converged" and not failed:
+                earlier = self.height
+                if self.run.solver.steps:
+                    earlier = problem.objective(self.path[sorted(self.path)[-2]])
+                best = min(best, objective - abs(earlier - objective))
+        excess = max(objective - best, 0.0)
+        gap = excess / problem.gap_scale(best)
+        status = "converged" if gap <= TOLERANCE else "step_limit"
+        return solution._replace(excess=excess if proved else None, status=status), gap
+
+    def _with_true_zeros(self, beta: Array, objective: float) -> tuple[Array, float]:
+        """Subgradient steps hover around 0. Zero the most coefficients that cost nothing so."""
+        problem = self.problem
+        costs = problem.l1 * np.abs(beta) / problem.gap_scale(objective)
+        for threshold in 10.0 ** np.arange(-2, -10, -1):
+            trial = np.where((costs < threshold) & (problem.l1 > 0), 0.0, beta)
+            value = problem.objective(trial)
+            if value <= objective + TOLERANCE / 10 * problem.gap_scale(objective):
+                return trial, value
+        return beta, objective

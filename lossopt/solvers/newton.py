@@ -1,5 +1,6 @@
 """Damped Newton's method for any smooth loss, and for kinked ones by ever narrower smoothing."""
 
+import collections
 import dataclasses
 import functools
 
@@ -7,13 +8,15 @@ import numpy as np
 
 from lossopt.losses.arrays import Array
 from lossopt.rows import Block, MemoryRows
-from lossopt.solvers.basis import Basis, whiten, whiten_by_sample
+from lossopt.solvers.basis import GRAM_LIMIT, Basis, whiten, whiten_by_sample
 from lossopt.solvers.derivatives import derivatives
 from lossopt.solvers.newton_step import State, step_from
 from lossopt.solvers.problem import TOLERANCE, Problem, Solution
 
 MOST_STEPS = 200
 LEAST_DAMPING = 1e-10
+PATIENCE = 6
+"""After this many steps that gain next to nothing, rounding has the last word."""
 
 
 def solve(problem: Problem, start: Array, most_steps: int | None) -> Solution:
@@ -28,9 +31,26 @@ def solve(problem: Problem, start: Array, most_steps: int | None) -> Solution:
         )
         if rough.status == "converged":
             start, damping = rough.beta, 1e-4
-    return _by_stages(
-        problem, basis or whiten(rows, problem.intercept, ridge), start, damping, most_steps
-    )
+    basis = basis or whiten(rows, problem.intercept, ridge)
+    if basis.condition >= GRAM_LIMIT and not problem.penalised:
+        return _in_whitened_columns(problem, basis, start, most_steps)
+    return _by_stages(problem, basis, start, damping, most_steps)
+
+
+def _in_whitened_columns(
+    problem: Problem, basis: Basis, start: Array, most_steps: int | None
+) -> Solution:
+    """The Hessian of nearly collinear columns keeps too few digits; that of their basis has all."""
+    first = int(problem.intercept)  # the basis's first column is the intercept's own
+    rows = problem.rows.changed(lambda block: block._replace(X=basis.design(block)[:, first:]))
+    to_beta = np.column_stack([np.eye(len(start), 1), basis.matrix[:, first:]])
+    nothing = np.zeros(rows.width + 1)
+    theta, own = nothing.copy(), start[basis.kept] + basis.relation @ start[basis.dependent]
+    theta[1 - first :] = np.linalg.solve(to_beta[basis.kept, 1 - first :], own)
+    whitened = dataclasses.replace(problem, rows=rows, l1=nothing, l2=nothing)
+    found = _by_stages(whitened, whiten(rows, problem.intercept), theta, 1.0, most_steps)
+    beta = to_beta @ found.beta
+    return found._replace(beta=beta, objective=problem.objective(beta), basis=basis)
 
 
 def _by_stages(
@@ -81,6 +101,7 @@ def _minimise(
     evaluate = functools.partial(_evaluate, problem, float(typical))
     state = evaluate(beta, damping)
     previous, fresh, steps, done = np.inf, True, 0, False
+    recent = collections.deque([np.inf] * PATIENCE, PATIENCE)
     while steps < limit and np.isfinite(state.objective) and np.isfinite(state.hessian).all():
         steps += 1
         scale = problem.gap_scale(state.objective)
@@ -92,6 +113,11 @@ def _minimise(
             state, done = state._replace(beta=state.beta + move), True
             previous = gain
             break
+        small = gain <= TOLERANCE / 10 * scale
+        if small and recent[0] - state.objective <= TOLERANCE / 1000 * scale:
+            previous, done = gain, True
+            break
+        recent.append(state.objective)
         # While steps shrink fast the Hessian, the costly part, has hardly changed.
         reuse = damping <= 0.1 and gain <= min(previous / 20, scale / 10) and bowl
         full_damping = max(damping / 20, LEAST_DAMPING) if bowl else min(1.0, damping * 10)
@@ -105,6 +131,7 @@ def _minimise(
                 break
             trial = evaluate(state.beta + length * move, None)
         if length < 1e-18:
+            previous, done = gain, small and fresh
             break
         if length < 1:
             damping = min(1.0, max(damping, 1e-6) * 3 / length**0.5)

@@ -9,7 +9,7 @@ import optax
 
 from lossopt.losses.arrays import Array
 from lossopt.solvers import batch_loss
-from lossopt.solvers.settings import Solver, optimizers
+from lossopt.solvers.settings import Solver, built
 
 
 class Frame(NamedTuple):
@@ -18,8 +18,6 @@ class Frame(NamedTuple):
     origin: Array
     matrix: Array
     gain: Array
-    damping: Array
-    """Multiplies every update; later rounds take smaller steps."""
     l1: Array
     l2: Array
 
@@ -38,8 +36,8 @@ class Optimizer(NamedTuple):
     options: tuple[tuple[str, Any], ...]
 
     @classmethod
-    def of(cls, solver: Solver) -> "Optimizer":
-        return cls(solver.optimizer, tuple(sorted(solver.options.items())))
+    def of(cls, solver: Solver, seed: int) -> "Optimizer":
+        return cls(solver.optimizer, tuple(sorted(solver.arguments(seed).items())))
 
     @property
     def solitary(self) -> bool:
@@ -49,7 +47,7 @@ class Optimizer(NamedTuple):
     def build(self, rate: Array) -> Any:
         if not isinstance(self.name, str):
             return optax.with_extra_args_support(self.name)
-        return optimizers()[self.name](learning_rate=rate, **dict(self.options))
+        return built(self.name, rate, dict(self.options))
 
 
 @functools.partial(jax.jit, static_argnames="optimizer")
@@ -97,5 +95,5 @@ def advance(
             updates = jnp.where(optax.tree.get(state, "value") <= extra["value"], updates, 0)
     else:
         updates, state = jax.vmap(update)(slopes, state, thetas, rates)
-    thetas = thetas + frame.damping[:, None] * updates
+    thetas = thetas + updates
     return thetas, frame.betas(thetas), state

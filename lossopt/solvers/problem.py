@@ -54,9 +54,11 @@ class Problem:
     def penalty(self, beta: Array) -> float:
         return float(self.l1 @ np.abs(beta) + (self.l2 * beta) @ beta / 2)
 
+    def row_losses(self, linear: Array, targets: Array) -> Array:
+        return np.asarray(self.loss.unchecked(LINKS[self.link].to_prediction(linear), targets))
+
     def block_loss(self, block: Block, beta: Array) -> float:
-        predictions = LINKS[self.link].to_prediction(block.linear(beta))
-        return float(block.total(np.asarray(self.loss.unchecked(predictions, block.y))))
+        return float(block.total(self.row_losses(block.linear(beta), block.y)))
 
     def objective(self, beta: Array) -> float:
         total = self.rows.sum(lambda block: self.block_loss(block, beta))
@@ -114,7 +116,9 @@ class Problem:
         if isinstance(self.loss, Kinked):
             errors = errors + self.loss.dead_zone()
         with double_precision():
-            values = self.loss.unchecked(y + errors, y) - self.loss.unchecked(y, y)
+            # A perfect prediction of 0 lies just outside a deviance's domain, and costs nothing.
+            perfect = np.nan_to_num(np.asarray(self.loss.unchecked(y, y)))
+            values = self.loss.unchecked(y + errors, y) - perfect
         values = np.abs(np.asarray(values))
         return float(values[np.isfinite(values)].sum() / len(y))
 
@@ -123,7 +127,7 @@ class Problem:
 
         Then it is the loss of being off by a hundredth of the targets' spread.
         """
-        if abs(optimum) > self.rounding_loss:
+        if abs(optimum) > self._negligible_loss:
             return abs(optimum)
         y = self.glimpse.y
         spread = y.std() if y.std() > 1e-9 * np.abs(y).max() else typical_size(y)
@@ -141,15 +145,21 @@ class Problem:
         spread = np.median(np.abs(y - np.median(y)))
         return self.loss_when_off_by(max(1e-12 * np.abs(y).mean(), 1e-9 * spread) or 1.0)
 
-    def ridge(self, beta: Array = None) -> Array | None:
+    @functools.cached_property
+    def _negligible_loss(self) -> float:
+        """A loss that is lost in rounding, of the rows or of a flat model's loss."""
+        flat = self.loss_when_off_by(self.flat_error_sizes[1])
+        return max(self.rounding_loss, ROUNDING * flat if np.isfinite(flat) else 0.0)
+
+    def ridge(self) -> Array | None:
         """The penalties as a ridge of like stiffness, for a basis that suits the whole problem."""
         if not self.penalised:
             return None
-        slope, curvature = self.stiffness(beta)
+        slope, curvature = self.stiffness()
         return self.l2 / curvature + (self.l1 / slope) ** 2
 
-    def stiffness(self, beta: Array = None) -> tuple[float, float]:
-        """The loss's slope and curvature in the linear predictor, near `beta` or the flat model."""
-        linear_size, absolute, _ = self.flat_error_sizes if beta is None else self.error_sizes(beta)
+    def stiffness(self) -> tuple[float, float]:
+        """The loss's slope and curvature in the linear predictor, near the flat model."""
+        linear_size, absolute, _ = self.flat_error_sizes
         slope = self.loss_when_off_by(absolute) / linear_size or 1.0
         return slope, slope / linear_size

@@ -15,15 +15,6 @@ MOST_FITS = 40
 
 
 def solve(problem: Problem, start: Array) -> Solution | None:
-    """The better of two local minima: near `start`, and near the fit by the slopes at the kinks."""
-    found = _descend(problem, start)
-    if found and (tangent := _tangent(problem, None)):
-        other = _descend(problem, kinked.solve(tangent, None).beta)
-        return other if other and other.objective < found.objective else found
-    return found
-
-
-def _descend(problem: Problem, start: Array) -> Solution | None:
     """A point that its own slopes lead back to, or None if the fits do not descend to one."""
     beta, objective = start, problem.objective(start)
     for fits in range(1, MOST_FITS + 1):
@@ -46,8 +37,7 @@ def _tangent(problem: Problem, beta: Array) -> Problem | None:
     assert isinstance(loss, BentKink)
 
     def weighted(block: Block) -> Block:
-        predictions = block.y if beta is None else block.linear(beta)
-        return block._replace(w=block.weighted(loss.steepness(predictions, block.y)))
+        return block._replace(w=block.weighted(loss.steepness(block.linear(beta), block.y)))
 
     rows = problem.rows.changed(weighted).where(lambda block: block.w > 0)
     if 2 * rows.count <= problem.rows.count or not np.isfinite(rows.total_weight):

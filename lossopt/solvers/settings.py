@@ -3,15 +3,17 @@
 import dataclasses
 import functools
 import inspect
-import numbers
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from lossopt.errors import InputError, unknown
 from lossopt.inputs import is_finite, is_whole
 from lossopt.losses.arrays import Array
+
+if TYPE_CHECKING:
+    import optax
 
 FINAL_FRACTION = 1e-4
 
@@ -27,6 +29,20 @@ SCHEDULES: dict[str, Callable[[int], Array]] = {
 # After conditioning, the optimum is about 1 away and the curvature about 1.
 DEFAULT_RATE = 0.1
 RATES = {"sgd": 1.0, "momentum": 0.3, "adagrad": 1.0, "adadelta": 10.0}
+SELF_PACED = ("lbfgs", "rprop")
+SET_ELSEWHERE = {
+    "learning_rate": "learning_rate",
+    "key": "seed",
+    "seed": "seed",
+    "weight_decay": "l2",
+    "weight_decay_rate": "l2",
+    "weight_decay_mask": "l2",
+    "mask": "l2",
+}
+"""Arguments of optax's that are no options, each with the setting that does its job.
+
+Weight decay would pull towards the start, and so away from the optimum.
+"""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -71,17 +87,38 @@ class Solver:
             )
         elif self.name == "lbfgs" and self.batch_size:
             raise InputError("lbfgs needs the same rows at every step: leave batch_size out")
+        elif self.name in SELF_PACED and (self.schedule or callable(rate)):
+            raise InputError(f"{self.name} sizes its own steps, so it can follow no schedule")
+        elif self.name == "lbfgs" and rate is not None:
+            raise InputError("lbfgs finds each step's length by a search: leave learning_rate out")
         elif self.name not in ("auto", "exact", "adam") or self.options:
             self._check_against_optax()
 
     def _check_against_optax(self) -> None:
         if self.optimizer not in optimizers():
             raise InputError(unknown("solver", self.name, ["auto", "exact", *optimizers()]))
-        accepted = inspect.signature(optimizers()[self.optimizer]).parameters.keys() - {
-            "learning_rate"
-        }
-        for key in self.options.keys() - accepted:
-            raise InputError(unknown(f"{self.optimizer} option", key, sorted(accepted)))
+        defaults = _defaults(self.optimizer)
+        for key, value in self.options.items():
+            if key in defaults and key in SET_ELSEWHERE:
+                raise InputError(f"{key} is not one of the options: set {SET_ELSEWHERE[key]}")
+            if key not in defaults:
+                accepted = sorted(defaults.keys() - SET_ELSEWHERE.keys())
+                raise InputError(unknown(f"{self.optimizer} option", key, accepted))
+            if isinstance(defaults[key], bool) != isinstance(value, bool):
+                kind = "true or false" if isinstance(defaults[key], bool) else "a number"
+                raise InputError(f"the {self.optimizer} option {key} is {kind}, not {value!r}")
+        if self.options:
+            _try_a_step(self.optimizer, tuple(self.options.items()), repr(self.options))
+
+    def arguments(self, seed: int) -> dict[str, Any]:
+        """The options, and the seed for an optimizer that draws random numbers."""
+        draws = isinstance(self.name, str) and "key" in _defaults(self.optimizer)
+        return {**self.options, "key": seed} if draws else dict(self.options)
+
+    @property
+    def is_default(self) -> bool:
+        """Whether the user named an optimizer at most, and left its settings to us."""
+        return isinstance(self.name, str) and self == Solver(self.name)
 
     @property
     def _trains_by_request(self) -> bool:
@@ -110,13 +147,40 @@ class Solver:
                 rates = [self.learning_rate(step) for step in range(steps)]
             return np.broadcast_to(np.asarray(rates, float), steps)
         if self.name == "lbfgs":
-            return np.full(steps, self.learning_rate or 1.0)
+            return np.ones(steps)
         default = RATES.get(self.name, DEFAULT_RATE) if isinstance(self.name, str) else 1.0
         return (self.learning_rate or default) * SCHEDULES[self.schedule or "exponential"](steps)
 
 
 def _is_simple(value: Any) -> bool:
-    return value is None or isinstance(value, numbers.Real)
+    return value is None or isinstance(value, bool) or is_finite(value)
+
+
+@functools.cache
+def _defaults(name: str) -> dict[str, Any]:
+    parameters = inspect.signature(optimizers()[name]).parameters
+    return {key: parameter.default for key, parameter in parameters.items()}
+
+
+def built(name: str, rate: Array, arguments: Mapping[str, Any]) -> "optax.GradientTransformation":
+    return optimizers()[name](learning_rate=rate, **arguments)
+
+
+@functools.cache
+def _try_a_step(name: str, options: tuple[tuple[str, Any], ...], written: str) -> None:
+    """optax checks few arguments itself, and a wrong one fails only once a step is traced."""
+    import jax
+
+    def step(theta: Array) -> Array:
+        optimizer = built(name, 1.0, dict(options))
+        search = {"value": theta.sum(), "grad": theta, "value_fn": jax.numpy.sum}
+        extra = search if name == "lbfgs" else {}
+        return optimizer.update(theta, optimizer.init(theta), theta, **extra)[0]
+
+    try:
+        jax.eval_shape(step, np.ones(2, np.float32))
+    except (TypeError, ValueError, AttributeError, ArithmeticError) as error:
+        raise InputError(f"{name} cannot work with the options {written}: {error}") from error
 
 
 @functools.cache
@@ -128,7 +192,6 @@ def optimizers() -> dict[str, Callable[..., Any]]:
     for name, make in inspect.getmembers(optax, inspect.isfunction):
         parameters = inspect.signature(make).parameters
         if make.__module__ == optax.adam.__module__ and "learning_rate" in parameters:
-            # Weight decay would pull towards the start and so change the optimum; `l2` is the way.
             unwanted = {"weight_decay": 0.0} if "weight_decay" in parameters else {}
             found[name] = functools.partial(
                 make, **unwanted, **({"key": 0} if "key" in parameters else {})

@@ -1,0 +1,189 @@
+"""Where to start on a loss that is not convex: many starts race on a sample, and the best goes on.
+
+All starts descend together, as one array, by reweighted least squares with slopes from finite
+differences. That needs no JAX, and rounds off any kink, declared or not.
+"""
+
+import numpy as np
+
+from lossopt.losses.arrays import Array
+from lossopt.losses.links import LINKS
+from lossopt.rows import Block, MemoryRows, joined, scattered
+from lossopt.solvers.basis import whiten
+from lossopt.solvers.problem import Problem
+
+SAMPLE_ROWS, ROWS_PER_TERM = 1000, 5
+FEWEST_STARTS, MOST_STARTS = 4, 256
+WORK = 1_500_000
+"""Starts × rows × the cost of a row, which keeps a race to some hundredths of a second."""
+ROW_COST = 50
+"""Evaluating a row's loss costs about as much as this many entries of its outer product."""
+HEATS = ((6, 1e-1), (8, 1e-2), (16, 1e-3))
+"""The steps of each heat, and the width of its differences as a fraction of a typical error."""
+SHARE_KEPT = 0.25
+STEP_LENGTHS = (3.0, 1.0, 0.3, 0.03)
+"""Reweighted least squares usually steps too short; an exponential can make it far too long."""
+TILTS = (2, -1, 1, -2)
+"""Powers of the targets' size to weight a start by. With a log link, 2 is like a squared loss."""
+SHRINKAGES = (0.75, 0.5, 0.25)
+SAME_BASIN = 1e-3
+"""The relative difference of objectives below which a sample cannot rank two minima."""
+VISIBLE_RISE = 0.25
+"""How far above the minimum training starts at most, relative to it."""
+
+
+def best(problem: Problem, robust: Array) -> Array:
+    """A point in the deepest basin found. `robust` is a start that outliers have not moved."""
+    size = max(SAMPLE_ROWS, ROWS_PER_TERM * len(robust))
+    whole = problem.rows.count <= size
+    sample = problem.rows.everything() if whole else _sample(problem, robust, size)
+    race = _Race(problem, sample, robust)
+    if not race.design.size:
+        return robust
+    thetas = race.starts()
+    for steps, width in HEATS:
+        thetas, objectives = race.descended(thetas, steps, width * race.typical)
+        # The robust start stays first and always goes on, as the one to beat.
+        kept = 1 + np.argsort(objectives[1:], kind="stable")[: int(SHARE_KEPT * len(thetas))]
+        thetas, objectives = thetas[[0, *kept]], objectives[[0, *kept]]
+    betas = race.betas(thetas)
+    if whole:
+        return betas[np.argmin(objectives)]
+    if not objectives.min() < objectives[0] - SAME_BASIN * abs(objectives[0]):
+        return robust
+    return min(robust, *betas[:3], key=lambda beta: _or_infinite(problem.objective(beta)))
+
+
+def uphill(problem: Problem, minimum: Array) -> Array:
+    """A point up the side of this minimum's basin, towards the flat model, to train down from."""
+    way, least = problem.constant_start() - minimum, problem.objective(minimum)
+    highest = least + VISIBLE_RISE * problem.gap_scale(least)
+    fractions = 2.0 ** np.arange(-8, 1)
+    start, height = minimum + fractions[0] * way, least
+    for fraction in fractions:
+        objective = problem.objective(minimum + fraction * way)
+        if not height <= objective <= highest:
+            break
+        start, height = minimum + fraction * way, objective
+    return start
+
+
+def _or_infinite(objectives: Array) -> Array:
+    return np.where(np.isfinite(objectives), objectives, np.inf)
+
+
+def _sample(problem: Problem, beta: Array, size: int) -> Block:
+    """A reweighted sample that is sure to hold the few rows that carry much of the loss."""
+    count = problem.rows.count
+    total = abs(problem.objective(beta)) * problem.rows.total_weight
+
+    def draw(block: Block) -> list[Block]:
+        losses = block.weighted(np.abs(problem.row_losses(block.linear(beta), block.y)))
+        chance = np.minimum(size / 2 * (np.nan_to_num(losses / total) + 1 / count), 1)
+        chosen = np.flatnonzero(scattered(block.size) % 1 < chance)
+        drawn = block.select(chosen)
+        return [drawn._replace(w=drawn.weighted(1 / chance[chosen]))]
+
+    return joined(problem.rows.sum(draw))
+
+
+class _Race:
+    """Points are rows of `thetas`: offsets from the robust start, in the sample's basis."""
+
+    def __init__(self, problem: Problem, sample: Block, robust: Array) -> None:
+        self.problem, self.sample, self.robust = problem, sample, robust
+        basis = whiten(MemoryRows(sample), problem.intercept, problem.ridge())
+        self.matrix, self.design = basis.matrix, basis.design(sample)
+        self.offset = sample.linear(robust)
+        weights = sample.weighted(np.ones(sample.size))
+        self.weights = weights / weights.sum()
+        self.typical = max(problem.error_sizes(robust)[0], 1e-3 * problem.flat_error_sizes[0])
+        self.targets = LINKS[problem.link].to_linear(sample.y)
+        reachable = np.isfinite(self.targets)
+        # A target that the link cannot reach, as 0 for a logarithm, pulls below all the others.
+        self.targets = np.where(reachable, self.targets, self.targets[reachable].min(initial=0) - 1)
+
+    def betas(self, thetas: Array) -> Array:
+        return self.robust + thetas @ self.matrix.T
+
+    def starts(self) -> Array:
+        """The robust start, the flat model, and least-squares fits that favour various rows."""
+        (rows, terms), random = self.design.shape, np.random.default_rng(0)
+        count = int(np.clip(WORK / (rows * (ROW_COST + terms**2 / 4)), FEWEST_STARTS, MOST_STARTS))
+        to_flat = self.sample.linear(self.problem.constant_start()) - self.offset
+        flat = np.linalg.lstsq(self.matrix, self.problem.constant_start() - self.robust)[0]
+        sizes = np.abs(self.sample.y)
+        sizes = np.maximum(sizes, sizes[sizes > 0].min(initial=sizes.max() or 1.0))
+        tilted = np.array([self.weights * (sizes / sizes.max()) ** power for power in TILTS])
+        fixed = [
+            np.zeros(terms),
+            flat,
+            *self._least_squares(tilted, self.targets - self.offset),
+            *np.outer(SHRINKAGES, flat),
+        ]
+        if count <= len(fixed):
+            return np.array(fixed[:count])
+        # A few rows are likely to hold no outlier. With fewer than there are terms, the rest of
+        # the fit stays flat, which suits a heavy penalty.
+        few = random.integers(1, 2 * terms + 2, (count - len(fixed), 1))
+        odds = np.array([np.ones(rows), *tilted])[np.arange(len(few)) // 2 % (len(TILTS) + 1)]
+        odds[::2] = 1
+        ranks = np.argsort(np.argsort(random.exponential(size=odds.shape) / odds))
+        drawn = flat + self._least_squares(
+            1.0 * (ranks < few), self.targets - self.offset - to_flat
+        )
+        return np.vstack([fixed, drawn])
+
+    def descended(self, thetas: Array, steps: int, width: float) -> tuple[Array, Array]:
+        """The points after these steps, and their objectives."""
+        objectives = self._objectives(thetas)
+        for _ in range(steps):
+            origins, moves, before = thetas, self._steps(thetas, width), objectives
+            for length in STEP_LENGTHS:
+                trials = origins + length * moves
+                reached = self._objectives(trials)
+                thetas = np.where((reached < objectives)[:, None], trials, thetas)
+                objectives = np.minimum(reached, objectives)
+            if not np.any(before - objectives > SAME_BASIN / 100 * np.abs(objectives)):
+                break
+        return thetas, objectives
+
+    def _losses(self, linear: Array) -> Array:
+        targets = np.tile(self.sample.y, len(linear))  # a user's loss may expect one dimension
+        return self.problem.row_losses(linear.ravel(), targets).reshape(linear.shape)
+
+    def _objectives(self, thetas: Array) -> Array:
+        betas, losses = self.betas(thetas), self._losses(self.offset + thetas @ self.design.T)
+        penalties = np.abs(betas) @ self.problem.l1 + betas**2 @ self.problem.l2 / 2
+        return _or_infinite(losses @ self.weights + penalties)
+
+    def _steps(self, thetas: Array, width: float) -> Array:
+        linear, problem = self.offset + thetas @ self.design.T, self.problem
+        below, here, above = (self._losses(linear + side) for side in (-width, 0, width))
+        slopes = (above - below) / (2 * width)
+        secants = np.abs(slopes) / np.maximum(np.abs(linear - self.targets), width)
+        curvatures = np.maximum((above + below - 2 * here) / width**2, secants)
+        normal = self._normal(self.weights * curvatures)
+        gradients = (self.weights * slopes) @ self.design
+        if problem.penalised:
+            betas = self.betas(thetas)
+            near_zero = width * np.linalg.norm(self.matrix, axis=1) + np.finfo(float).tiny
+            stiffness = problem.l2 + problem.l1 / np.maximum(np.abs(betas), near_zero)
+            normal += (self.matrix.T * stiffness[:, None]) @ self.matrix
+            gradients += (stiffness * betas) @ self.matrix
+        return -_solved(normal, gradients)
+
+    def _normal(self, weights: Array) -> Array:
+        return (self.design.T * weights[:, None]) @ self.design
+
+    def _least_squares(self, weights: Array, residuals: Array) -> Array:
+        return _solved(self._normal(weights), (weights * residuals) @ self.design)
+
+
+def _solved(matrices: Array, vectors: Array) -> Array:
+    """Each system's solution, with no move where it is undetermined or has overflowed."""
+    sizes = np.trace(matrices, axis1=1, axis2=2)[:, None]
+    usable = np.isfinite(sizes) & (sizes > 0) & np.isfinite(vectors).all(axis=1, keepdims=True)
+    matrices = np.where(usable[:, None], matrices / sizes[:, None], 0)
+    vectors = np.where(usable, vectors / sizes, 0)
+    return np.linalg.solve(matrices + 1e-10 * np.eye(vectors.shape[1]), vectors[..., None])[..., 0]
