@@ -16,6 +16,8 @@ from lossopt.statistics import ROUNDING, typical_size, weighted_median
 
 TOLERANCE = 1e-6
 """The relative gap up to which a fit counts as converged."""
+VANISHED = 1e-11
+"""Of a flat model's loss. A logarithm only approaches targets of 0; a loss this small is zero."""
 
 
 class Solution(NamedTuple):
@@ -147,9 +149,10 @@ class Problem:
 
     @functools.cached_property
     def _negligible_loss(self) -> float:
-        """A loss that is lost in rounding, of the rows or of a flat model's loss."""
+        if self.link == "identity":
+            return self.rounding_loss
         flat = self.loss_when_off_by(self.flat_error_sizes[1])
-        return max(self.rounding_loss, ROUNDING * flat if np.isfinite(flat) else 0.0)
+        return max(self.rounding_loss, VANISHED * flat)
 
     def ridge(self) -> Array | None:
         """The penalties as a ridge of like stiffness, for a basis that suits the whole problem."""
