@@ -1,38 +1,21 @@
-"""Deciding what a column holds and how it is written, from all of its values."""
+"""Deciding how each column is written, from all of its values."""
 
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import polars as pl
-from msgspec import Struct
+from msgspec.structs import replace
 
-from lossopt.data.cells import UNIT, missing_numbers, parse_dates, parse_numbers
+from lossopt.data.dates import divider_of, numbering_of
+from lossopt.data.durations import two_fields_of
+from lossopt.data.kinds import holds_words, sample_values, usual_unit
 from lossopt.data.options import ReadOptions, setting
 from lossopt.data.source import POSITION, Source
+from lossopt.data.spelling import STYLES, Kind, Spelling
 from lossopt.errors import InputError
 
-Kind = Literal["number", "category", "date"]
-SAMPLE_VALUES = 10_000
-_STYLES = {"number": (".", ","), "date": ("day-first", "month-first")}
 _TEXT = pl.col("text")
-
-
-class Spelling(Struct, frozen=True, omit_defaults=True):
-    """How a column is written. `style` is its decimal mark or date order, if it shows one."""
-
-    kind: Kind
-    style: str | None = None
-    unit: str = ""
-    separator: str | None = None
-    """That of its file. A file with another one may well have another decimal mark."""
-
-    def parse(self, text: pl.Expr, style: str | None = None) -> pl.Expr:
-        style = style or self.style or _STYLES[self.kind][0]
-        if self.kind == "date":
-            return parse_dates(text, style)
-        return parse_numbers(text, style, self.unit)
 
 
 @dataclass
@@ -48,66 +31,8 @@ class _Trial:
 
     @property
     def proved(self) -> str | None:
-        fitting = [style for style in _STYLES[self.spelling.kind] if style not in self.failures]
+        fitting = [style for style in STYLES[self.spelling.kind] if style not in self.failures]
         return fitting[0] if len(fitting) == 1 else None
-
-
-def sample_values(source: Source, name: str) -> pl.Series:
-    """The column's first values that are not missing, however the table is divided."""
-    found = []
-    for piece in source.pieces:
-        found.append(piece.first_values(name, SAMPLE_VALUES))
-        if sum(map(len, found)) >= SAMPLE_VALUES:
-            break
-    return pl.concat(found).head(SAMPLE_VALUES)
-
-
-def guess_kind(sample: pl.Series) -> Kind | None:
-    """What most values look like. None for a type, such as lists, that no model can use."""
-    if sample.dtype.is_numeric():
-        return "number"
-    if sample.dtype == pl.Datetime:
-        return "date"
-    if sample.dtype != pl.String:
-        return "category" if sample.dtype in (pl.Boolean, pl.Categorical) else None
-    counts = sample.rename("text").value_counts()
-    if not counts["text"].str.contains(r"\d").any() or is_padded_code(counts["text"]):
-        return "category"
-    if _only_resembles_months(sample):
-        return "category"
-    for spelling in (Spelling("number", unit=_usual_unit(sample)), Spelling("date")):
-        readings = [spelling.parse(_TEXT, style).is_not_null() for style in _STYLES[spelling.kind]]
-        fitting = counts.filter(pl.any_horizontal(readings))
-        # By distinct values too: a column that is mostly "unknown" still holds numbers.
-        if 2 * fitting["count"].sum() >= len(sample) or 2 * len(fitting) > len(counts):
-            return spelling.kind
-    return "category"
-
-
-def _only_resembles_months(sample: pl.Series) -> bool:
-    """Seasons such as 2010/11, and days such as Jan-22 whose number changes more than the month."""
-    if not re.fullmatch(pattern := r"^(\d{4}|[A-Za-z]{3,9})[-/](\d\d)$", sample[0]):
-        return False
-    left, right = sample.str.extract_groups(pattern).struct.unnest()
-    if (years := left.cast(pl.Int64, strict=False)).has_nulls():
-        return len(left.rle()) <= len(right.rle())
-    return bool(((years + 1) % 100 == right.cast(pl.Int64)).all())
-
-
-def is_padded_code(sample: pl.Series) -> bool:
-    """Whether zeros pad the values to one width, as in 001, 02134 or 0100 UTC."""
-    if sample.dtype != pl.String or not sample.str.contains(r"^0\d\d+( \w+)?$").any():
-        return False
-    return sample.str.extract(r"^(\d+)").str.len_chars().drop_nulls().n_unique() == 1
-
-
-def _usual_unit(sample: pl.Series) -> str:
-    found = sample.str.extract_groups(UNIT).struct.unnest().select(pl.coalesce(pl.all()))
-    units = found.to_series().drop_nulls()
-    unit = str(units.mode().min() or "")
-    # One "12 approx" among plain numbers is stray text, not a unit.
-    is_word = unit[-1:].isalpha()
-    return "" if is_word and 2 * (units == unit).sum() <= len(sample) else unit
 
 
 def find_spellings(
@@ -120,35 +45,63 @@ def find_spellings(
 
     `trained` holds what an earlier file proved, when this one has to match it.
     """
-    schema, separator = source.schema, source.reading.get("separator")
-    alike = {
-        name: old
-        for name, old in (trained or {}).items()
-        if old.kind == "date" or old.separator == separator
-    }
+    schema, is_text = source.schema, source.reading["format"] == "text"
     spellings, trials = {}, {}
     for name, kind in kinds.items():
-        if kind != "category" and schema[name] == pl.String:
-            unit = _usual_unit(sample_values(source, name)) if kind == "number" else ""
-            trials[name] = _try_styles(source, name, Spelling(kind, unit=unit))
+        spelling = _first_look(source, name, kind, trained[name] if trained else None)
+        if spelling.duration or spelling.numbering:
+            unread = pl.col(name).is_not_null() & spelling.values(source, name).is_null()
+            strays = source.gather(pl.col(POSITION, name).filter(unread).head(1))
+            trial = _Trial(
+                spelling, {}, strays.cast({name: pl.String}).row(0) if len(strays) else None
+            )
+            _refuse_misfits(source, name, trial, fixed=trained is not None)
+        elif kind != "category" and schema[name] == pl.String:
+            trials[name] = _try_styles(source, name, spelling)
             _refuse_misfits(source, name, trials[name], fixed=trained is not None)
         else:
             _refuse_wrong_type(source, name, kind, schema[name])
-            shows_point = kind == "number" and schema[name].is_float()
-            is_text = source.reading["format"] == "text"
-            spellings[name] = Spelling(
-                kind, "." if shows_point and is_text else None, "", separator
-            )
+            if kind == "number" and schema[name].is_float() and is_text:
+                spelling = replace(spelling, style=".")
+        spellings[name] = spelling
 
     proved = {t.proved for t in trials.values()} | {s.style for s in spellings.values()}
-    if source.reading["format"] == "text" and any(dtype.is_float() for dtype in schema.values()):
+    if is_text and any(dtype.is_float() for dtype in schema.values()):
         proved.add(".")
     for name, trial in trials.items():
         style = trial.proved
         if style is None and trial.doubt:
+            alike = {n: old for n, old in (trained or {}).items() if _alike(old, trial.spelling)}
             style = _settle(source, name, trial, proved, options, alike)
-        spellings[name] = Spelling(trial.spelling.kind, style, trial.spelling.unit, separator)
-    return {name: spellings[name] for name in kinds}
+        spellings[name] = replace(trial.spelling, style=style)
+    return spellings
+
+
+def _first_look(source: Source, name: str, kind: Kind, trained: Spelling | None) -> Spelling:
+    """All of a spelling but its style, from the column's first values."""
+    sample = sample_values(source, name)
+    is_text = sample.dtype == pl.String
+    local_clock = trained.local_clock if trained else kind == "date" or source.has_zone(name)
+    spelling = Spelling(kind, separator=source.reading.get("separator"), local_clock=local_clock)
+    if kind == "category":
+        return replace(spelling, words=trained.words if trained else holds_words(sample))
+    if kind == "date":
+        numbering = numbering_of(name, sample)
+        if trained and sample.dtype.is_numeric():
+            numbering = numbering or trained.numbering
+        return replace(spelling, divider=divider_of(sample) if is_text else "", numbering=numbering)
+    duration = two_fields_of(sample)
+    if trained and duration and sample.dtype != pl.Duration:
+        duration = trained.duration
+    unit = usual_unit(sample) if is_text and not duration else ""
+    return replace(spelling, unit=unit, duration=duration)
+
+
+def _alike(trained: Spelling, new: Spelling) -> bool:
+    """Whether what training proved about one column says anything about another."""
+    if new.kind == "date":
+        return trained.divider in (None, new.divider)
+    return trained.separator == new.separator
 
 
 def _distinct_cells(source: Source, name: str) -> Iterator[pl.DataFrame]:
@@ -157,7 +110,7 @@ def _distinct_cells(source: Source, name: str) -> Iterator[pl.DataFrame]:
 
 
 def _try_styles(source: Source, name: str, spelling: Spelling) -> _Trial:
-    styles = _STYLES[spelling.kind]
+    styles = STYLES[spelling.kind]
     trial = _Trial(spelling, {})
     one, other = pl.col("one"), pl.col("other")
     for cells in _distinct_cells(source, name):
@@ -181,7 +134,7 @@ def _first(cells: pl.DataFrame, condition: pl.Expr) -> Any:
 
 
 def _refuse_misfits(source: Source, name: str, trial: _Trial, fixed: bool) -> None:
-    kind = trial.spelling.kind
+    kind = "time" if trial.spelling.duration else trial.spelling.kind
     if trial.stray:
         position, text = trial.stray
         choices = f"leave the line out with {setting('skip_lines')}"
@@ -224,11 +177,11 @@ def _settle(
     key = "decimal" if kind == "number" else "date_order"
     if chosen := getattr(options, key):
         return chosen
-    shown = proved.intersection(_STYLES[kind])
+    shown = proved.intersection(STYLES[kind])
     earlier = trained[name].style if name in trained else None
     if earlier and (kind == "date" or not shown or earlier in shown):
         return earlier
-    shown = shown or {spelling.style for spelling in trained.values()} & set(_STYLES[kind])
+    shown = shown or {spelling.style for spelling in trained.values()} & set(STYLES[kind])
     unit, plain = trial.spelling.unit, trial.largest_plain
     if kind == "number" and "." in text:
         # Points are decimal unless something hints at the continental style: semicolons, money,
@@ -245,29 +198,12 @@ def _settle(
         return str(shown.pop())
 
     cell = pl.DataFrame({"text": [text]})
-    values = [cell.select(trial.spelling.parse(_TEXT, style)).item() for style in _STYLES[kind]]
+    values = [cell.select(trial.spelling.parse(_TEXT, style)).item() for style in STYLES[kind]]
     one, other = (f"{v:.15g}" if kind == "number" else f"{v.day} {v:%B %Y}" for v in values)
     raise InputError(
         f"{source.locate(position, name)}: {text!r} can be read two ways. Set {setting(key)} to "
-        f"{_STYLES[kind][0]!r} for {one}, or to {_STYLES[kind][1]!r} for {other}"
+        f"{STYLES[kind][0]!r} for {one}, or to {STYLES[kind][1]!r} for {other}"
     )
-
-
-def with_types(source: Source, spellings: Mapping[str, Spelling], options: ReadOptions) -> Source:
-    """Make numbers Float64, dates Datetime and categories String."""
-    schema, markers = source.schema, missing_numbers(options)
-    types = {"number": pl.Float64(), "date": pl.Datetime("us"), "category": pl.String()}
-    typed = []
-    for name, spelling in spellings.items():
-        values = pl.col(name)
-        if spelling.kind != "category" and schema[name] == pl.String:
-            values = spelling.parse(values)
-            if spelling.kind == "number" and markers:
-                values = pl.when(~values.is_in(markers)).then(values)
-        elif spelling.kind == "category" and schema[name].is_float():
-            values = values.cast(pl.String).str.strip_suffix(".0")
-        typed.append(values.cast(types[spelling.kind]).alias(name))
-    return source.then(typed)
 
 
 def refuse_infinities(source: Source, spellings: Mapping[str, Spelling]) -> None:

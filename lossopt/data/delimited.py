@@ -1,6 +1,8 @@
 """Text files, read in blocks: by Polars where a block is regular, else row by row."""
 
+import contextlib
 import csv
+import functools
 import gzip
 import io
 import itertools
@@ -11,6 +13,7 @@ from typing import IO, Any, cast
 
 import numpy as np
 import polars as pl
+from msgspec.structs import replace
 
 from lossopt.data.cells import MISSING
 from lossopt.data.charsets import encoding_of
@@ -23,6 +26,7 @@ from lossopt.data.layout import (
     usable_rows,
     usual_width,
 )
+from lossopt.data.names import fold
 from lossopt.data.options import ReadOptions, setting
 from lossopt.data.source import POSITION
 from lossopt.errors import InputError
@@ -35,6 +39,7 @@ _DECLARED = re.compile(r'"?sep=(.)"?[ ,;\t]*\n', re.IGNORECASE)
 _WHOLE = re.compile(r"-?(0|[1-9]\d{0,17})", re.ASCII)
 _PLAIN = re.compile(r"-?(0|[1-9]\d*)?(\.\d+)?([eE][-+]?\d+)?", re.ASCII)
 _HUNDREDS = re.compile(r"-?\d{3}")
+_ALIGNED_NUMBERS = re.compile(r"(?=.*  )[-\d.? ]+")
 _COMMA_IN_NUMBER = re.compile(r",\d")
 _PERHAPS_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}|[^.]*")
 
@@ -47,9 +52,11 @@ def is_gzip(path: Path) -> bool:
 class TextFile:
     """Finds the dialect when made; `frames` then yields the rows, with their line numbers."""
 
-    def __init__(self, path: Path, options: ReadOptions, expected: Collection[str]) -> None:
+    def __init__(
+        self, path: Path, options: ReadOptions, expected: Collection[str], usual: ReadOptions
+    ) -> None:
         self.path, self.name, self.options = path, path.name, options
-        self.encoding = options.encoding or self._find_encoding()
+        self.encoding = options.encoding or self._find_encoding(usual.encoding)
         self._blocks = self._read_blocks()
         first = next(self._blocks, "").removeprefix("\ufeff")
         separator = SEPARATORS.get(options.separator or "")
@@ -58,10 +65,13 @@ class TextFile:
         self._first = first
         head = first[: _line_offset(first, (options.first_line or 1) + SAMPLE_ROWS)]
         self.separator = separator or max(
-            SEPARATORS.values(), key=lambda mark: self._fit(head, mark, expected)
+            SEPARATORS.values(), key=lambda mark: self._fit(head, mark, expected, usual)
         )
         rows = self._sample(head, self.separator)
         self.layout = find_layout(rows, options, expected, self.name)
+        if self.layout.header_line is None and len(usual.names) == len(self.layout.names):
+            named = replace(options, names=options.names or usual.names)
+            self.layout = find_layout(rows, named, expected, self.name)
         self._schema = _native_types(self.layout, self.separator, options.decimal)
 
     @property
@@ -94,12 +104,12 @@ class TextFile:
     def _open(self) -> IO[bytes]:
         return cast(IO[bytes], gzip.open(self.path)) if is_gzip(self.path) else self.path.open("rb")
 
-    def _find_encoding(self) -> str:
+    def _find_encoding(self, likely: str | None) -> str:
         with self._open() as file:
             sample = file.read(ENCODING_SAMPLE_BYTES)
         if len(sample) == ENCODING_SAMPLE_BYTES:
             sample = sample.rstrip(bytes(range(128, 256)))  # never half a character
-        if not (encoding := encoding_of(sample)):
+        if not (encoding := encoding_of(sample, likely)):
             raise InputError(
                 f"{self.name} is not text in UTF-8, UTF-16 or Windows-1252, nor Parquet or a "
                 f"workbook; if it is text, set {setting('encoding')}"
@@ -125,60 +135,56 @@ class TextFile:
                 ) from None
 
     def _sample(self, head: str, separator: str) -> list[Row]:
-        return usable_rows(list(self._rows(head, separator, 1)), self.options)
+        return usable_rows(self._rows(head, separator, 1), self.options)
 
-    def _fit(self, head: str, separator: str, expected: Collection[str]) -> tuple[bool, float]:
+    def _fit(
+        self, head: str, separator: str, expected: Collection[str], usual: ReadOptions
+    ) -> tuple[int, bool, float]:
         """How well a separator divides the rows: it shows the names, and gives equal widths."""
         try:
             rows = self._sample(head, separator)
         except InputError:
-            return False, 0
+            return 0, False, 0
         if named := naming_row(rows, expected):
             rows = rows[rows.index(named) :]
         width = len(named.cells) if named else usual_width(rows)
         if width < 2 and not named:
-            return False, 0.25
+            return 0, False, 0.25
         share = sum(len(row.cells) == width for row in rows) / len(rows)
         # Any absent mark gives one even column, and spaces also occur inside values.
-        return named is not None, share * (0.5 if separator == " " else 0.6 if width < 2 else 1)
+        share *= 0.5 if separator == " " else 0.6 if width < 2 else 1
+        if separator == "\t" and any(map(_ALIGNED_NUMBERS.fullmatch, rows[-1].cells)):
+            share *= 0.4  # the tab is only one of the gaps between columns
+        names = set(map(fold, named.cells if named else ())) & set(map(fold, expected))
+        return len(names), separator == SEPARATORS.get(usual.separator or ""), share
 
     def _rows(
         self, text: str, separator: str, first_line: int, check_quotes: bool = False
-    ) -> Iterator[Row]:
+    ) -> list[Row]:
         lines = _lines(text, separator)
         reader = _reader(lines, separator)
-        done = 0
+        rows, done = [], 0
+        limit = csv.field_size_limit(max(len(text), csv.field_size_limit()))
         try:
             for cells in reader:
                 # A stray quote swallows the rows below it, so a long record must be exact.
                 if check_quotes and reader.line_num > done + 1:
                     next(_reader(lines[done : reader.line_num], separator, strict=True))
-                yield Row(first_line + done, [cell.strip() for cell in cells or [""]])
+                rows.append(Row(first_line + done, [cell.strip() for cell in cells or [""]]))
                 done = reader.line_num
         except csv.Error as error:
             raise InputError(
                 f"{self.name}, line {first_line + done}: a quote seems to be left open ({error})"
             ) from None
+        finally:
+            csv.field_size_limit(limit)  # it is the whole process's
+        return rows
 
     def _read_regular(self, data: bytes, lines: int, first_line: int) -> pl.DataFrame | None:
         """The block as Polars reads it, if every line is one row of the right width."""
         if self.separator == " " or not self.separator.isascii() or not data or data.isspace():
             return None
-        as_text = dict.fromkeys(self._schema, pl.String)
-        # Looking for NA and its like in every cell is slow, and needless where numbers parse.
-        for schema, missing in ((self._schema, None), (self._schema, MISSING), (as_text, MISSING)):
-            try:
-                frame = pl.read_csv(
-                    data,
-                    has_header=False,
-                    separator=self.separator,
-                    schema=schema,
-                    null_values=missing and list(missing),
-                )
-                break
-            except pl.exceptions.PolarsError:
-                continue
-        else:
+        if (frame := self._parse(data)) is None:
             return None
         if frame.height != lines + (not data.endswith(b"\n")):
             return None
@@ -192,6 +198,20 @@ class TextFile:
                 return None
         positions = np.arange(first_line, first_line + frame.height, dtype=np.int64)
         return frame.with_columns(pl.Series(POSITION, positions))
+
+    def _parse(self, data: bytes) -> pl.DataFrame | None:
+        read = functools.partial(pl.read_csv, data, has_header=False, separator=self.separator)
+        # Looking for NA and its like in every cell is slow, and needless where numbers parse.
+        with contextlib.suppress(pl.exceptions.PolarsError):
+            return read(schema=self._schema)
+        with contextlib.suppress(pl.exceptions.PolarsError):
+            frame = read(schema=self._schema, null_values=list(MISSING))
+            # Polars applies the markers to every column, but among words they are levels.
+            texts = [i for i, v in enumerate(frame) if v.dtype == pl.String and v.has_nulls()]
+            return frame.with_columns(read(schema=self._schema, columns=texts)) if texts else frame
+        with contextlib.suppress(pl.exceptions.PolarsError):
+            return read(schema=dict.fromkeys(self._schema, pl.String))
+        return None
 
     def _read_by_row(self, block: str, first_line: int) -> pl.DataFrame:
         width = len(self._schema)

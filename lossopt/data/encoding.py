@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 from msgspec import Struct
 
-from lossopt.data.columns import Kind, Spelling
 from lossopt.data.names import find_column, fold
-from lossopt.data.options import DataOptions, setting
+from lossopt.data.options import DataOptions, ReadOptions, setting
+from lossopt.data.spelling import Kind, Spelling
 from lossopt.data.summary import ColumnSummary, Summary, summarise
 from lossopt.data.terms import Levels, Number, learn_terms
 from lossopt.errors import InputError
@@ -30,6 +30,8 @@ class Encoder(Struct, frozen=True):
     spellings: dict[str, Spelling]
     blocks: list[Number | Levels]
     products: list[tuple[int, int]]
+    reading: ReadOptions | None = None
+    """The options given for the training file that may suit a file to predict."""
 
     def __post_init__(self) -> None:
         # An encoder also comes from a model file, which may have been edited.
@@ -108,7 +110,10 @@ def learn_encoder(
     terms += [f"{terms[left]}*{terms[right]}" for left, right in products]
     sources += [sources[left] for left, _ in products]
     known = {name: (spellings or {}).get(name, Spelling(kind)) for name, kind in features.items()}
-    return Encoder(_distinct(terms), sources, known, blocks, products)
+    reading = ReadOptions(
+        encoding=options.encoding, separator=options.separator, names=options.names
+    )
+    return Encoder(_distinct(terms), sources, known, blocks, products, reading)
 
 
 def _pairs(interactions: bool | tuple[str, ...], names: list[str]) -> Iterable[tuple[str, ...]]:

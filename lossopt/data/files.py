@@ -10,6 +10,7 @@ import zlib
 from collections.abc import Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from urllib.parse import unquote
 
 import polars as pl
 
@@ -31,10 +32,19 @@ from lossopt.errors import InputError, listing
 STREAM_TEXT_BYTES = 500_000_000
 STREAM_CELLS = 50_000_000
 _WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_NULL_KEY = "__HIVE_DEFAULT_PARTITION__"
 
 
-def read_path(path: str | Path, options: ReadOptions, expected: Collection[str]) -> Source:
-    """`expected` are names that the table should have; they help to find its header."""
+def read_path(
+    path: str | Path,
+    options: ReadOptions,
+    expected: Collection[str],
+    usual: ReadOptions | None = None,
+) -> Source:
+    """`expected` are names that the table should have; they help to find its header.
+
+    `usual` options are preferred to others that suit a text file as well.
+    """
     path = Path(path)
     # Only a study streams: plain read options mean that the caller wants the whole table.
     streaming = options if isinstance(options, DataOptions) else DataOptions(stream=False)
@@ -46,7 +56,7 @@ def read_path(path: str | Path, options: ReadOptions, expected: Collection[str])
             return _read_parquet(path, [path], options, streaming)
         if mark in _WORKBOOK_MARKS:
             return read_workbook(path, options, expected)
-        return _read_text(TextFile(path, options, expected), streaming)
+        return _read_text(TextFile(path, options, expected, usual or ReadOptions()), streaming)
     except (*READ_ERRORS, EOFError, zlib.error) as error:
         raise unreadable(str(path), error) from None
 
@@ -56,7 +66,12 @@ def _parquet_files(path: Path) -> list[Path]:
         files = [file for file in path.rglob("*") if file.suffix.lower() in (".parquet", ".pq")]
     else:
         files = [Path(name) for name in glob.glob(str(path), recursive=True)]  # noqa: PTH207
-    files = [file for file in files if file.is_file() and not file.name.startswith(".")]
+    # Spark, Hive and Jupyter keep unfinished files and copies under such names.
+    files = [
+        file
+        for file in files
+        if file.is_file() and not any(name.startswith((".", "_")) for name in _below(path, file))
+    ]
     if not files:
         problem = "no Parquet files in this folder" if path.is_dir() else "no such file"
         raise InputError(f"{path}: {problem}")
@@ -65,6 +80,20 @@ def _parquet_files(path: Path) -> list[Path]:
             raise InputError(f"{file} is not Parquet, as each file of a folder or glob must be")
     # Part 2 comes before part 10.
     return sorted(files, key=lambda file: re.sub(r"\d+", lambda n: n[0].zfill(20), str(file)))
+
+
+def _below(path: Path, file: Path) -> tuple[str, ...]:
+    """The names that lead to a file from the given folder, or from a glob's first wildcard."""
+    if path.exists():
+        return file.parts[len(path.parts) :]
+    fixed = itertools.takewhile(lambda name: glob.escape(name) == name, path.parts)
+    return file.parts[len(list(fixed)) :]
+
+
+def _keys(path: Path, file: Path, stored: list[str]) -> dict[str, str | None]:
+    """The columns that folders such as year=2024 add, as text that is typed like any other."""
+    pairs = (map(unquote, name.split("=", 1)) for name in _below(path, file)[:-1] if "=" in name)
+    return {key: None if value == _NULL_KEY else value for key, value in pairs if key not in stored}
 
 
 def _mark(path: Path) -> bytes:
@@ -78,10 +107,12 @@ def _read_parquet(
     wholes: list[Slice] = []
     starts = [1]
     for file in files:
-        scan = scan_parquet(str(file), hive=len(files) > 1)
+        scan = scan_parquet(str(file))
         stored = scan.collect_schema().names()
         if not stored:
             raise InputError(f"{file.name} is empty")
+        keys = _keys(path, file, stored)
+        stored += keys
         names = dict(zip(stored, name_columns(stored, options, file.name), strict=True))
         if wholes and (odd := set(names.values()) ^ set(wholes[0].names.values())):
             raise InputError(
@@ -89,7 +120,7 @@ def _read_parquet(
                 f"has {listing(map(repr, sorted(odd)))}"
             )
         rows = scan.select(pl.len()).collect().item()
-        wholes.append(Slice(str(file), 0, rows, names, starts[-1], hive=len(files) > 1))
+        wholes.append(Slice(str(file), 0, rows, names, starts[-1], tuple(keys.items())))
         starts.append(starts[-1] + rows)
 
     stream, rows = streaming.stream, starts[-1] - 1

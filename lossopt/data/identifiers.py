@@ -4,8 +4,8 @@ import re
 
 import polars as pl
 
-from lossopt.data.columns import Kind
 from lossopt.data.names import NAMELESS, fold
+from lossopt.data.spelling import Kind
 
 _KEY = re.compile(r"(^|[\W_])(?i:u?id|uuid|guid)$|[a-z](Id|ID)$|^(?i:id)[\W_]")
 _COUNTER = re.compile(
@@ -28,14 +28,14 @@ def holds_keys(name: str, sample: pl.Series) -> bool:
 
 
 def _are_whole(numbers: pl.Series) -> bool:
-    return bool((numbers == numbers.floor()).all())
+    return bool(numbers.count() and (numbers == numbers.floor()).all())
 
 
 def why_left_out(
     name: str, kind: Kind, sample: pl.Series, *, leading: bool, has_header: bool
 ) -> str | None:
     """Why a column is no feature, if so. `leading`: it comes first, and other features follow."""
-    if kind == "date":
+    if kind == "date" or sample.dtype.is_temporal():
         return None
     if kind == "category":
         distinct = sample.n_unique()

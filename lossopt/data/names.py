@@ -45,7 +45,8 @@ def find_column(name: str, columns: Collection[str], where: str) -> str:
     if not fits and all(NAMELESS.fullmatch(column) for column in columns):
         raise InputError(
             f"{where}: no column {name!r}. No header was found, so the columns are "
-            f"{listing(columns)}; set {setting('names')} or {setting('header')}"
+            f"{listing(columns)}; set {setting('names')}, {setting('header')} or "
+            f"{setting('separator')}"
         )
     if not fits:
         raise InputError(f"{where}: {unknown('column', name, columns)}")
@@ -58,7 +59,8 @@ def name_columns(header: Sequence[str], options: ReadOptions, where: str) -> lis
         raise InputError(f"{where}: {len(header):,} columns pass the limit of {MAX_COLUMNS:,}")
     if options.names and len(options.names) != len(header):
         raise InputError(
-            f"{where}: {len(header)} columns, but {setting('names')} has {len(options.names)}"
+            f"{where}: {len(header)} columns, but {setting('names')} has {len(options.names)}. "
+            f"If a text file is split in the wrong places, set {setting('separator')}"
         )
     names = [
         _tidy(name) or f"column_{number}" for number, name in enumerate(options.names or header, 1)

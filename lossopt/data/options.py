@@ -2,9 +2,11 @@
 
 import codecs
 import math
+from collections.abc import Mapping, Set
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
+from msgspec.structs import force_setattr
 
 from lossopt.data.bundled import DATASETS
 from lossopt.errors import InputError, unknown
@@ -22,6 +24,17 @@ MAX_SYNTHETIC_CELLS = 100_000_000
 def setting(key: str) -> str:
     """Name a data option both ways, since a message cannot know which the reader uses."""
     return f"data.{key} (--{key.replace('_', '-')})"
+
+
+def plain(value: object) -> object:
+    """With Python's own numbers and lists in place of those of NumPy, pandas and Polars."""
+    if isinstance(value, Mapping):
+        return {plain(key): plain(item) for key, item in value.items()}
+    # Not by isinstance, since an optax optimizer is a named tuple.
+    if type(value) in (list, tuple, range) or isinstance(value, Set):
+        return [plain(item) for item in value]  # type: ignore[attr-defined]
+    convert = getattr(value, "tolist", None) or getattr(value, "to_list", None)
+    return convert() if convert and not isinstance(value, type) else value
 
 
 class Options(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -53,6 +66,9 @@ class ReadOptions(Options, frozen=True, kw_only=True):
     ] = ()
 
     def __post_init__(self) -> None:
+        # JSON has no infinity, and the text "inf" marks the same cells.
+        markers = (m if isinstance(m, str) or math.isfinite(m) else str(m) for m in self.missing)
+        force_setattr(self, "missing", tuple(markers))
         if self.encoding is not None:
             try:
                 "".encode(codecs.lookup(self.encoding).name)

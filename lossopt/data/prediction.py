@@ -17,7 +17,7 @@ def read_for_prediction(
 ) -> pl.DataFrame:
     """The encoder's columns, typed as in training, with every row in its place."""
     options, trained = read_options or ReadOptions(), encoder.spellings
-    source = open_like(path_or_frame, trained, options)
+    source = open_like(path_or_frame, trained, options, encoder.reading)
     if isinstance(path_or_frame, str | os.PathLike) and len(source.schema) > 1:
         source = _without_padding(source)
     source = typed_like(source, trained, options)

@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from lossopt.data.columns import Kind, guess_kind, is_padded_code, sample_values
 from lossopt.data.identifiers import holds_keys, why_left_out
+from lossopt.data.kinds import guess_kind, is_padded_code, sample_values
 from lossopt.data.names import NAMELESS, find_column
 from lossopt.data.options import DataOptions, setting
 from lossopt.data.source import Source
+from lossopt.data.spelling import Kind
 from lossopt.errors import InputError
 
 
@@ -20,6 +21,11 @@ class Roles:
     left_out: dict[str, str] = field(default_factory=dict)
     other_dates: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+
+    def leave_out(self, name: str, reason: str, advice: str = "") -> None:
+        self.features.pop(name, None)
+        self.left_out[name] = reason
+        self.notes.append(f"Left out {name!r} as {reason}{advice}.")
 
     @property
     def kinds(self) -> dict[str, Kind]:
@@ -50,8 +56,8 @@ def assign_roles(source: Source, options: DataOptions, target: str, keep: Sequen
     has_header = not all(NAMELESS.fullmatch(name) for name in names)
     for name in others:
         sample = sample_values(source, name)
-        kind = "category" if name in categorical else guess_kind(sample)
-        reason = None
+        kind = "category" if name in categorical else guess_kind(name, sample)
+        reason, advice = None, ""
         if name in ignored or (options.features is not None and name not in asked):
             reason = "ignored"
         elif sample.is_empty():
@@ -64,9 +70,7 @@ def assign_roles(source: Source, options: DataOptions, target: str, keep: Sequen
             if name in kept and kind != "date":
                 reason = "the split column"
             if reason:
-                roles.notes.append(
-                    f"Left out {name!r} as {reason}; list it in {setting('features')} to use it."
-                )
+                advice = f"; list it in {setting('features')} to use it"
             elif is_padded_code(sample) or (kind == "number" and holds_keys(name, sample)):
                 kind = "category"
                 roles.notes.append(f"Read {name!r} as a category, since its numbers are labels.")
@@ -75,8 +79,10 @@ def assign_roles(source: Source, options: DataOptions, target: str, keep: Sequen
             roles.features[name] = kind
         elif name in asked:
             raise InputError(f"{source.name}: column {name!r} cannot be a feature ({reason})")
+        elif reason == "ignored":
+            roles.left_out[name] = reason
         elif not (reason == "empty" and NAMELESS.fullmatch(name)):
-            roles.left_out[name] = str(reason)
+            roles.leave_out(name, str(reason), advice)
         if name in kept:
             roles.kept[name] = kind or "category"
         elif reason == "ignored" and kind == "date":

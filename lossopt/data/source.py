@@ -1,20 +1,27 @@
 """A table as it was stored, before any column has been given a kind."""
 
 import dataclasses
+import functools
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import polars as pl
 
-from lossopt.data.cells import missing_numbers, missing_texts
+from lossopt.data.cells import MISSING, missing_numbers
 from lossopt.data.options import ReadOptions
+from lossopt.data.periods import period_starts
 from lossopt.errors import InputError
 
 # Every row carries its line in a text file, or its number from 1 elsewhere.
 POSITION = "\tposition"
 READ_ERRORS = (OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException)
+
+
+def in_utc(name: str) -> str:
+    """The hidden column that holds the same times in UTC. No name of a user's has a tab."""
+    return f"\tUTC {name}"
 
 
 class Slice(NamedTuple):
@@ -25,10 +32,12 @@ class Slice(NamedTuple):
     rows: int
     names: dict[str, str]
     position: int | None = None
-    hive: bool = False
+    keys: tuple[tuple[str, str | None], ...] = ()
+    """The columns that folders such as year=2024 add."""
 
     def scan(self) -> pl.LazyFrame:
-        rows = scan_parquet(self.path, self.hive)
+        rows = scan_parquet(self.path)
+        rows = rows.with_columns(pl.lit(value, pl.String).alias(key) for key, value in self.keys)
         rows = rows.slice(self.offset, self.rows).rename(self.names)
         if self.position is None:
             return rows
@@ -37,9 +46,9 @@ class Slice(NamedTuple):
         )
 
 
-def scan_parquet(path: str, hive: bool) -> pl.LazyFrame:
-    """With `hive`, a folder named year=2024 adds a column."""
-    return pl.scan_parquet(path, glob=False, hive_partitioning=hive)
+def scan_parquet(path: str) -> pl.LazyFrame:
+    # Polars would take keys from the folders above the table too, and drop their leading zeros.
+    return pl.scan_parquet(path, glob=False, hive_partitioning=False)
 
 
 @dataclass(frozen=True)
@@ -64,10 +73,13 @@ class Piece:
         return Piece(self.stored, (*self.steps, step))
 
     def first_values(self, name: str, count: int) -> pl.Series:
-        """The first values of a column that are not missing."""
-        if isinstance(self.stored, pl.DataFrame):  # a query would cost more than the work
-            return self.stored[name].drop_nulls().head(count)
-        return self.select(pl.col(name).drop_nulls().head(count)).to_series()
+        """The first values of a column, without nulls or NA and its like."""
+        # In memory, a query would cost more than the work.
+        frame = self.stored if isinstance(self.stored, pl.DataFrame) else self.select(pl.col(name))
+        values = frame[name].drop_nulls()
+        if values.dtype == pl.String and values.head(count).is_in(MISSING).any():
+            values = values.filter(~values.is_in(MISSING))
+        return values.head(count)
 
     def select(self, *expressions: pl.Expr) -> pl.DataFrame:
         if isinstance(self.stored, pl.DataFrame):
@@ -109,10 +121,16 @@ class Source:
     reading: dict[str, Any]
     notes: list[str] = field(default_factory=list)
 
-    @property
+    @functools.cached_property
+    def _stored_schema(self) -> pl.Schema:
+        return self.pieces[0].scan().collect_schema()
+
+    @functools.cached_property
     def schema(self) -> dict[str, pl.DataType]:
-        schema = self.pieces[0].scan().collect_schema()
-        return {name: dtype for name, dtype in schema.items() if name != POSITION}
+        return {name: dtype for name, dtype in self._stored_schema.items() if "\t" not in name}
+
+    def has_zone(self, name: str) -> bool:
+        return in_utc(name) in self._stored_schema
 
     def then(self, step: list[pl.Expr] | pl.Expr) -> "Source":
         return dataclasses.replace(self, pieces=[piece.then(step) for piece in self.pieces])
@@ -125,27 +143,44 @@ class Source:
         return pl.concat(self.each(*expressions))
 
     def tidied(self, options: ReadOptions) -> "Source":
-        """With few types, no outer spaces, and null for every way of writing "missing"."""
-        texts, numbers = missing_texts(options), missing_numbers(options)
+        """With few types, no outer spaces, and null for empty cells and the user's markers."""
+        texts = [value.strip() for value in options.missing if isinstance(value, str)]
+        if self.reading["format"] in ("text", "workbook"):  # these have no null of their own
+            texts.append("")
+        numbers = missing_numbers(options)
         tidy = [_tidy(name, dtype, texts, numbers) for name, dtype in self.schema.items()]
+        tidy += [
+            _clock(pl.col(name).dt.convert_time_zone("UTC")).alias(in_utc(name))
+            for name, dtype in self.schema.items()
+            if isinstance(dtype, pl.Datetime) and dtype.time_zone
+        ]
         source = self.then(tidy)
         if options.skip_lines:
             source = source.then(~pl.col(POSITION).is_in(options.skip_lines))
         return source
 
+    def with_gaps(self, names: Iterable[str]) -> "Source":
+        """With null for NA and its like in these columns."""
+        texts = [pl.col(name) for name in names if self.schema[name] in (pl.String, pl.Categorical)]
+        gaps = [pl.when(~text.cast(pl.String).is_in(MISSING)).then(text) for text in texts]
+        return self.then(gaps) if gaps else self
+
+
+def _clock(times: pl.Expr) -> pl.Expr:
+    return times.dt.replace_time_zone(None).cast(pl.Datetime("us"))
+
 
 def _tidy(name: str, dtype: pl.DataType, texts: list[str], numbers: list[float]) -> pl.Expr:
     values = pl.col(name)
     if dtype in (pl.String, pl.Categorical, pl.Enum, pl.Time, pl.Null):
-        values = values.cast(pl.String).str.strip_chars().replace(texts, None)
+        values = values.cast(pl.String).str.strip_chars()
+        values = values.replace(texts, None) if texts else values
         # A declared category stays one, even if its levels look like numbers.
         return values.cast(pl.Categorical) if dtype in (pl.Categorical, pl.Enum) else values
     if dtype in (pl.Date, pl.Datetime):
-        if isinstance(dtype, pl.Datetime) and dtype.time_zone:
-            values = values.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-        return values.cast(pl.Datetime("us"))
-    if dtype == pl.Duration:
-        return values.dt.total_microseconds() / 1e6
+        return _clock(values) if dtype == pl.Datetime else values.cast(pl.Datetime("us"))
+    if isinstance(dtype, pl.Extension) and dtype.ext_name() == "pandas.period":
+        return period_starts(name, dtype)
     if dtype.is_numeric() and not dtype.is_integer():
         values = values.cast(pl.Float64).fill_nan(None)
     if dtype.is_numeric() and numbers:

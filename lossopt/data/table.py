@@ -1,5 +1,6 @@
 """The table that a study runs on: typed columns, usable rows, and how they were read."""
 
+import os
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,21 +10,18 @@ import polars as pl
 from msgspec.structs import replace
 
 from lossopt.data.bundled import DATASETS, load_dataset
-from lossopt.data.cells import parse_dates
-from lossopt.data.columns import (
-    SAMPLE_VALUES,
-    Kind,
-    Spelling,
-    find_spellings,
-    refuse_infinities,
-    with_types,
-)
+from lossopt.data.columns import find_spellings, refuse_infinities
+from lossopt.data.dates import parse_dates
+from lossopt.data.files import read_path
 from lossopt.data.frames import read_frame
-from lossopt.data.matching import open_like, open_table, typed_like
+from lossopt.data.kinds import SAMPLE_VALUES, holds_words, sample_values
+from lossopt.data.matching import open_like, typed_like
 from lossopt.data.names import find_column
 from lossopt.data.options import DataOptions, DateOrder, setting
+from lossopt.data.review import review_categories, spelling_notes
 from lossopt.data.roles import Roles, assign_roles
-from lossopt.data.source import POSITION, Piece, Places, Source
+from lossopt.data.source import POSITION, Piece, Places, Source, in_utc
+from lossopt.data.spelling import Kind, Spelling, with_types
 from lossopt.data.synthetic import generate
 from lossopt.data.totals import find_totals
 from lossopt.errors import InputError
@@ -60,11 +58,17 @@ class Table:
     sorted_dates: dict[str, bool]
     """Each date column that runs one way, and whether that is from old to new."""
     places: list[Places]
+    timelines: tuple[str, ...] = ()
+    """The date columns kept for a split."""
 
     def column(self, name: str) -> pl.Series:
-        """A whole column: the target, the weight, a feature or one that was asked to be kept."""
+        """A whole column: the target, the weight, a feature or one that was asked to be kept.
+
+        Kept dates are in UTC, since a clock runs backwards when its offset changes.
+        """
         name = find_column(name, self.parts[0].columns, self.name)
-        return pl.concat([part.load([name]).to_series() for part in self.parts])
+        stored = in_utc(name) if name in self.timelines else name
+        return pl.concat([part.load([stored]).to_series() for part in self.parts]).rename(name)
 
     def locate(self, row: int) -> str:
         """Where a row, counted from 0 among those used, stands in its file."""
@@ -80,12 +84,22 @@ def load_table(
     source, wanted, truth = _open(options, seed, frame)
     target = find_column(wanted, source.schema, f"{source.name}, {setting('target')}")
     dropped: dict[str, int] = {}
-    source = _without_totals(_with_target(source, target, dropped), target, options, dropped)
+    source = _with_target(source.with_gaps([target]), target, dropped)
+    source = _without_totals(source, target, options, dropped)
     roles = assign_roles(source, options, target, keep)
+    source = source.with_gaps(
+        name
+        for name, kind in roles.kinds.items()
+        if name != target and not (kind == "category" and holds_words(sample_values(source, name)))
+    )
     spellings = find_spellings(source, roles.kinds, options)
-    sources = [with_types(source, spellings, options)]
+    timelines = tuple(name for name, kind in roles.kept.items() if kind == "date")
+    sources = [with_types(source, spellings, options, timelines)]
+    review_categories(sources[0], roles, options)
+    spellings = {name: spellings[name] for name in roles.kinds}
     if options.test_path is not None:
-        sources.append(_read_test_file(options, spellings, target, dropped))
+        test = _read_test_file(options, spellings, target, dropped)
+        sources.append(typed_like(test, spellings, options, timelines))
     if options.missing:
         # A marker such as -200 is recognised in "-200,0" only once that is a number.
         sources = [_with_target(each, target, dropped) for each in sources]
@@ -94,7 +108,7 @@ def load_table(
         _check_weights(each, roles.weight)
     _check_target_varies(sources[0], target)
 
-    parts = _parts(sources, tuple(spellings))
+    parts = _parts(sources, tuple(spellings), timelines)
     return Table(
         name=source.name,
         target=target,
@@ -105,12 +119,13 @@ def load_table(
         test_rows=sum(map(_count_rows, sources[1:])),
         dropped=dropped,
         left_out=roles.left_out,
-        notes=[*source.notes, *roles.notes, *_unit_notes(spellings)],
+        notes=[*source.notes, *roles.notes, *spelling_notes(spellings)],
         reading=source.reading | _styles(spellings) | {"streamed": len(source.pieces) > 1},
         truth=truth,
         parts=parts,
-        sorted_dates=_sorted_dates(sources[0], roles),
+        sorted_dates=_sorted_dates(source, roles),
         places=[each.locate for each in sources],
+        timelines=timelines,
     )
 
 
@@ -128,9 +143,12 @@ def _open(
         raise InputError("data needs one of path, dataset or synthetic; or from Python, table=")
     if target is None:
         raise InputError(f"name the column to predict with {setting('target')}")
-    if name is not None:
-        return read_frame(frame, options, name).tidied(options), target, truth
-    return open_table(options.path if frame is None else frame, options, [target]), target, None
+    given = options.path if frame is None else frame
+    if isinstance(given, str | os.PathLike):
+        source = read_path(os.fspath(given), options, [target])
+    else:
+        source = read_frame(given, options, name or "the table")
+    return source.tidied(options), target, truth
 
 
 def _read_test_file(
@@ -139,8 +157,7 @@ def _read_test_file(
     # Line numbers and the sheet describe the training file only.
     options = replace(options, first_line=None, skip_lines=(), sheet=None)
     source = open_like(options.test_path, spellings, options)
-    source = _without_totals(_with_target(source, target, dropped), target, options, dropped)
-    return typed_like(source, spellings, options)
+    return _without_totals(_with_target(source, target, dropped), target, options, dropped)
 
 
 def _count_rows(source: Source) -> int:
@@ -205,10 +222,10 @@ def _check_target_varies(source: Source, target: str) -> None:
         )
 
 
-def _parts(sources: list[Source], columns: tuple[str, ...]) -> list[Part]:
+def _parts(sources: list[Source], columns: tuple[str, ...], timelines: Sequence[str]) -> list[Part]:
     pieces = [piece for source in sources for piece in source.pieces]
     if all(isinstance(piece.stored, pl.DataFrame) for piece in pieces):
-        wanted = [*map(pl.col, columns), pl.col(POSITION)]
+        wanted = [pl.col(name) for name in (*columns, *map(in_utc, timelines), POSITION)]
         pieces = [Piece(pl.concat([piece.select(*wanted) for piece in pieces]))]
     parts, start = [], 0
     for piece in pieces:
@@ -222,11 +239,13 @@ def _sorted_dates(source: Source, roles: Roles) -> dict[str, bool]:
     """The date columns, used or not, that run one way through the first rows."""
     schema, found = source.schema, {}
     for name in [*(n for n, kind in roles.kinds.items() if kind == "date"), *roles.other_dates]:
-        changes = pl.col(name).drop_nulls().rle().struct.field("value").head(SAMPLE_VALUES)
+        times = pl.col(in_utc(name) if source.has_zone(name) else name)
+        changes = times.drop_nulls().rle().struct.field("value").head(SAMPLE_VALUES)
         first = source.pieces[0].select(changes)
         readings = [pl.first()]
         if schema[name] == pl.String:
-            readings = [parse_dates(pl.first(), order) for order in get_args(DateOrder)]
+            readings = [parse_dates(pl.first(), order, utc=True) for order in get_args(DateOrder)]
+            readings.append(pl.first().cast(pl.Float64, strict=False))
         for reading in readings:
             dates = first.select(reading).to_series().drop_nulls()
             if dates.n_unique() > 2 and (dates.is_sorted() or dates.is_sorted(descending=True)):
@@ -241,11 +260,3 @@ def _styles(spellings: dict[str, Spelling]) -> dict[str, str]:
         if shown := {s.style for s in spellings.values() if s.kind == kind and s.style}:
             styles[key] = shown.pop() if len(shown) == 1 else "by column"
     return styles
-
-
-def _unit_notes(spellings: dict[str, Spelling]) -> list[str]:
-    return [
-        f"Read {name!r} as numbers in {spelling.unit}, as written."
-        for name, spelling in spellings.items()
-        if spelling.unit
-    ]

@@ -1,5 +1,6 @@
 """The ways in which one source column becomes columns of a design matrix."""
 
+import math
 import re
 from collections import Counter
 
@@ -19,6 +20,8 @@ DAYS_A_YEAR = 365.25
 MISSING_LEVEL, OTHER_LEVEL = "Missing", "Other"
 # A calendar effect can be told from the trend once its cycle has come round twice.
 _DAYS_NEEDED = {"month": 700, "weekday": 13, "hour": 1.9}
+# Of float64's 16. A solver that forms X'X loses twice as many as the powers do.
+_DIGITS_TO_SPARE = 5
 
 
 class Number(Struct, frozen=True, tag="number"):
@@ -31,10 +34,13 @@ class Number(Struct, frozen=True, tag="number"):
     degree: int = 1
     indicator: bool = False
     is_date: bool = False
+    centre: float = 0.0
+    """Taken from the number before it is raised to a power."""
 
     def labels(self) -> list[str]:
         name = f"{self.source} (years)" if self.is_date else self.source
-        powers = [f"{name}^{power}" for power in range(2, self.degree + 1)]
+        base = f"({name}{-self.centre:+.15g})" if self.centre else name
+        powers = [f"{base}^{power}" for power in range(2, self.degree + 1)]
         return [name, *powers, *([f"{self.source} is missing"] if self.indicator else [])]
 
     def prepare(self, values: pl.Series) -> np.ndarray:
@@ -46,7 +52,7 @@ class Number(Struct, frozen=True, tag="number"):
             values = np.where(gaps, self.mean, values)
         out[:, 0] = (values - self.low) / DAYS_A_YEAR if self.is_date else values
         for power in range(2, self.degree + 1):
-            out[:, power - 1] = out[:, 0] ** power
+            out[:, power - 1] = (values - self.centre) ** power
         if self.indicator:
             out[:, -1] = gaps
 
@@ -137,22 +143,37 @@ def learn_terms(name: str, kind: str, seen: ColumnSummary, degree: int) -> list[
     if not seen.present:
         return []
     if kind == "category":
-        return [_learn_levels(name, seen.counts["level"], seen.missing)]
+        return [learn_levels(name, seen.counts["level"], seen.missing)]
     # Rounding must not move the mean of a constant column off that constant.
     mean = min(max(seen.total / seen.present, seen.low), seen.high)
     is_date = kind == "date"
+    degree = 1 if is_date else degree
+    centre = _centre(mean, seen.low, seen.high, degree)
     terms: list[Number | Levels] = [
-        Number(name, mean, seen.low, seen.high, 1 if is_date else degree, seen.missing > 0, is_date)
+        Number(name, mean, seen.low, seen.high, degree, seen.missing > 0, is_date, centre)
     ]
     for field, days in _DAYS_NEEDED.items() if is_date else ():
         # Monthly figures are stamped on a first or last day, whose weekday means nothing.
         monthly = field == "weekday" and len(seen.counts["day"]) <= 4
         if seen.high - seen.low >= days and not monthly:
-            terms.append(_learn_levels(name, seen.counts[field], 0, field))
+            terms.append(learn_levels(name, seen.counts[field], 0, field))
     return terms
 
 
-def _learn_levels(
+def _centre(mean: float, low: float, high: float, degree: int) -> float:
+    """A round number amid the values, if their raw powers are too alike to tell apart; else 0."""
+    radius, middle = high / 2 - low / 2, high / 2 + low / 2
+    if degree == 1 or not radius:
+        return 0.0
+    # By Chebyshev, lower powers can match x^degree to within about (radius / 2)^degree.
+    if degree * math.log10(2 * (max(-low, high) / radius)) < _DIGITS_TO_SPARE:
+        return 0.0
+    # The middle is the steadier from fold to fold, but skewed values lie far from it.
+    centre = middle if abs(middle - mean) < radius / 4 else mean
+    return round(centre, 1 - math.floor(math.log10(radius)))
+
+
+def learn_levels(
     name: str, spellings: Counter[str], missing: int, calendar: str | None = None
 ) -> Levels:
     counts: Counter[str] = Counter()

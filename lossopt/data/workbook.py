@@ -1,6 +1,8 @@
 """Excel workbooks."""
 
+import io
 import logging
+import re
 import zipfile
 from collections.abc import Collection
 from pathlib import Path
@@ -17,20 +19,40 @@ from lossopt.errors import InputError, listing, unknown
 
 # Otherwise it reports each empty column on the terminal.
 logging.getLogger("fastexcel").addHandler(logging.NullHandler())
+_ERROR_CELL = re.compile(rb'( t="e"[^>/]*>(?:<f[^>]*/>|<f[^>]*>[^<]*</f>)?<v>)[^<]*')
 
 
 def read_workbook(path: Path, options: ReadOptions, expected: Collection[str]) -> Source:
     try:
         require_readable(path)
-        return _read(fastexcel.read_excel(path.read_bytes()), path.name, options, expected)
+        try:
+            return _read(fastexcel.read_excel(path.read_bytes()), path.name, options, expected)
+        except (fastexcel.CalamineError, fastexcel.CalamineCellError):
+            if not zipfile.is_zipfile(path):
+                raise
+        return _read(fastexcel.read_excel(_with_plain_errors(path)), path.name, options, expected)
     except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
         raise unreadable(f"{path.name} as a workbook", error) from None
+
+
+def _with_plain_errors(path: Path) -> bytes:
+    """The workbook with #N/A in every error cell, since fastexcel stops at #NAME? or #SPILL!."""
+    with zipfile.ZipFile(path) as book, zipfile.ZipFile(copy := io.BytesIO(), "w") as mended:
+        for name in book.namelist():
+            mended.writestr(name, _ERROR_CELL.sub(rb"\1#N/A", book.read(name)))
+    return copy.getvalue()
 
 
 def _read(
     book: fastexcel.ExcelReader, file: str, options: ReadOptions, expected: Collection[str]
 ) -> Source:
-    heads = {sheet: _head(book, sheet, options) for sheet in _sheets(book, file, options)}
+    rows = (options.first_line or 1) + SAMPLE_ROWS
+    tops = [
+        book.load_sheet(sheet, header_row=None, skip_rows=0, n_rows=rows, dtypes="string")
+        for sheet in _sheets(book, file, options)
+    ]
+    tops.sort(key=lambda top: top.visible != "visible")
+    heads = {top.name: _rows(top, options) for top in tops}
     sheet = max(heads, key=lambda s: (naming_row(heads[s], expected) is not None, bool(heads[s])))
     layout = find_layout(heads[sheet], options, expected, file)
     if not layout.body:
@@ -64,9 +86,7 @@ def _sheets(book: fastexcel.ExcelReader, file: str, options: ReadOptions) -> lis
     return [choices[key]]
 
 
-def _head(book: fastexcel.ExcelReader, sheet: str, options: ReadOptions) -> list[Row]:
-    rows = (options.first_line or 1) + SAMPLE_ROWS
-    head = book.load_sheet(sheet, header_row=None, skip_rows=0, n_rows=rows, dtypes="string")
+def _rows(head: fastexcel.ExcelSheet, options: ReadOptions) -> list[Row]:
     cells = ([(cell or "").strip() for cell in row] for row in head.to_polars().iter_rows())
     return usable_rows([Row(line, row) for line, row in enumerate(cells, 1)], options)
 

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, inspect
 
-from lossopt.data.options import DataOptions, Options, SplitOptions
+from lossopt.data.options import DataOptions, Options, SplitOptions, plain
 from lossopt.errors import unknown
 from lossopt.study import candidates, document
 from lossopt.study.document import Document, Place
@@ -36,7 +36,7 @@ def load(
 ) -> Config:
     """The config in a YAML file or a mapping, after the assignments in `settings`."""
     if isinstance(source, Mapping):
-        text, folder = Document(dict(source)), Path()
+        text, folder = Document(plain(source)), Path()
     else:
         text, folder = document.read(Path(source)), Path(source).parent
     if not isinstance(text.values, dict):
@@ -108,6 +108,6 @@ def _in_plain_words(problem: str) -> str:
         " | null": "",
         "Expected": "expected",
     }
-    for technical, plain in words.items():
-        problem = problem.replace(technical, plain)
+    for technical, everyday in words.items():
+        problem = problem.replace(technical, everyday)
     return problem

@@ -117,7 +117,7 @@ def test_names_match_leniently_where_one_fits(load):
 
 def test_names_are_never_patterns(load):
     names = ["*", "^a.*$", "<script>", "text", "count"]
-    text = ",".join(names) + ',y\n"1,5",a,3,b,2020-01-13,1\n"2,5",b,4,b,2020-01-14,2\n'
+    text = ",".join(names) + ',y\n"1,5",a,3,b,2020-01-13,1\n"2,5",b,4,c,2020-01-14,2\n'
     table = load(text)
     assert list(table.features) == ["'*'", "'^a.*$'", *names[2:]]
     assert table.column("*").to_list() == [1.5, 2.5]
@@ -156,7 +156,8 @@ def test_late_thousands_in_a_continental_file(load):
         ("2017/12/01", "2017/12/13"),
         ("1 Dec 2017", "13 December 2017"),
         ('"Dec 1, 2017 12:00 AM"', '"Dec 13, 2017 12:00 AM"'),
-        ("2017-12-01T05:30:00+05:30", "2017-12-12T23:00:00-0100"),
+        ("2017-12-01T00:00:00+05:30", "2017-12-13T00:00:00-0100"),
+        ("20171201T000000", "20171213T000000Z"),
     ],
 )
 def test_dates(load, cells):
@@ -293,7 +294,7 @@ table = load_table(DataOptions(target="y"), 0, frame)
 print(*table.features.values(), *table.parts[0].load().row(1), "jax" in sys.modules)
 """
     printed = subprocess.check_output([sys.executable, "-c", script], text=True)
-    assert printed == "date number category category 2020-01-01 15:00:00 None None 8 2.0 False\n"
+    assert printed == "date number category category 2020-01-02 00:00:00 None None 8 2.0 False\n"
 
 
 def test_random_dialects_give_back_what_was_written(load):
@@ -303,7 +304,7 @@ def test_random_dialects_give_back_what_was_written(load):
         rows = rng.randint(4, 12)
         written = {
             "x": [round(rng.uniform(-5e3, 5e3), 2) for _ in range(rows)],
-            "c": rng.choices(rng.sample(words, 2), k=rows),
+            "c": (rng.sample(words, 2) * rows)[:rows],
             "y": [round(rng.uniform(-9, 9), 4) for _ in range(rows)],
         }
         text = pd.DataFrame(written).to_csv(
