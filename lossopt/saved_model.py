@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from lossopt.data.encoding import Encoder
 from lossopt.data.options import ReadOptions
@@ -56,11 +57,12 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
 
     def predict_and_audit(self, table: Any, **reading: Any) -> tuple[np.ndarray, list[str]]:
         """The predictions, and sentences that count unseen categories and far-out values."""
-        try:
-            missing = (*self.missing, *reading.get("missing", ()))
-            options = msgspec.convert(reading | {"missing": missing}, ReadOptions)
-        except msgspec.ValidationError as error:
-            raise InputError(str(error)) from None
+        options = ReadOptions()
+        if reading:
+            from lossopt.study.config import read_options  # slow to import, and seldom needed
+
+            options = read_options(reading)
+        options = replace(options, missing=(*self.missing, *options.missing))
         frame = read_for_prediction(table, self.encoder, options)
         beta = np.array([[self.intercept, *self.coef]])
         model = Models(beta, [self.link], safeguards(self.limits, self.encoder))

@@ -2,7 +2,6 @@
 
 import codecs
 import math
-from collections.abc import Mapping, Set
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
@@ -24,17 +23,6 @@ MAX_SYNTHETIC_CELLS = 100_000_000
 def setting(key: str) -> str:
     """Name a data option both ways, since a message cannot know which the reader uses."""
     return f"data.{key} (--{key.replace('_', '-')})"
-
-
-def plain(value: object) -> object:
-    """With Python's own numbers and lists in place of those of NumPy, pandas and Polars."""
-    if isinstance(value, Mapping):
-        return {plain(key): plain(item) for key, item in value.items()}
-    # Not by isinstance, since an optax optimizer is a named tuple.
-    if type(value) in (list, tuple, range) or isinstance(value, Set):
-        return [plain(item) for item in value]  # type: ignore[attr-defined]
-    convert = getattr(value, "tolist", None) or getattr(value, "to_list", None)
-    return convert() if convert and not isinstance(value, type) else value
 
 
 class Options(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

@@ -2,18 +2,19 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 from msgspec import Meta, inspect
 
-from lossopt.data.options import DataOptions, Options, SplitOptions, plain
+from lossopt.data.options import DataOptions, Options, ReadOptions, SplitOptions
 from lossopt.errors import unknown
 from lossopt.study import candidates, document
 from lossopt.study.document import Document, Place
 
+Section = TypeVar("Section", bound=Options)
 Entries = Annotated[tuple[Any, ...], Meta(min_length=1)]
 
 
@@ -36,7 +37,7 @@ def load(
 ) -> Config:
     """The config in a YAML file or a mapping, after the assignments in `settings`."""
     if isinstance(source, Mapping):
-        text, folder = Document(plain(source)), Path()
+        text, folder = Document(_plain(source)), Path()
     else:
         text, folder = document.read(Path(source)), Path(source).parent
     if not isinstance(text.values, dict):
@@ -49,16 +50,36 @@ def load(
     _anchor_paths(text.values, Path())
     if isinstance(text.values.get("split"), str):
         text.values["split"] = {"kind": text.values["split"]}
-    try:
-        config = msgspec.convert(_tidied(text, text.values, inspect.type_info(Config), ()), Config)
-    except msgspec.ValidationError as error:
-        problem, _, at = str(error).partition(" - at `$")
-        place = tuple(int(part) if part.isdecimal() else part for part in re.findall(r"\w+", at))
-        raise text.error(place, _in_plain_words(problem)) from None
+    config = _converted(text, Config)
     candidates.of_config(config.losses or ("mse",), config.solver, text)
     candidates.metrics_of(config.metrics or (), ("metrics",), text)
     candidates.metrics_of([config.metric or "mse"], ("metric",), text)
     return config
+
+
+def read_options(given: Mapping[str, Any]) -> ReadOptions:
+    """Options for reading a file, taken just as a config's `data` section takes them."""
+    return _converted(Document(_plain(given)), ReadOptions)
+
+
+def _converted(text: Document, kind: type[Section]) -> Section:
+    try:
+        return msgspec.convert(_tidied(text, text.values, inspect.type_info(kind), ()), kind)
+    except msgspec.ValidationError as error:
+        problem, _, at = str(error).partition(" - at `$")
+        place = tuple(int(part) if part.isdecimal() else part for part in re.findall(r"\w+", at))
+        raise text.error(place, _in_plain_words(problem)) from None
+
+
+def _plain(value: object) -> object:
+    """With Python's own numbers and lists in place of those of NumPy, pandas and Polars."""
+    if isinstance(value, Mapping):
+        return {_plain(key): _plain(item) for key, item in value.items()}
+    # Not by isinstance, since an optax optimizer is a named tuple.
+    if type(value) in (list, tuple, range) or isinstance(value, Set):
+        return [_plain(item) for item in value]  # type: ignore[attr-defined]
+    convert = getattr(value, "tolist", None) or getattr(value, "to_list", None)
+    return convert() if convert and not isinstance(value, type) else value
 
 
 def _anchor_paths(values: dict[str, Any], folder: Path) -> None:
@@ -108,6 +129,6 @@ def _in_plain_words(problem: str) -> str:
         " | null": "",
         "Expected": "expected",
     }
-    for technical, everyday in words.items():
-        problem = problem.replace(technical, everyday)
+    for technical, plain in words.items():
+        problem = problem.replace(technical, plain)
     return problem
