@@ -5,10 +5,10 @@ import hashlib
 import itertools
 import json
 import shutil
-import tempfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from lossopt.atomic import staged
 from lossopt.errors import InputError, listing
 
 MANIFEST = ".lossopt-files.json"
@@ -38,6 +38,11 @@ def require_free(folder: Path, names: Iterable[str]) -> None:
         raise InputError(
             f"{blocked[0]} is a file, and the results need a folder there; choose another --out"
         )
+    if taken and not ours and (folder / MANIFEST).exists():
+        raise InputError(
+            f"{folder / MANIFEST} is damaged, so lossopt cannot tell whether it wrote "
+            f"{listing(taken)}; remove what may be replaced, or choose another --out"
+        )
     if taken:
         raise InputError(
             f"{folder} holds files that lossopt did not write ({listing(taken)}); choose another "
@@ -56,16 +61,13 @@ def write(folder: Path, files: Mapping[str, bytes], replacing: tuple[str, ...] =
         name: digest for name, digest in _manifest(folder).items() if not name.startswith(replacing)
     }
     manifest = kept | {name: _digest(data) for name, data in files.items()}
-    folder.mkdir(parents=True, exist_ok=True)
-    aside = Path(tempfile.mkdtemp(prefix=".lossopt-writing-", dir=folder))
     try:
-        for name, data in {**files, MANIFEST: json.dumps(manifest, indent=1).encode()}.items():
-            (aside / name).parent.mkdir(exist_ok=True)
-            (aside / name).write_bytes(data)
-        aside.rename(folder / _READY)
+        with staged(folder / _READY) as draft:
+            for name, data in {**files, MANIFEST: json.dumps(manifest, indent=1).encode()}.items():
+                (draft / name).parent.mkdir(parents=True, exist_ok=True)
+                (draft / name).write_bytes(data)
         finish(folder)
-    finally:
-        shutil.rmtree(aside, ignore_errors=True)
+    finally:  # even after Ctrl-C, a move that has begun is completed
         finish(folder)
 
 
@@ -91,6 +93,11 @@ def finish(folder: Path) -> None:
                 path.unlink(missing_ok=True)
         (ready / MANIFEST).replace(folder / MANIFEST)
     shutil.rmtree(ready, ignore_errors=True)
+
+
+def is_unchanged(folder: Path, name: str, data: bytes) -> bool:
+    """Whether `data` is known to be what lossopt wrote to this file."""
+    return _manifest(folder).get(name) == _digest(data)
 
 
 def _manifest(folder: Path) -> dict[str, str]:

@@ -1,12 +1,16 @@
 """What a study returns: its tables, which can show, save and reload themselves."""
 
 import os
+import sys
+import warnings
 from pathlib import Path
+from types import ModuleType
 from typing import Self
 
-from lossopt import folder, storage
+from lossopt import folder, forks, storage
 from lossopt.errors import InputError, unknown
-from lossopt.report import scoreboard, terminal
+from lossopt.report import scoreboard, stand_ins, terminal
+from lossopt.report.backend import load_matplotlib
 from lossopt.study.record import Record
 
 
@@ -33,22 +37,39 @@ class Results(Record):
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """The results in a folder."""
+        forks.require_polars()
         return cls(**storage.read(Path(path)))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a results folder, with its report."""
-        folder.write(Path(path), storage.files(self) | self.report_files())
+        """Write a results folder. If its report cannot be drawn, write the rest and warn."""
+        files = storage.files(self)
+        try:
+            report = self.report_files()
+        except Exception as error:  # the tables and models took far longer, and do not need it
+            folder.write(Path(path), files)
+            warnings.warn(
+                f"The tables and models are in {path}, but the report could not be drawn: "
+                f"{error!r}. `lossopt report` on that folder tries again.",
+                RuntimeWarning,
+                stacklevel=2,
+            )
+        else:
+            folder.write(Path(path), files | report)
 
     def report_files(self) -> dict[str, bytes]:
         """report.html, and each figure."""
-        from lossopt.report import page  # matplotlib takes long to import
-
-        return page.files(self)
+        return _page().files(self)
 
     def __repr__(self) -> str:
-        return terminal.as_text(self)
+        return stand_ins.encodable(terminal.as_text(self), getattr(sys.stdout, "encoding", None))
 
     def _repr_html_(self) -> str:
-        from lossopt.report import page
+        return _page().fragment(self)
 
-        return page.fragment(self)
+
+def _page() -> ModuleType:
+    """On first use, since matplotlib takes long to import."""
+    load_matplotlib()
+    from lossopt.report import page
+
+    return page

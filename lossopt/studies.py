@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from lossopt import folder, storage
+from lossopt import folder, forks, storage
 from lossopt.results import Results
 from lossopt.study import checkpoints
 from lossopt.study import config as configs
@@ -29,6 +29,7 @@ def run(
     assignments such as "solver.steps=100". `progress` is told each share of the work as it is done.
     """
     checked = config if isinstance(config, configs.Config) else configs.load(config, set)
+    forks.require_polars()
     path = None if out is None else Path(out)
     if path:
         folder.require_free(path, storage.NAMES)

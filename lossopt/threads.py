@@ -6,6 +6,7 @@ import os
 import queue
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -49,6 +50,20 @@ def in_parallel(work: Callable[[Any], T], items: Sequence[Any], threads: int = C
     if failures:
         raise failures[0]
     return results
+
+
+def in_background(work: Callable[[], T]) -> Future[T]:
+    """For a call that may never return: its thread is a daemon, and does not hold up the exit."""
+    future = Future[T]()
+
+    def serve() -> None:
+        try:
+            future.set_result(work())
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=serve, daemon=True).start()
+    return future
 
 
 @functools.cache

@@ -1,6 +1,8 @@
 """The results folder: what it holds, and what it never damages."""
 
 import json
+import re
+import shutil
 from pathlib import Path
 
 import polars as pl
@@ -114,5 +116,47 @@ def test_a_crash_leaves_the_old_results_or_the_new(tmp_path, monkeypatch, operat
     folder.finish(tmp_path)
     found = contents(tmp_path)
     del found[folder.MANIFEST]
-    expected = b"new" if operation == "replace" else b"old"
+    expected = b"new" if operation == "replace" and survived else b"old"  # the first one commits
     assert found == {"a.csv": expected, "b.csv": expected}
+
+
+@pytest.fixture(params=["today", "format1"])
+def copied(request, saved, tmp_path):
+    """A folder as `cp folder/*` leaves it, without its hidden files."""
+    source = saved if request.param == "today" else Path(__file__).parent / "stored" / "format1"
+    return shutil.copytree(source, tmp_path / "copy", ignore=shutil.ignore_patterns(".*"))
+
+
+def test_a_cut_or_missing_file_is_named(copied):
+    names = ["summary.json", "config.yaml", "models/ols.json", *(f"{n}.csv" for n in SCHEMAS)]
+    for path in (copied / name for name in names):
+        whole = path.read_bytes()
+        lines = whole.splitlines(keepends=True)
+        at_line_ends = [b"".join(lines[:kept]) for kept in (0, 1, len(lines) // 2, -1)]
+        for cut in (*at_line_ends, whole[:-3], None):
+            path.unlink() if cut is None else path.write_bytes(cut)
+            with pytest.raises(lossopt.InputError, match=re.escape(str(path))):
+                lossopt.Results.load(copied)
+        path.write_bytes(whole)
+
+
+def test_an_edited_file_that_is_whole_opens(copied):
+    fits, config = copied / "fits.csv", copied / "config.yaml"
+    fits.write_bytes(fits.read_bytes().replace(b"converged", b"x").replace(b"\n", b"\r\n"))
+    config.write_text("seed: 7\ndata: {dataset: cars}\nmetrics: [mae]\n")
+    results = lossopt.Results.load(copied)
+    assert ("x" in results.fits["status"], results.config["seed"]) == (True, 7)
+
+
+def test_a_damaged_list_of_our_files_is_named(tmp_path):
+    folder.write(tmp_path, {"a.csv": b"1"})
+    (tmp_path / folder.MANIFEST).write_text("{")
+    with pytest.raises(lossopt.InputError, match=f"{folder.MANIFEST} is damaged"):
+        folder.write(tmp_path, {"a.csv": b"2"})
+
+
+def test_a_failure_to_draw_keeps_the_tables_and_models(results, tmp_path, monkeypatch):
+    monkeypatch.setattr("lossopt.report.canvas.png", lambda _: 1 / 0)
+    with pytest.warns(RuntimeWarning, match="could not be drawn: ZeroDivisionError"):
+        results.save(tmp_path)
+    assert lossopt.Results.load(tmp_path).models == results.models

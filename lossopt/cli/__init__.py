@@ -2,23 +2,27 @@
 
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 
 from lossopt.cli.arguments import parser
 from lossopt.errors import InputError
+from lossopt.report import stand_ins
 from lossopt.wording import printable
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Exit status: 0 done, 2 bad input or usage, 1 anything else."""
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors=stand_ins.ERRORS)
     given = parser().parse_args(arguments)
     from lossopt.cli import commands
 
-    for stream in (sys.stdout, sys.stderr):
-        if hasattr(stream, "reconfigure"):
-            stream.reconfigure(errors="backslashreplace")
     try:
-        getattr(commands, f"{given.command}_command")(given)
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: _say(f"warning: {message}")
+            getattr(commands, f"{given.command}_command")(given)
     except InputError as error:
         return _fail(f"error: {error}", 2)
     except KeyboardInterrupt:
@@ -31,5 +35,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _fail(message: str, status: int) -> int:
-    print(f"lossopt: {printable(message)}", file=sys.stderr)
+    _say(message)
     return status
+
+
+def _say(message: str) -> None:
+    print(f"lossopt: {printable(message)}", file=sys.stderr)

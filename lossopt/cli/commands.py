@@ -16,6 +16,7 @@ from lossopt import plugins
 from lossopt.cli.arguments import SPLIT_FLAGS, data_flags
 from lossopt.data.options import DataOptions, ReadOptions
 from lossopt.errors import InputError
+from lossopt.report.backend import load_matplotlib
 from lossopt.wording import printable
 
 QUIET_SECONDS = 1.0
@@ -88,6 +89,7 @@ def schema_command(given: Namespace) -> None:
 
 def play_command(given: Namespace) -> None:
     _use_compilation_cache()
+    load_matplotlib()
     from lossopt.play import play
 
     play()
@@ -120,6 +122,8 @@ def _show(results: Any, folder: Path) -> None:
     from lossopt.report import terminal
 
     print(terminal.as_text(results, sys.stdout.isatty()))
+    if not (folder / "report.html").exists():
+        raise OSError(f"{folder} has its tables and models, but no report")
     print(f"Report: {printable(str(folder / 'report.html'))}")
 
 

@@ -1,12 +1,12 @@
 """The file that `lossopt predict` writes."""
 
 import sys
-import tempfile
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
+from lossopt.atomic import staged
 from lossopt.errors import InputError
 
 
@@ -38,11 +38,8 @@ def write(predictions: np.ndarray, out: Path | None) -> None:
     elif out.exists() and not out.is_file():  # a pipe or a device
         out.write_text(table.write_csv())
     else:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=out.parent) as aside:
-            whole = Path(aside, "predictions")
-            (table.write_parquet if _is_parquet(out) else table.write_csv)(whole)
-            whole.replace(out)
+        with staged(out) as draft:
+            (table.write_parquet if _is_parquet(out) else table.write_csv)(draft)
 
 
 def _is_parquet(path: Path) -> bool:

@@ -12,6 +12,7 @@ _NO_DISPLAY = (
 )
 
 
+@pyplot.style.context("default")  # the window's colours are for a white background
 def play() -> None:
     """Open the window, and return when it is closed."""
     try:

@@ -2,11 +2,12 @@
 
 import contextlib
 import io
+import threading
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-import matplotlib
+import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -46,12 +47,20 @@ STYLE: dict[Any, Any] = {
 }
 
 
+_drawing = threading.RLock()
+
+
 @contextlib.contextmanager
 def styled() -> Iterator[None]:
-    """Our style, without changing the caller's."""
+    """Our style alone, and then the caller's again. Styles are global, so threads take turns."""
     installed = [name for name in CJK_FONTS if name in fontManager.get_font_names()]
-    style: Any = STYLE | {"font.family": ["sans-serif", *installed]}
-    with matplotlib.rc_context(style), warnings.catch_warnings(), np.errstate(all="ignore"):
+    style = STYLE | {"font.family": ["sans-serif", *installed]}
+    with (
+        _drawing,
+        matplotlib.style.context(style, after_reset=True),
+        warnings.catch_warnings(),
+        np.errstate(all="ignore"),
+    ):
         warnings.filterwarnings("ignore", "Glyph .* missing")
         yield
 

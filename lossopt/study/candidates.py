@@ -10,13 +10,13 @@ from typing import Any
 
 from lossopt.errors import InputError, unknown
 from lossopt.losses import registry
-from lossopt.losses.base import NAMED, Loss
-from lossopt.losses.parameters import Auto
 from lossopt.metrics import catalogue
 from lossopt.metrics.metric import Metric
 from lossopt.recipe import Recipe
 from lossopt.solvers.settings import Solver
+from lossopt.study import portable
 from lossopt.study.document import Document, Place
+from lossopt.study.entries import as_entry, default_entry, require_single_values, resolved
 
 MOST_CANDIDATES = 1_000
 MOST_LABEL_LENGTH = 100
@@ -43,7 +43,8 @@ def of_config(losses: Sequence[Any], solver: Any, text: Document) -> list[Candid
     found: list[tuple[Candidate, dict[str, Any], Place]] = []
     for index, written in enumerate(losses):
         place: Place = "losses", index
-        entry = as_entry(written)
+        with _placed(text, place):
+            entry = resolved(written)
         settings = _own_solver(shared, entry.pop("solver", None), (*place, "solver"), text)
         for own, how, swept in _sweep(entry, settings, MOST_CANDIDATES - len(found), place, text):
             with _placed(
@@ -51,7 +52,8 @@ def of_config(losses: Sequence[Any], solver: Any, text: Document) -> list[Candid
             ):
                 trainer = Solver(**how)
             with _placed(text, place):
-                candidate, usual = _candidate(own, trainer, swept), filled(own["name"], None)
+                candidate = _candidate(own, trainer, swept)
+                usual = default_entry(own["name"]) | MODEL_DEFAULTS
                 details = {
                     key: own[key] for key in own.keys() - {*swept} if own[key] != usual.get(key)
                 }
@@ -80,11 +82,11 @@ def metrics_of(entries: Sequence[Any], place: Place, text: Document) -> list[Met
     metrics = []
     for index, written in enumerate(entries):
         with _placed(text, (*place, index) if place == ("metrics",) else place):
-            entry = as_entry(written)
+            entry = resolved(written)
             label, name = entry.pop("label", None), entry.get("name")
             if not (isinstance(name, str) or callable(name)):
                 raise InputError("a metric is a name, or a mapping such as {name: quantile}")
-            _require_single_values(entry)
+            require_single_values(entry)
             metric = catalogue.as_metric(entry if isinstance(name, str) else name)
             metrics.append(dataclasses.replace(metric, name=_label(label or metric.name)))
             if metrics[-1].name in ("loss", "gap"):
@@ -94,42 +96,18 @@ def metrics_of(entries: Sequence[Any], place: Place, text: Document) -> list[Met
     return metrics
 
 
-def as_entry(written: Any) -> dict[str, Any]:
-    """An entry in its long form. A Loss object that has a name becomes what YAML would say."""
-    entry = dict(written) if isinstance(written, Mapping) else {"name": written}
-    loss = entry.get("name")
-    if isinstance(loss, Loss) and NAMED.get(loss.name) is type(loss):
-        settings = {
-            key: "auto" if isinstance(value, Auto) else value
-            for key, value in loss.settings().items()
-        }
-        return {"name": loss.name} | settings | {key: entry[key] for key in entry if key != "name"}
-    return entry
-
-
 def filled(written: Any, solver: Any) -> dict[str, Any]:
     """A checked entry with every default spelt out, giving the same candidates."""
     entry = as_entry(written)
     if "solver" in entry:
         shared = _solver_settings(solver, (), Document(None))
         entry["solver"] = filled_solver(_own_solver(shared, entry["solver"], (), Document(None)))
-    name = entry["name"]
-    defaults = (
-        as_entry(registry.get(name))
-        if isinstance(name, str) and _has_defaults(name)
-        else {"name": name}
-    )
-    return defaults | MODEL_DEFAULTS | entry
+    loss = default_entry(entry["name"]) if "name" in entry else {"sum": entry["sum"]}
+    return loss | MODEL_DEFAULTS | entry
 
 
 def filled_solver(solver: Any) -> dict[str, Any]:
     return vars(Solver("adam")) | as_entry(solver)
-
-
-def _has_defaults(name: str) -> bool:
-    return all(
-        field.default is not dataclasses.MISSING for field in dataclasses.fields(NAMED[name])
-    )
 
 
 @contextlib.contextmanager
@@ -141,7 +119,8 @@ def _placed(text: Document, place: Place) -> Iterator[None]:
 
 
 def _solver_settings(written: Any, place: Place, text: Document) -> dict[str, Any]:
-    settings = as_entry(written)
+    with _placed(text, place):
+        settings = portable.runnable(as_entry(written))
     for key in settings:
         if key not in SOLVER_KEYS:
             raise text.error((*place, str(key)), unknown("key", key, SOLVER_KEYS))
@@ -187,7 +166,7 @@ def _sweep(
 def _candidate(entry: dict[str, Any], solver: Solver, swept: dict[str, Any]) -> Candidate:
     if not (isinstance(entry.get("name"), str) or callable(entry.get("name"))):
         raise InputError("a loss is a name, or a mapping such as {name: huber, delta: 2}")
-    _require_single_values(entry)
+    require_single_values(entry)
     name, reserved = entry["name"], ["name", "label", "solver", *MODEL_DEFAULTS]
     if isinstance(name, str) and name in (*BASELINES, *catalogue.METRICS):
         own = getattr(catalogue.METRICS.get(name), "loss", None)
@@ -197,6 +176,7 @@ def _candidate(entry: dict[str, Any], solver: Solver, swept: dict[str, Any]) -> 
             if name in BASELINES
             else f"{name} is a metric, not a loss{hint}"
         )
+    portable.require_known(name)
     accepted = (
         [field.name for field in dataclasses.fields(registry.lookup(name))]
         if isinstance(name, str)
@@ -215,12 +195,6 @@ def _candidate(entry: dict[str, Any], solver: Solver, swept: dict[str, Any]) -> 
         model["target_transform"] = "identity"
     label = _label(entry.get("label", loss.label)) + _suffix(swept)
     return Candidate(label, Recipe(loss, solver, **model), tunes_l2)
-
-
-def _require_single_values(entry: Mapping[Any, Any]) -> None:
-    for key, value in entry.items():
-        if not isinstance(key, str) or isinstance(value, list | tuple | Mapping):
-            raise InputError(f"{key} must be a setting with one value, not {value!r}")
 
 
 def _label(label: Any) -> str:

@@ -11,6 +11,7 @@ from lossopt.losses.links import LINKS
 from lossopt.metrics import catalogue
 from lossopt.solvers.settings import SCHEDULES, optimizers
 from lossopt.study.config import Config
+from lossopt.study.portable import DEFINED_IN
 
 Schema = dict[str, Any]
 
@@ -41,18 +42,34 @@ def json_schema() -> Schema:
         "l2": _swept({"anyOf": [penalty, {"const": "auto"}]}),
         "intercept": _swept({"type": "boolean"}),
     }
+    own_code = {
+        "type": "object",
+        "properties": {"name": {"type": "string"}, DEFINED_IN: {"type": "string"}},
+        "required": ["name", DEFINED_IN],
+    }
     parameters = {name: _parameters(name) for name in registry.names()}
     swept = {
         name: {key: _swept(each) for key, each in own.items()} for name, own in parameters.items()
     }
+    definitions["Part"] = {
+        "anyOf": [
+            own_code,
+            _sum({}),
+            *(_entry([name], own) for name, own in parameters.items()),
+        ]
+    }
     definitions["Loss"] = {
         "anyOf": [
+            own_code,
+            _sum(label | model),
             _entry(registry.names(), label | model),
             *(_entry([name], label | model | own) for name, own in swept.items() if own),
         ]
     }
     definitions["Metric"] = {
         "anyOf": [
+            own_code,
+            _sum(label),
             _entry(catalogue.names(), label),
             *(_entry([name], label | own) for name, own in parameters.items() if own),
         ]
@@ -85,10 +102,33 @@ def _entry(names: list[str], properties: Schema, required: bool = True) -> Schem
     mapping = {
         "type": "object",
         "properties": {"name": name, **properties},
-        "required": ["name"] * required,
+        "required": ["name"] if required else [],
         "additionalProperties": False,
     }
     return {"anyOf": [name, mapping]}
+
+
+def _sum(properties: Schema) -> Schema:
+    factor = {"type": "number", "minimum": 0}
+    by_name = {
+        "type": "object",
+        "propertyNames": {"enum": registry.names()},
+        "additionalProperties": factor,
+        "minProperties": 1,
+    }
+    part = {
+        "type": "object",
+        "properties": {"factor": factor, "loss": {"$ref": "#/$defs/Part"}},
+        "required": ["loss"],
+        "additionalProperties": False,
+    }
+    listed = {"type": "array", "items": part, "minItems": 1}
+    return {
+        "type": "object",
+        "properties": {"sum": {"anyOf": [by_name, listed]}, **properties},
+        "required": ["sum"],
+        "additionalProperties": False,
+    }
 
 
 def _parameters(name: str) -> dict[str, Schema]:

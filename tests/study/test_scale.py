@@ -1,16 +1,18 @@
 """Streaming, resuming and clusters give the numbers of a plain run."""
 
 import contextlib
+import signal
 import socket
 import subprocess
 import sys
 
 import pytest
 from distributed import Client
+from distributed.versions import get_package_info
 from polars.testing import assert_frame_equal
 
 import lossopt
-from lossopt.study import checkpoints, folds
+from lossopt.study import checkpoints, cluster, folds
 from lossopt.workshop import Workshop
 
 LOSSES = [
@@ -141,3 +143,48 @@ def test_an_unreachable_scheduler_is_an_input_error(parts, monkeypatch):
     monkeypatch.setattr("lossopt.study.cluster.CONNECT_SECONDS", 0.5)
     with pytest.raises(lossopt.InputError, match="no Dask scheduler answers"):
         lossopt.run(config(parts), cluster=f"127.0.0.1:{free_port()}")
+
+
+def test_a_server_that_accepts_and_never_answers_is_an_input_error(parts, monkeypatch):
+    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.5)
+    with (
+        socket.create_server(("127.0.0.1", 0)) as silent,
+        pytest.raises(lossopt.InputError, match="no Dask scheduler answers"),
+    ):
+        lossopt.run(config(parts), cluster=f"127.0.0.1:{silent.getsockname()[1]}")
+
+
+@pytest.mark.parametrize("how", ["SIGKILL", "SIGSTOP"])
+def test_a_scheduler_that_dies_or_freezes_ends_the_study_in_one_line(how, tmp_path):
+    """No worker is needed: the study is waiting for one."""
+    address = f"tcp://127.0.0.1:{(port := free_port())}"
+    with dask("scheduler", "--port", str(port)) as scheduler:
+        Client(address, timeout=60, set_as_default=False).close()
+        code = f"""
+import os, sys
+from distributed import Client
+from lossopt.cli import main
+from lossopt.study import cluster
+cluster.SILENT_SECONDS, cluster.CONNECT_SECONDS = 1, 2
+wait = Client.wait_for_workers
+def wait_in_vain(*arguments, **options):
+    os.kill({scheduler.pid}, {int(getattr(signal, how))})
+    wait(*arguments, **options)
+Client.wait_for_workers = wait_in_vain
+sys.exit(main("compare a.csv --target y --cluster {address}".split()))
+"""
+        done = subprocess.run(
+            [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True, timeout=60
+        )
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1), done.stderr
+    assert "stopped answering" in done.stderr
+
+
+def test_another_version_of_dask_is_named(parts, monkeypatch):
+    address = f"tcp://127.0.0.1:{(port := free_port())}"
+    with dask("scheduler", "--port", str(port)):
+        Client(address, timeout=60, set_as_default=False).close()
+        ours = get_package_info(["dask", "distributed", "lossopt"]) | {"distributed": "2001.1.0"}
+        monkeypatch.setattr("distributed.versions.get_package_info", lambda _: ours)
+        with pytest.raises(lossopt.InputError, match=r"distributed is 2001.1.0 here, but 20"):
+            lossopt.run(config(parts), cluster=address)
