@@ -31,7 +31,9 @@ def two_fields_of(sample: pl.Series) -> TwoFields | None:
     # Values that are all like 5m are more likely metres or millions.
     if not sample.str.contains(rf"\d:\d|{_TWO_LETTERS}").any():
         return None
-    if 2 * _from_text(sample, "h:mm").count() <= len(sample):
+    others = sample.filter(_from_text(sample, "h:mm").is_null())
+    # 1:100 shows that the 1:20 beside it is a ratio.
+    if 2 * len(others) >= len(sample) or others.str.contains(r"^\d+:\d+$").any():
         return None
     return "m:ss" if sample.str.contains(_MINUTES_AND_SECONDS).any() else "h:mm"
 

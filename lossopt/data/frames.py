@@ -11,6 +11,8 @@ from lossopt.data.options import ReadOptions
 from lossopt.data.source import POSITION, Piece, Places, Source, in_utc, unreadable
 from lossopt.errors import InputError
 
+_DATED_INDEXES = ("datetime64", "datetime", "date", "period")
+
 
 def read_frame(
     table: Any, options: ReadOptions, name: str = "the table", undated: Collection[str] = ()
@@ -25,10 +27,10 @@ def read_frame(
         for own, (_, values) in zip(names, columns, strict=True):
             if isinstance(values, pl.Series):
                 series[own] = values
-            elif getattr(values.dtype, "tz", None):
+            elif getattr(getattr(values.dtype, "pyarrow_dtype", values.dtype), "tz", None):
                 series[own] = _from_pandas(values.dt.tz_localize(None))
                 series[in_utc(own)] = _from_pandas(values.dt.tz_convert(None))
-            elif _is_period(values) and fold(own) not in as_text:
+            elif values.dtype.name.startswith("period") and fold(own) not in as_text:
                 series[own] = _from_pandas(values.dt.start_time)
             else:
                 series[own] = _from_pandas(values)
@@ -45,7 +47,7 @@ def _columns(table: Any) -> list[tuple[str, Any]]:
         table = table.collect()
     if hasattr(table, "iloc") and hasattr(table, "columns"):
         # An index with a name or with dates is data; any other only counts the rows.
-        if any(table.index.names) or table.index.dtype.kind == "M" or _is_period(table.index):
+        if any(table.index.names) or table.index.inferred_type in _DATED_INDEXES:
             label = table.index.name or "date"
             if label not in table.columns:
                 names = None if any(table.index.names) else label
@@ -56,10 +58,6 @@ def _columns(table: Any) -> list[tuple[str, Any]]:
     if isinstance(table, pl.DataFrame) or hasattr(table, "__arrow_c_stream__"):
         return [(values.name, values) for values in pl.DataFrame(table)]
     raise TypeError(f"a {type(table).__name__} is not a pandas, Polars or Arrow table")
-
-
-def _is_period(values: Any) -> bool:
-    return values.dtype.name.startswith("period")
 
 
 def _from_sequence(values: Any) -> pl.Series:

@@ -24,7 +24,8 @@ def names_a_time(name: str) -> bool:
 
 def holds_keys(name: str, sample: pl.Series) -> bool:
     """Whether the name says that these whole numbers are labels, as store_id does."""
-    return _KEY.search(name) is not None and _are_whole(sample.cast(pl.Float64, strict=False))
+    is_named = _KEY.search(name) is not None and not sample.dtype.is_temporal()
+    return is_named and _are_whole(sample.cast(pl.Float64, strict=False))
 
 
 def _are_whole(numbers: pl.Series) -> bool:

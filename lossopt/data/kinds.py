@@ -11,8 +11,9 @@ from lossopt.data.source import Source
 from lossopt.data.spelling import STYLES, Kind, Spelling
 
 SAMPLE_VALUES = 10_000
-# A day's half hours, each seen often, are better told apart than put on one line.
-_MOST_TIME_SLOTS, _ROWS_A_SLOT = 48, 10
+# As few values as a day has half hours, each seen this often, can be told apart as levels.
+_FEW_LEVELS, _ROWS_A_LEVEL = 48, 10
+_BAND = r"^[<>≤≥]=? ?\d+$|^\d+ ?(\+|or more)$|^\d{1,3} ?[-–] ?\d{1,3}$"
 
 
 def sample_values(source: Source, name: str) -> pl.Series:
@@ -30,9 +31,8 @@ def guess_kind(name: str, sample: pl.Series) -> Kind | None:
     if numbering_of(name, sample):
         return "date"
     if two_fields_of(sample):
-        slots = sample.n_unique()
-        is_timetable = slots <= min(_MOST_TIME_SLOTS, len(sample) / _ROWS_A_SLOT)
-        return "category" if is_timetable and sample.dtype == pl.String else "number"
+        is_timetable = sample.dtype == pl.String and _has_few_levels(sample)
+        return "category" if is_timetable else "number"
     if sample.dtype.is_numeric():
         return "number"
     if sample.dtype == pl.Datetime:
@@ -44,12 +44,18 @@ def guess_kind(name: str, sample: pl.Series) -> Kind | None:
         return "category"
     if _only_resembles_months(sample):
         return "category"
+    if counts["text"].str.contains(_BAND).any() and _has_few_levels(sample):  # 0, 1, 2 and 3+
+        return "category"
     for spelling in (Spelling("number", unit=usual_unit(sample)), Spelling("date")):
         fitting = counts.filter(fits(spelling, pl.col("text")))
         # By distinct values too: a column that is mostly "unknown" still holds numbers.
         if 2 * fitting["count"].sum() >= len(sample) or 2 * len(fitting) > len(counts):
             return spelling.kind
     return "category"
+
+
+def _has_few_levels(sample: pl.Series) -> bool:
+    return sample.n_unique() <= min(_FEW_LEVELS, len(sample) / _ROWS_A_LEVEL)
 
 
 def fits(spelling: Spelling, text: pl.Expr) -> pl.Expr:

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from msgspec import Struct
 
+from lossopt.data.cells import MISSING
 from lossopt.data.names import level_key
 from lossopt.data.summary import ColumnSummary, as_numbers, calendar_field
 from lossopt.errors import InputError
@@ -117,6 +118,8 @@ class Levels(Struct, frozen=True, tag="levels"):
         strange = "a rare or unseen" if OTHER_LEVEL in known else "an unseen"
         example = repr(unseen[0][:60]) if unseen else ""
         gap_effect = "their own effect" if MISSING_LEVEL in known else "the average effect"
+        if MISSING_LEVEL not in known and (marker := min({*self.names} & {*MISSING}, default="")):
+            gap_effect += f", not that of the level {marker!r}, which pandas would read as missing"
         return _findings(
             self.source,
             (values.null_count(), f"missing, and given {gap_effect}"),

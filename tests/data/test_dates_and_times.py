@@ -16,6 +16,7 @@ from lossopt.errors import InputError
 FORMS = {
     "pandas": lambda frame: frame,
     "index": lambda frame: frame.set_index("d"),
+    "pandas on arrow": lambda frame: frame.convert_dtypes(dtype_backend="pyarrow"),
     "polars": pl.from_pandas,
     "arrow": pa.table,
     "parquet": lambda frame: frame.to_parquet(),
@@ -134,6 +135,15 @@ def test_a_duration_may_be_the_target_and_must_be_one_throughout(load):
     assert load("x,y\n1,2:00:10\n2,59:30\n").column("y").to_list() == [7210, 3570]
     with pytest.raises(InputError, match="line 4, column 'y': 'DNF' is not a time"):
         load("x,y\n1,2:00:10\n2,59:30\n3,DNF\n")
+
+
+def test_an_index_of_plain_dates_is_a_column(load):
+    frame = pd.DataFrame({"y": [1, 2]}, index=[date(2020, 1, 1), date(2020, 1, 2)])
+    assert load(frame).features == {"date": "date"}
+
+
+def test_ratios_are_no_times(load):
+    assert load("c,y\n1:10,1\n1:20,2\n1:100,4\n1:10,3\n").features == {"c": "category"}
 
 
 def test_the_slots_of_a_timetable_stay_levels(load):

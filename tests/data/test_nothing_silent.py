@@ -33,6 +33,14 @@ def test_only_a_frames_nulls_are_missing_text(load, frame):
     assert load(frame(columns), keep=["c"]).column("c").null_count() == 1
 
 
+def test_a_gap_is_not_taken_for_the_level_na():
+    frame, features = pl.DataFrame({"c": ["NA", "EU", "EU", "EU"]}), {"c": "category"}
+    encoder = learn_encoder([summarise(frame, features)], features, DataOptions())
+    new = pl.DataFrame({"c": ["NA", None]})
+    assert encoder.encode(new).tolist() == [[1], [0.25]]
+    assert "not that of the level 'NA'" in encoder.audit(new)[0]
+
+
 def test_a_column_that_gives_no_term_is_left_out_with_a_note(load):
     n = np.arange(400)
     columns = {
@@ -54,6 +62,7 @@ def test_a_column_that_gives_no_term_is_left_out_with_a_note(load):
             ["a"] * 50 + [f"z{i % 120}" for i in range(240)],
             "120 of the 121 levels of 'c' (240 rows)",
         ),
+        (["0", "1", "2", "3+"] * 10, "words such as '3+' beside numbers such as 0"),
         (["Red", "RED", "blue"] * 2, "such as 'RED' and 'Red'"),
         (["none", "few", "many", "few", "12"], "words such as 'few' beside numbers such as 12"),
     ],
