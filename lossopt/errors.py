@@ -34,5 +34,6 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> str:
 def listing(names: Iterable[str], most: int = 8) -> str:
     """Join names with commas, cutting a long list short."""
     names = list(names)
-    rest = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + rest
+    if len(names) <= most + 2:  # counting the last two would take as much room as naming them
+        return ", ".join(names)
+    return f"{', '.join(names[:most])} and {len(names) - most:,} more"

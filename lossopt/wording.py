@@ -10,6 +10,8 @@ def number(value: float | None, percent: bool = False, signed: bool = False) -> 
         return "n/a"
     value, unit = (100 * value, "%") if percent else (value, "")
     sign = "+" if signed else ""
+    if percent and 0.005 <= abs(value) < 1 and not signed:
+        return f"{value:#.3g}%"
     if percent and abs(value) < 1000:
         return f"{round(value, 2) + 0.0:{sign}.2f}%"
     if 1000 <= abs(value) < 1e9:

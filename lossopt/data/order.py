@@ -11,6 +11,7 @@ from lossopt.errors import InputError
 
 _FEW_ROWS = 30
 _ENOUGH_ROWS = 100_000
+_FEW_RESTARTS = 0.02
 
 
 def order_notes(table: Table, options: SplitOptions) -> Iterator[str]:
@@ -18,14 +19,19 @@ def order_notes(table: Table, options: SplitOptions) -> Iterator[str]:
     dates = [name for name, kind in table.features.items() if kind == "date"]
     if table.test_rows:
         return
-    if options.kind in ("kfold", "holdout") and (why := looks_time_ordered(table)):
-        how = "split: {kind: time} (--split time)"
+    if options.kind in ("kfold", "holdout"):
         if table.sorted_dates:
-            how = "split: {kind: time} with that column as split.column (--time)"
-        yield (
-            f"The rows look ordered in time: {why}. Shuffled folds let a model see the future; "
-            f"to forecast, use {how}."
-        )
+            yield (
+                f"The rows are ordered in time, by {next(iter(table.sorted_dates))!r}. Shuffled "
+                "folds let a model see the future; to forecast, use split: {kind: time} with that "
+                "column as split.column (--time)."
+            )
+        elif correlation := _autocorrelation(table):
+            yield (
+                f"The rows may be ordered in time or by group: each {table.target!r} is much like "
+                f"the last (autocorrelation {correlation:.2f}). If so, shuffled folds flatter the "
+                "models; use a time split (--split time) or a group split (--group)."
+            )
     elif options.kind == "time" and not options.column and dates and not table.sorted_dates:
         yield (
             f"The time split follows the file's order, which is not that of {dates[0]!r}. If that "
@@ -41,10 +47,8 @@ def require_oldest_first(table: Table) -> None:
         )
 
 
-def looks_time_ordered(table: Table) -> str | None:
-    """Why shuffled folds may flatter a model on these rows, if they may."""
-    if table.sorted_dates:
-        return f"the rows are sorted by the date column {next(iter(table.sorted_dates))!r}"
+def _autocorrelation(table: Table) -> float | None:
+    """That of neighbouring targets, if it is high and no sorting of the table explains it."""
     first = table.parts[0].load().head(_ENOUGH_ROWS)
     if len(first) < _FEW_ROWS:
         return None
@@ -57,10 +61,11 @@ def looks_time_ordered(table: Table) -> str | None:
     ranks = first[table.target].rank().to_numpy()
     ranks = ranks - ranks.mean()
     correlation = float(ranks[1:] @ ranks[:-1] / (ranks @ ranks or 1))
-    if correlation < max(0.5, 4 / len(ranks) ** 0.5):
-        return None
-    return f"each row's {table.target!r} is much like the last (autocorrelation {correlation:.2f})"
+    return correlation if correlation >= max(0.5, 4 / len(ranks) ** 0.5) else None
 
 
 def _is_sorted(values: pl.Series) -> bool:
-    return (values.is_sorted() or values.is_sorted(descending=True)) and values.n_unique() > 2
+    """Or nearly so, as when a few sorted tables were stacked."""
+    steps = values.diff().drop_nulls()
+    rises, falls = (steps > 0).sum(), (steps < 0).sum()
+    return min(rises, falls) <= _FEW_RESTARTS * (rises + falls) and values.n_unique() > 2

@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
+from lossopt.data.copies import find_copies
 from lossopt.data.names import level_key
 from lossopt.data.options import SplitOptions
 from lossopt.data.order import require_oldest_first
@@ -24,7 +25,7 @@ Fold = tuple[np.ndarray, np.ndarray]
 
 @dataclass(frozen=True)
 class Split:
-    """`keys` number each row's group, or its time in order; None if each row is its own."""
+    """`keys` number each row's group, set of copies or time; None if each row is its own."""
 
     kind: str
     dependence: Literal["rows", "groups", "time"]
@@ -38,6 +39,13 @@ class Split:
     @property
     def folds(self) -> int:
         return len(self.plan)
+
+    @property
+    def copies(self) -> int:
+        """How many rows repeat an earlier one, and are kept in its fold."""
+        if self.dependence != "rows" or self.keys is None:
+            return 0
+        return len(self.keys) - int(self.keys.max()) - 1
 
     def parts(self, fold: int) -> np.ndarray:
         """TRAIN, TEST or UNUSED for every row of the table."""
@@ -86,18 +94,21 @@ def make_split(table: Table, options: SplitOptions, seed: int) -> Split:
             require_oldest_first(table)
         plan = _windows(keys, rows, options.folds, options.gap, what)
     else:
+        keys = find_copies(table) if keys is None else keys
         for _ in range(options.repeats):
             if kind == "holdout":
-                plan.append(_holdout(rows, options.test_fraction, rng, what))
+                plan.append(_holdout(keys, rows, options.test_fraction, rng, what))
             else:
                 plan += _shuffled_folds(keys, rows, options.folds, rng, what)
+    if table.weight and (table.test_rows or kind != "none"):
+        plan = _weighty_folds(plan, table.column(table.weight).to_numpy() > 0, what)
 
     dependence: Literal["rows", "groups", "time"]
     if kind == "time":
         tested = np.any([roles == TEST for _, roles in plan], axis=0)[plan[0][0]]
         dependence, units = "time", _stretches(keys, tested)
     else:
-        dependence, units = "rows" if keys is None else "groups", _buckets(keys, rows, seed)
+        dependence, units = "groups" if kind == "group" else "rows", _buckets(keys, rows, seed)
     name = "holdout" if table.test_rows else kind
     return Split(name, dependence, units, int(units.max()) + 1, plan, keys, options.gap, seed)
 
@@ -139,14 +150,30 @@ def _too_few(what: str, have: int, things: str, advice: str) -> InputError:
     return InputError(f"too few {things} for {what}: there are {have:,}. {advice}")
 
 
-def _holdout(rows: int, fraction: float, rng: np.random.Generator, what: str) -> Fold:
-    tested = max(1, round(rows * fraction))
-    if rows - tested < MIN_TRAINING_ROWS:
-        raise _too_few(what, rows, "rows", "Lower split.test_fraction, or set split.kind to none")
-    labels = np.zeros(rows, np.uint8)
+def _weighty_folds(plan: list[Fold], counted: np.ndarray, what: str) -> list[Fold]:
+    """Without the folds that have nothing to train on or nothing to score."""
+    kept = [
+        (labels, roles)
+        for labels, roles in plan
+        if np.bincount(roles[labels[counted]], minlength=UNUSED)[[TRAIN, TEST]].all()
+    ]
+    if not kept:
+        raise InputError(f"in {what}, all training rows or all held-out rows have weight 0")
+    return kept
+
+
+def _holdout(
+    keys: np.ndarray | None, rows: int, fraction: float, rng: np.random.Generator, what: str
+) -> Fold:
+    count = rows if keys is None else int(keys.max()) + 1
+    tested = max(1, round(count * fraction))
+    if count - tested < MIN_TRAINING_ROWS:
+        advice = "Lower split.test_fraction, or set split.kind to none"
+        raise _too_few(what, count, "rows" if keys is None else "distinct rows", advice)
+    labels = np.zeros(count, np.uint8)
     labels[:tested] = 1
     rng.shuffle(labels)
-    return labels, _roles(train=[0], test=[1])
+    return labels if keys is None else labels[keys], _roles(train=[0], test=[1])
 
 
 def _shuffled_folds(
@@ -160,7 +187,7 @@ def _shuffled_folds(
     else:
         sizes = np.bincount(keys)
         if len(sizes) < folds:
-            raise _too_few(what, len(sizes), "groups", advice)
+            raise _too_few(what, len(sizes), "groups or distinct rows", advice)
         order = rng.permutation(len(sizes))
         cuts = _cuts(np.cumsum(sizes[order]), np.arange(1, folds) * rows / folds)
         by_group = np.empty(len(sizes), np.uint8)

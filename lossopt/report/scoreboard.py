@@ -55,20 +55,25 @@ def fold_means(record: Record, part: str) -> Scores:
 
 
 def marks(record: Record) -> dict[str, str]:
-    """A word for each candidate that did not converge in every fold."""
+    """A word for each candidate whose score cannot be taken at face value."""
+    found = dict.fromkeys(record.summary.get("unstable", []), "unstable")
+    found |= dict.fromkeys(record.summary.get("outside_domain", []), "outside domain")
     unfinished = record.fits.filter(pl.col("status") != "converged").sort("status", descending=True)
-    return {
+    return found | {
         label: MARKS[status]
         for label, status in unfinished.select("candidate", "status").iter_rows()
     }
 
 
 def lines(record: Record, scores: Scores | None = None) -> list[Line]:
+    barred = {record.summary["metric"]: record.summary.get("outside_domain", [])}
     columns = [
-        _column(values, record.summary["metrics"][metric])
+        _column(values, record.summary["metrics"][metric], barred.get(metric, []))
         for metric, values in (scores or overall(record)).items()
     ]
-    gaps = dict(record.fits.group_by("candidate").agg(pl.col("gap").max()).iter_rows())
+    # One fold with no known gap leaves the largest unknown.
+    largest = pl.when(~pl.col("gap").has_nulls()).then(pl.col("gap").max())
+    gaps = dict(record.fits.group_by("candidate").agg(largest).iter_rows())
     marked = marks(record)
     return [
         Line(label, marked.get(label, ""), [column[label] for column in columns], _gap(gaps[label]))
@@ -80,15 +85,19 @@ def _gap(gap: float | None) -> str:
     return "unknown" if gap is None else "<1e-12" if gap < 1e-12 else f"{gap:.0e}"
 
 
-def _column(values: dict[str, float], metric: dict[str, Any]) -> dict[str, Cell]:
+def _column(values: dict[str, float], metric: dict[str, Any], barred: list[str]) -> dict[str, Cell]:
     better, percent = metric["better"], metric["percent"]
     best = min(
-        (badness(better, value) for value in values.values() if math.isfinite(value)),
+        (
+            badness(better, value)
+            for label, value in values.items()
+            if math.isfinite(value) and label not in barred
+        ),
         default=math.nan,
     )
     cells = {}
     for label, value in values.items():
-        behind = badness(better, value) - best
+        behind = math.nan if label in barred else badness(better, value) - best
         if better == "lower" and best > 0:
             behind /= best
             regret = f"+{behind:.1%}" if behind < 10 else f"×{1 + behind:.3g}"

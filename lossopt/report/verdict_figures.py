@@ -114,7 +114,9 @@ def trade_off(record: Record, palette: Palette) -> Figure | None:
     return figure
 
 
-def murphy(record: Record, palette: Palette) -> Figure:
+def murphy(record: Record, palette: Palette) -> Figure | None:
+    if record.murphy.is_empty():
+        return None
     figure, [ax] = panels(1, 1, 3.0, palette.keys(palette.shown))
     for index, label in enumerate(palette.shown):
         x, y = record.murphy.filter(candidate=label).select("threshold", "score").to_numpy().T

@@ -2,14 +2,17 @@
 
 import dataclasses
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
+from lossopt.losses import domains
 from lossopt.losses.arrays import Array, double_precision
 from lossopt.losses.base import Loss
+from lossopt.losses.core import MAE
 from lossopt.losses.links import LINKS
 from lossopt.metrics.catalogue import METRICS, of_loss
-from lossopt.metrics.metric import Metric, Pairs, Term, one
+from lossopt.metrics.metric import LossTerm, Metric, Pairs, Term, one
 from lossopt.metrics.scoring import Models, predicted, score, term_sums
 from lossopt.model import Fit
 from lossopt.recipe import Recipe
@@ -20,6 +23,7 @@ from lossopt.workshop import Workshop
 
 ROWS_FOR_ORDER_CURVES = 20_000
 EXTREMES = 8
+HEAVY_ROWS = 100
 
 
 def add_scores(
@@ -119,27 +123,68 @@ def _training_loss(loss: Loss, transform: str) -> Metric:
 
 
 def add_predictions(
-    fold: Fold, fits: Sequence[Fit], outcomes: Sequence[Outcome], size: int
+    fold: Fold,
+    metrics: Sequence[Metric],
+    fits: Sequence[Fit],
+    outcomes: Sequence[Outcome],
+    size: int,
 ) -> None:
     """A bounded picture of the judged rows: an even sample, and the extremes of all rows."""
-    rows = fold.parts.get("test", fold.train)
-    models, sample = _final(fits, fold), rows.sample(size)
+    part = "test" if "test" in fold.parts else "train"
+    rows, models = fold.parts[part], _final(fits, fold)
+    sample = rows.sample(size)
     with double_precision():
         predictions = models.predict(sample.X)
     weights = sample.weighted(np.ones(sample.size))
+    restricted = {each.checked_loss.predictions for each in metrics if each.checked_loss} - {"real"}
+    outside = {domain: domains.OUTSIDE[domain] for domain in restricted}
+    error = metrics[0].terms[0] if metrics[0].checked_loss else LossTerm(MAE())
+    cap = fold.limits[1] if fold.limits else np.nan
 
-    def measure(block: Block) -> tuple[Array, Array]:
+    def measure(block: Block) -> _Extremes:
         predictions = models.predict(block.X)
-        pairs = np.stack([np.broadcast_to(block.y, predictions.shape), predictions], axis=1)
-        return _farthest(pairs), np.sum(predictions <= 0, axis=1)
+        targets = np.broadcast_to(block.y, predictions.shape)
+        errors = block.weighted(error(Pairs(predictions, block.y, (0, 0))))
+        positions = np.broadcast_to(block.start + np.arange(block.size), predictions.shape)
+        counted = [predictions == cap, *(test(predictions) for test in outside.values())]
+        return _Extremes(
+            _farthest(np.stack([targets, predictions], axis=1)),
+            _heaviest(errors, positions, targets),
+            errors.sum(axis=1),
+            np.array([np.count_nonzero(each, axis=1) for each in counted]),
+        )
 
-    def combine(left: tuple[Array, Array], right: tuple[Array, Array]) -> tuple[Array, Array]:
-        return _farthest(np.concatenate([left[0], right[0]], axis=2)), left[1] + right[1]
-
-    extremes, not_positive = rows.sum(measure, combine)
+    found, table_rows = rows.sum(measure, _Extremes.joined), fold.table_rows(part)
+    found.heaviest[:, 1] = table_rows[found.heaviest[:, 1].astype(int)]
     for index, outcome in enumerate(outcomes):
         outcome.sample = np.stack([sample.y, predictions[index], weights])
-        outcome.extremes, outcome.not_positive = extremes[index], int(not_positive[index])
+        outcome.extremes, outcome.heaviest = found.farthest[index], found.heaviest[index]
+        outcome.judged, outcome.total_error = rows.count, float(found.total_error[index])
+        outcome.capped, *counts = found.counts[:, index].tolist()
+        outcome.outside = dict(zip(outside, counts, strict=True))
+
+
+class _Extremes(NamedTuple):
+    farthest: Array
+    heaviest: Array
+    total_error: Array
+    counts: Array
+
+    def joined(self, other: "_Extremes") -> "_Extremes":
+        heaviest = np.concatenate([self.heaviest, other.heaviest], axis=2)
+        return _Extremes(
+            _farthest(np.concatenate([self.farthest, other.farthest], axis=2)),
+            _heaviest(*heaviest.swapaxes(0, 1)),
+            self.total_error + other.total_error,
+            self.counts + other.counts,
+        )
+
+
+def _heaviest(errors: Array, *facts: Array) -> Array:
+    """For each model its largest errors, and these facts about their rows."""
+    count = min(HEAVY_ROWS, errors.shape[1])
+    chosen = np.argpartition(errors, -count, axis=1)[:, -count:]
+    return np.stack([np.take_along_axis(each, chosen, axis=1) for each in (errors, *facts)], axis=1)
 
 
 def _farthest(pairs: Array) -> Array:

@@ -8,13 +8,21 @@ import numpy as np
 from lossopt.data.splits import Split
 from lossopt.metrics.catalogue import METRICS
 from lossopt.metrics.metric import Metric, badness
+from lossopt.study.heavy_rows import HeavyRows, heavy_rows, is_unstable
 from lossopt.study.intervals import Estimate, Resampler
 from lossopt.study.outcome import Outcome, overall_score
 
 # The best is picked after looking, so telling it from the rest takes more than 95%.
 LEVEL_FOR_A_WINNER = 0.975
-# Errors this small beside those of the constant are within the solvers' tolerance.
-PERFECT = 1e-7
+# Errors this small beside those of the constant are within the solvers' tolerance, or within the
+# rounding of a table that was saved in float32.
+PERFECT = 1e-6
+# With over this many times the best's error, a candidate is not as good, whatever the noise.
+FAR_BEHIND = 2.0
+# The best bias is near 0 by luck, so any up to this size counts as equal to it in that rule.
+SMALL_BIAS = 0.05
+# Outside a metric's domain a stand-in is scored; beyond this share the score is the stand-in's.
+OFTEN_OUTSIDE = 0.02
 
 
 def _scores(folds: dict[str, list[Outcome]], metric: Metric) -> dict[str, float]:
@@ -38,12 +46,15 @@ class Comparison:
             metric.name: _scores(folds, metric) for metric in (METRICS["bias"], *metrics)
         }
         scored = [label for label in folds if np.isfinite(self.score(label))]
+        self.outside_domain = [label for label in scored if self._often_outside(label)]
+        """Candidates that neither win nor tie, since the metric is undefined for their output."""
         self.ranked = sorted(
-            scored, key=lambda label: badness(self.metric.better, self.score(label))
+            (label for label in scored if label not in self.outside_domain),
+            key=lambda label: badness(self.metric.better, self.score(label)),
         )
         # Among scores that differ only by the solvers' tolerance, the constant leads, or else the
         # candidate listed first.
-        equals = [label for label in scored if self.same(label, self.ranked[0])]
+        equals = [each for each in folds if each in self.ranked and self.same(each, self.ranked[0])]
         self.best = "constant" if "constant" in equals else next(iter(equals), None)
         self.ranked.sort(key=lambda label: label != self.best)
         self.resampler = None
@@ -51,7 +62,14 @@ class Comparison:
             shares = np.array([fold.shares for fold in folds["ols"]])
             self.resampler = Resampler(split, shares, seed)
         self.rows = [row for metric in metrics for row in self._against_references(metric)]
-        self.tied = self._tied()
+        close = self._not_told_apart()
+        self.unstable = self._unstable(close)
+        """Rivals whose score rests on a few rows."""
+        self.tied = [
+            label for label in close if label not in self.unstable and not self._far_behind(label)
+        ]
+        self.unproved = [label for label in close if label not in self.tied]
+        """Rivals that are far behind or unstable, but too erratic for an interval to show it."""
 
     def score(self, label: str, metric: str = "") -> float:
         return self.scores[metric or self.metric.name][label]
@@ -90,7 +108,39 @@ class Comparison:
             for pair, each, below, above in zip(pairs, differences, *reaches, strict=True)
         ]
 
-    def _tied(self) -> list[str]:
+    def _often_outside(self, label: str) -> bool:
+        loss, folds = self.metric.checked_loss, self.folds[label]
+        outside = sum(fold.outside.get(loss.predictions, 0) for fold in folds) if loss else 0
+        return label != "constant" and outside > max(
+            1, OFTEN_OUTSIDE * sum(fold.judged for fold in folds)
+        )
+
+    def _far_behind(self, label: str) -> bool:
+        def error(label: str) -> float:
+            score = self.score(label)
+            errors = {"lower": score, "higher": 1 - score, "zero": max(abs(score), SMALL_BIAS)}
+            return errors[self.metric.better]
+
+        best = self.ranked[0]
+        return error(label) > FAR_BEHIND * error(best) >= 0 and not self.same(label, best)
+
+    def _unstable(self, close: list[str]) -> dict[str, HeavyRows]:
+        if not (self.resampler and self.best and self.metric.checked_loss):
+            return {}
+        best = heavy_rows(self.folds[self.best])
+        rivals = {
+            label: heavy_rows(self.folds[label])
+            for label in self.ranked[1:]
+            if label != "constant" and self.score(label) and not self.same(label, self.best)
+        }
+        # One that is clearly worse in any case needs the mark only if those rows are most of it.
+        return {
+            label: own.leading()
+            for label, own in rivals.items()
+            if is_unstable(own, best) and (label in close or own.share > 1 / 2)
+        }
+
+    def _not_told_apart(self) -> list[str]:
         rivals, apart = self.ranked[1:], np.ones(len(self.ranked[1:]), bool)
         if self.resampler and self.best and rivals:
             estimates = self._estimates(self.metric)
@@ -98,7 +148,8 @@ class Comparison:
             # |a| and |b| differ only where both a - b and a + b differ from 0.
             for sign in (-1.0, 1.0) if self.metric.better == "zero" else (-1.0,):
                 differences = [estimates[label].plus(best, sign) for label in rivals]
-                below, above = self.resampler.reaches(differences, LEVEL_FOR_A_WINNER, jointly=True)
+                level = self.resampler.level_for_each(differences, LEVEL_FOR_A_WINNER)
+                below, above = self.resampler.reaches(differences, level)
                 values = np.array([each.value for each in differences])
                 apart &= (values > below) | (values < -above)
         return [

@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import itertools
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -10,16 +9,18 @@ from typing import Any
 import numpy as np
 
 from lossopt.data.order import order_notes
-from lossopt.data.splits import TRAIN, make_split
+from lossopt.data.splits import make_split
 from lossopt.data.table import load_table
 from lossopt.errors import listing
 from lossopt.losses.arrays import double_precision
 from lossopt.saved_model import Model
-from lossopt.study import assessment, pictures, score_findings, table_findings
+from lossopt.study import pictures, score_findings, table_findings
 from lossopt.study.checkpoints import Checkpoints
 from lossopt.study.comparison import Comparison
 from lossopt.study.config import Config
 from lossopt.study.execution import execute
+from lossopt.study.far_values import far_values
+from lossopt.study.finding import Finding, Topic
 from lossopt.study.folds import Fold
 from lossopt.study.job import Job
 from lossopt.study.outcome import Outcome
@@ -28,7 +29,7 @@ from lossopt.study.record import Record
 from lossopt.study.runners import LocalRunner
 from lossopt.study.summary import summarised
 from lossopt.study.tables import tables
-from lossopt.workshop import Workshop
+from lossopt.wording import counted
 
 
 def conduct(
@@ -62,16 +63,17 @@ def conduct(
         refits = {label: found[label, last] for label in labels}
         with double_precision():
             comparison = Comparison(folds, plan.metrics, job.split, config.seed)
+            findings = list(_findings(job, whole(), comparison))
             notes = [
                 *order_notes(table, config.split),
-                *_findings(job, whole(), comparison, refits),
+                *map(str, findings),
                 *plan.notes,
                 *table.notes,
-                *_fit_notes(refits),
+                *_fit_notes(comparison, refits),
             ]
             if resumed:
                 notes.append(f"Resumed an interrupted run: {resumed:,} finished fits were reused.")
-            summary = summarised(job, whole(), comparison, notes)
+            summary = summarised(job, whole(), comparison, findings, notes)
             found_tables = tables(comparison, summary["shown"])
     models = {
         label: _model(job, whole(), refit)
@@ -81,38 +83,47 @@ def conduct(
     return Record(summary, plan.config, models, **found_tables)
 
 
-def _findings(
-    job: Job, whole: Fold, comparison: Comparison, refits: dict[str, Outcome]
-) -> Iterator[str]:
-    def locate(position: int) -> str:
-        return job.table.locate(
-            int(np.flatnonzero(whole.roles == TRAIN)[position]) if job.table.weight else position
+def _findings(job: Job, whole: Fold, comparison: Comparison) -> Iterator[Finding]:
+    if job.split.copies:
+        yield Finding(
+            Topic.COPIES,
+            f"{counted(job.split.copies, 'row')} of {job.table.rows:,} repeat an earlier one, "
+            "target included. Copies stay in one fold, so no model is scored on a row it has seen.",
         )
-
-    yield from table_findings.findings(whole.train, whole.encoder.sources, locate)
-    if best := comparison.best:
-        metric = assessment.for_fold(comparison.metric, Workshop(whole.train))
-        # A fit by percentage error hides tiny targets by passing through them; OLS does not.
-        suspects = [refits[best], *[refits["ols"]] * (metric.percent and best != "ols")]
-        found = (
-            note
-            for refit in suspects
-            for note in score_findings.few_rows_dominate(whole.train, metric, refit, locate)
-        )
-        yield from itertools.islice(found, 1)
-        if best != "constant":
-            yield from score_findings.bias_by_range(best, pictures.pooled(comparison.folds[best]))
+    yield from table_findings.findings(whole, comparison.metric, _untried_shapes(job))
+    yield from far_values(job.table)
+    yield from score_findings.few_rows_dominate(comparison, job.table.locate)
+    yield from score_findings.unstable(comparison, job.table.locate)
+    yield from score_findings.capped(comparison)
+    if (best := comparison.best) and best != "constant":
+        yield from score_findings.bias_by_range(best, pictures.pooled(comparison.folds[best]))
     yield from score_findings.folds_disagree(comparison)
+    yield from score_findings.outside_domains(comparison)
     yield from score_findings.undefined_scores(comparison)
 
 
-def _fit_notes(refits: dict[str, Outcome]) -> Iterator[str]:
-    concerned: dict[str, list[str]] = {}
-    for label, refit in refits.items():
-        for note in refit.notes:
-            concerned.setdefault(note, []).append(label)
-    for note, labels in concerned.items():
-        yield note if "ols" in labels else f"For {listing(labels)}, {note[0].lower()}{note[1:]}"
+def _untried_shapes(job: Job) -> list[str]:
+    untried = []
+    additive = all(each.recipe.output_link == "identity" for each in job.plan.candidates)
+    if additive and job.table.column(job.table.target).ge(0).all():
+        untried.append("a log link")
+    if job.options.polynomial == 1 and "number" in job.table.features.values():
+        untried.append("data.polynomial")
+    return untried
+
+
+def _fit_notes(comparison: Comparison, refits: dict[str, Outcome]) -> Iterator[str]:
+    """What the solvers said of the best's fit, which is the one that users take away."""
+    if comparison.best:
+        for note in refits[comparison.best].notes:
+            shared = note in refits["ols"].notes
+            yield note if shared else f"For {comparison.best}, {note[0].lower()}{note[1:]}"
+    folds = comparison.folds
+    if short := [label for label in folds if any(fold.fell_short for fold in folds[label])]:
+        yield (
+            f"Training stopped short of the optimum for {listing(short)}, so the exact solver's "
+            "fit is ranked in its place. The curves show the training."
+        )
     if diverged := [label for label, refit in refits.items() if refit.status == "diverged"]:
         yield (
             f"No model file is written for {listing(diverged)}, which diverged; lower "

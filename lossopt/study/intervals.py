@@ -8,7 +8,7 @@ import dataclasses
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import ndtr, stdtrit
 
 from lossopt.data.splits import Split
 from lossopt.losses.arrays import Array
@@ -16,6 +16,7 @@ from lossopt.metrics.metric import Metric
 from lossopt.study.outcome import Outcome, overall_score, pooled_sums
 
 RESAMPLES = 1000
+NORMAL_DRAWS = 4000
 TIME_BLOCKS = 15
 
 
@@ -76,29 +77,40 @@ class Resampler:
             wobble *= np.sqrt((1 - self.repeats / len(folds)) / self.repeats)
         return Estimate(value, errors - errors.mean(), wobble)
 
-    def reaches(
-        self, differences: Sequence[Estimate], level: float = 0.95, jointly: bool = False
-    ) -> Array:
-        """How far below and above each difference its interval ends; `jointly`, for all at once."""
+    def reaches(self, differences: Sequence[Estimate], level: float = 0.95) -> Array:
+        """How far below and above each difference its interval ends."""
         count = self.count
         if count < 2 or not differences:
             return np.full((2, len(differences)), np.nan)
         errors = np.column_stack([each.errors for each in differences])
-        variances = np.sum(errors**2, axis=0) * (count - 1) / count
-        shared = np.minimum([each.wobble @ each.wobble for each in differences], variances)
         with np.errstate(all="ignore"):
+            variances = np.sum(errors**2, axis=0) * (count - 1) / count
+            shared = np.minimum([each.wobble @ each.wobble for each in differences], variances)
             sums = self.weights @ errors
             spreads = (self.weights @ errors**2 - sums**2 / count) * count / (count - 1)
             ratios = np.nan_to_num(sums / np.sqrt(np.abs(spreads)), posinf=1e9, neginf=-1e9)
         sides = np.stack([ratios, -ratios])
-        if jointly:
-            sides = np.abs(sides).max(axis=2, keepdims=True)
         # Skew widens a symmetric interval at both ends, though only one of them needs it.
-        both = np.quantile(np.abs(sides[0]), level, axis=0)
+        both = np.quantile(np.abs(ratios), level, axis=0)
         critical = np.minimum(both, np.quantile(sides, 1 - (1 - level) / 10, axis=1))
         # With a handful of units the bootstrap is erratic; Student's t bounds it on both sides.
         student = stdtrit(count - 1, (1 + level) / 2)
         return np.clip(critical, student, 3 * student) * np.sqrt(variances + shared)
+
+    def level_for_each(self, differences: Sequence[Estimate], level: float) -> float:
+        """The level at which each interval must hold for all to hold together at `level`.
+
+        It follows from the differences' correlations alone, so one with wild errors counts as
+        one more comparison, and does not widen the others' intervals further.
+        """
+        errors = np.column_stack([each.errors for each in differences])
+        with np.errstate(all="ignore"):
+            errors = errors / np.abs(errors).max(axis=0)
+            errors = np.nan_to_num(errors / np.linalg.norm(errors, axis=0))
+        factor = np.linalg.qr(errors, mode="r")
+        draws = np.random.default_rng(0).normal(size=(NORMAL_DRAWS, len(factor))) @ factor
+        largest = np.quantile(np.abs(draws).max(axis=1), level)
+        return max(level, float(2 * ndtr(largest) - 1))
 
     def _merged(self, by_unit: Array) -> Array:
         return np.bincount(self.blocks, by_unit * (self.overall > 0), self.count)

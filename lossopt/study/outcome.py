@@ -24,6 +24,8 @@ class Outcome(msgspec.Struct, kw_only=True):
     parameters: dict[str, float]
     """The loss's parameters and the penalties, as trained."""
     notes: list[str]
+    fell_short: bool = False
+    """Whether training stopped short, so that the exact solver's fit stands in for it."""
 
     scores: dict[str, dict[str, float]] = {}
     """part -> metric -> value. It always has `bias`."""
@@ -41,8 +43,16 @@ class Outcome(msgspec.Struct, kw_only=True):
     """Targets, predictions and weights of evenly spread judged rows."""
     extremes: np.ndarray | None = None
     """Targets and predictions of the judged rows that lie farthest out."""
-    not_positive: int = 0
-    """How many judged predictions are 0 or less."""
+    judged: int = 0
+    """How many rows were judged."""
+    outside: dict[str, int] = {}
+    """For each domain of a metric, how many judged predictions lie outside it."""
+    capped: int = 0
+    """How many judged predictions were held at their upper limit."""
+    total_error: float = 0.0
+    """The deciding metric's error, summed over the judged rows."""
+    heaviest: np.ndarray | None = None
+    """The largest of those errors, with their rows in the table and their targets."""
 
     def influence(self, metric: Metric) -> np.ndarray:
         """Each resampling unit's contribution to the error of the held-out score."""

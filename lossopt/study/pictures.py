@@ -7,7 +7,7 @@ import numpy as np
 
 from lossopt.losses.arrays import Array
 from lossopt.losses.base import Loss
-from lossopt.losses.families import Kinked, Residual
+from lossopt.losses.families import Residual
 from lossopt.study.outcome import Outcome
 
 MOST_POINTS = 1000
@@ -39,14 +39,14 @@ def trend(sample: Array) -> Iterator[tuple[float, float]]:
 def murphy(sample: Array, loss: Loss | None) -> Iterator[tuple[Any, ...]]:
     """Elementary scores (Ehm and others, 2016) of the statistic that the deciding metric rewards.
 
-    Every score that rewards the same statistic is a mixture of these over the thresholds.
+    Every score that rewards the same statistic is a mixture of these over the thresholds. Only
+    quantiles and expectiles, the median and the mean among them, have such scores.
     """
+    statistic = loss.estimates.partition(" weighted by")[0] if loss else None
+    if statistic not in ("median", "quantile", "mean", "expectile"):
+        return
     actual, predicted, weights = sample
-    by_count = (
-        loss is None
-        or isinstance(loss, Kinked)
-        or loss.estimates.startswith(("centre", "robust", "geometric"))
-    )
+    by_count = statistic in ("median", "quantile")
     level = getattr(loss, "level", 0.5)
     costs = weights / weights.sum() * np.where(predicted > actual, 1 - level, level)
     if isinstance(loss, Residual) and (unit := loss.unit(actual)) is not None:

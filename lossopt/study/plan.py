@@ -13,7 +13,7 @@ from lossopt.losses.arrays import Array
 from lossopt.losses.base import Loss
 from lossopt.losses.core import MSE
 from lossopt.losses.links import LINKS
-from lossopt.metrics.catalogue import allowing_zeros, distinctly_named
+from lossopt.metrics.catalogue import METRICS, allowing_zeros, distinctly_named
 from lossopt.metrics.metric import Metric
 from lossopt.recipe import Recipe
 from lossopt.study import candidates as entries
@@ -75,6 +75,8 @@ def make_plan(config: Config, table: Table) -> Plan:
     )
     metrics = distinctly_named([metric.with_loss(with_zero_rule) for metric in metrics])
     for metric in metrics:
+        if metric.name == "bias" and metric.terms != METRICS["bias"].terms:
+            raise InputError("the label 'bias' is that of the total's error; choose another")
         if metric.checked_loss:
             targets.require(f"the metric {metric.name}", metric.checked_loss.targets)
 
@@ -99,11 +101,12 @@ def make_plan(config: Config, table: Table) -> Plan:
 
     notes = []
     if not percentages and None in (config.losses, config.metrics):
-        why = f"{negatives:,} targets are negative" if negatives else f"{zeros:,} targets are zero"
-        notes.append(
-            "The default lists leave out percentage losses and metrics (mape, mspe) because "
-            f"{why}; wape, the total absolute error over the total size of the targets, stands in."
-        )
+        count, kind = (negatives, "negative") if negatives else (zeros, "zero")
+        why = f"1 target is {kind}" if count == 1 else f"{count:,} targets are {kind}"
+        note = f"The default lists leave out percentage errors (mape, mspe) because {why}"
+        if config.metrics is None:
+            note += "; wape, the total absolute error over the total size of the targets, stands in"
+        notes.append(f"{note}.")
     if zeros and zero_rule == "drop":
         notes.append(
             f"Percentage losses and metrics leave out the {zeros:,} rows whose target is zero."

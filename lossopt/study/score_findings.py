@@ -6,49 +6,68 @@ import numpy as np
 
 from lossopt.errors import listing
 from lossopt.losses.arrays import Array
-from lossopt.metrics.metric import Metric, Pairs, badness
-from lossopt.metrics.scoring import Models
-from lossopt.rows import Block, Rows
+from lossopt.metrics.metric import badness
+from lossopt.predictor import HEADROOM
 from lossopt.study.comparison import Comparison
-from lossopt.study.outcome import Outcome
+from lossopt.study.finding import Finding, Topic
+from lossopt.study.heavy_rows import heavy_rows
+from lossopt.study.pictures import pooled
 from lossopt.wording import counted, number
 
-MOST_HEAVY_ROWS = 1000
+Locate = Callable[[int], str]
 
 
-def few_rows_dominate(
-    rows: Rows, metric: Metric, outcome: Outcome, locate: Callable[[int], str]
-) -> Iterator[str]:
-    few = min(max(rows.count // 100, 3), MOST_HEAVY_ROWS)
-    if metric.checked_loss is None or rows.count < 30:
+def few_rows_dominate(comparison: Comparison, locate: Locate) -> Iterator[Finding]:
+    """Rows that make most of the best's score or, under a percentage, of OLS's."""
+    metric, loss = comparison.metric, comparison.metric.checked_loss
+    if loss is None or not comparison.best or not comparison.score(comparison.best):
         return
-    model = Models(outcome.beta[None], [outcome.link])
+    # A fit by percentage error hides tiny targets by predicting low; OLS does not.
+    for label in [comparison.best, "ols"] if loss.relative else [comparison.best]:
+        heavy = heavy_rows(comparison.folds[label])
+        if heavy.share > 1 / 2:
+            heavy, part = heavy.leading(1 / 2), "held-out" if comparison.resampler else "training"
+            text = (
+                f"over half of {label}'s {part} {metric.name} error comes from "
+                f"{counted(len(heavy.rows), 'row')} (the largest at {locate(heavy.rows[0])}, with "
+                f"target {heavy.targets[0]:g}), so its score rests on very little."
+            )
+            typical = np.median(np.abs(pooled(comparison.folds[label])[0]))
+            if loss.relative and abs(heavy.targets[0]) < typical / 10:
+                text += " Tiny targets blow up percentages: consider wape, or "
+                text += "zero_targets: {floor: ...}."
+            yield Finding(Topic.DOMINANT_ROWS, text)
+            return
 
-    def heaviest(facts: Array) -> Array:
-        return facts[:, np.argsort(-facts[0], kind="stable")[:few]]
 
-    def measure(block: Block) -> tuple[float, Array]:
-        values = block.weighted(metric.terms[0](Pairs(model.predict(block.X)[0], block.y, (0, 0))))
-        return values.sum(), heaviest(
-            np.stack([values, block.start + np.arange(block.size), block.y])
-        )
-
-    total, (values, positions, targets) = rows.sum(
-        measure, lambda a, b: (a[0] + b[0], heaviest(np.hstack([a[1], b[1]])))
+def unstable(comparison: Comparison, locate: Locate) -> Iterator[Finding]:
+    """One finding for all unstable candidates, grouped by their worst row."""
+    by_row: dict[int, list[str]] = {}
+    for label, heavy in comparison.unstable.items():
+        by_row.setdefault(int(heavy.rows[0]), []).append(label)
+    if not by_row:
+        return
+    most = max(len(heavy.rows) for heavy in comparison.unstable.values())
+    places = [f"{listing(labels)} (the worst at {locate(row)})" for row, labels in by_row.items()]
+    text = (
+        f"{'one row makes' if most == 1 else f'at most {most} rows make'} over a third of the "
+        f"{comparison.metric.name} error of {listing(places, most=4)}. {comparison.best} has no "
+        "errors of that size."
     )
-    if values.sum() > total / 2 > 0 and rows.count >= 20 * (
-        count := int(np.sum(np.cumsum(values) <= total / 2)) + 1
-    ):
-        tiny = " Tiny targets blow up percentages: consider wape, or zero_targets: {floor: ...}."
-        yield (
-            f"Dominant rows: over half of {outcome.label}'s {metric.name} error comes from "
-            f"{counted(count, 'row')} of {rows.count:,} (the largest at "
-            f"{locate(int(positions[0]))}, with target {targets[0]:g}), so the ranking rests on "
-            f"them.{tiny * metric.checked_loss.relative}"
+    yield Finding(Topic.UNSTABLE, text)
+
+
+def capped(comparison: Comparison) -> Iterator[Finding]:
+    best = comparison.best
+    if best and (count := sum(fold.capped for fold in comparison.folds[best])):
+        yield Finding(
+            Topic.CAPPED,
+            f"{counted(count, 'prediction')} of {best} ran past {HEADROOM:g} times the largest "
+            "training target, and stopped there. The saved model has the same limit.",
         )
 
 
-def bias_by_range(label: str, sample: Array) -> Iterator[str]:
+def bias_by_range(label: str, sample: Array) -> Iterator[Finding]:
     """Whether errors lean one way among low predictions and the other way among high ones."""
     actual, predicted, weights = sample[:, np.argsort(sample[1], kind="stable")]
     fifth = len(actual) // 5
@@ -62,14 +81,15 @@ def bias_by_range(label: str, sample: Array) -> Iterator[str]:
         and np.all(np.abs(means) > 3 * noise)
         and np.ptp(means) > 0.3 * errors.std()
     ):
-        yield (
-            f"Range-dependent bias: on average {label} is off by {number(means[0], signed=True)} "
+        yield Finding(
+            Topic.RANGE_BIAS,
+            f"on average {label} is off by {number(means[0], signed=True)} "
             f"in its lowest fifth of predictions and by {number(means[1], signed=True)} in its "
-            "highest."
+            "highest.",
         )
 
 
-def folds_disagree(comparison: Comparison) -> Iterator[str]:
+def folds_disagree(comparison: Comparison) -> Iterator[Finding]:
     """A fold in which some rival beats the best by more than that fold's own noise explains."""
     metric, best = comparison.metric, comparison.best
     upsets: dict[int, str] = {}
@@ -90,14 +110,15 @@ def folds_disagree(comparison: Comparison) -> Iterator[str]:
             if clear and np.count_nonzero(np.asarray(ours.shares)) >= 20:
                 upsets.setdefault(index, f"{rival} in fold {index}")
     if upsets:
-        yield (
-            f"Folds disagree: {best} is best overall but clearly beaten by "
-            f"{listing(upsets[index] for index in sorted(upsets))}. The best loss depends on the "
-            "period or group."
+        yield Finding(
+            Topic.FOLDS_DISAGREE,
+            f"{best} is best overall but clearly beaten by "
+            f"{listing(upsets[index] for index in sorted(upsets))}. The best loss depends on which "
+            "rows are held out.",
         )
 
 
-def undefined_scores(comparison: Comparison) -> Iterator[str]:
+def undefined_scores(comparison: Comparison) -> Iterator[Finding]:
     for metric in comparison.metrics:
         labels = [
             label
@@ -105,22 +126,32 @@ def undefined_scores(comparison: Comparison) -> Iterator[str]:
             if np.isnan(comparison.score(label, metric.name))
             and all(fold.status != "diverged" for fold in folds)
         ]
+        # That a flat model has no correlation needs no saying, unless it decides.
+        if metric.within_model and metric is not comparison.metric:
+            continue
         if labels and labels != ["constant"]:
-            yield (
-                f"{metric.name} is undefined for {listing(labels)} in some fold: "
-                f"{metric.undefined}."
+            yield Finding(
+                Topic.UNDEFINED,
+                f"{metric.name} has no value for {listing(labels)} in some fold: "
+                f"{metric.undefined}.",
             )
-        loss = metric.checked_loss
-        if loss and loss.predictions != "real":
-            counts = {
-                label: sum(fold.not_positive for fold in folds)
-                for label, folds in comparison.folds.items()
-            }
-            if moved := [f"{count:,} by {label}" for label, count in counts.items() if count]:
-                stand_in = (
-                    "the least positive training target" if loss.predictions == "positive" else "0"
-                )
-                yield (
-                    f"For {metric.name}, predictions of 0 or less count as {stand_in}: "
-                    f"{listing(moved)}."
-                )
+
+
+def outside_domains(comparison: Comparison) -> Iterator[Finding]:
+    for metric in comparison.metrics:
+        if not (loss := metric.checked_loss) or loss.predictions == "real":
+            continue
+        counts = {
+            label: sum(fold.outside[loss.predictions] for fold in folds)
+            for label, folds in comparison.folds.items()
+        }
+        if moved := [f"{count:,} by {label}" for label, count in counts.items() if count]:
+            positive = loss.predictions == "positive"
+            text = (
+                f"{metric.name} needs predictions that are {loss.predictions}, and these are not: "
+                f"{listing(moved)}. Each of 0 or less counts as "
+                f"{'the least positive training target' if positive else '0'}."
+            )
+            if metric is comparison.metric and comparison.outside_domain:
+                text += f" So {listing(comparison.outside_domain)} can neither win nor tie."
+            yield Finding(Topic.OUTSIDE_DOMAIN, text)

@@ -9,6 +9,7 @@ from lossopt.rows import MemoryRows
 from lossopt.solvers.basis import spreads
 from lossopt.study import verdict
 from lossopt.study.comparison import Comparison
+from lossopt.study.finding import Finding
 from lossopt.study.folds import Fold
 from lossopt.study.job import Job
 from lossopt.study.record import FORMAT
@@ -19,7 +20,7 @@ ROWS_FOR_SPREADS = 20_000
 
 
 def summarised(
-    job: Job, whole: Fold, comparison: Comparison, notes: Sequence[str]
+    job: Job, whole: Fold, comparison: Comparison, findings: Sequence[Finding], notes: Sequence[str]
 ) -> dict[str, Any]:
     table, split = job.table, job.split
     sample = whole.train.sample(ROWS_FOR_SPREADS)
@@ -36,7 +37,9 @@ def summarised(
         "metric": comparison.metric.name,
         "best": comparison.best,
         "tied": comparison.tied,
-        "verdict": verdict.sentences(comparison, job.plan, notes),
+        "unstable": list(comparison.unstable),
+        "outside_domain": comparison.outside_domain,
+        "verdict": verdict.sentences(comparison, job.plan, findings, weighted=bool(table.weight)),
         "notes": list(notes),
         "ranking": [
             *comparison.ranked,

@@ -49,7 +49,7 @@ def tables(comparison: Comparison, shown: Sequence[str]) -> dict[str, pl.DataFra
         "murphy": [
             (label, *row)
             for label in shown
-            for row in pictures.murphy(samples[label], comparison.metric.loss)
+            for row in pictures.murphy(samples[label], comparison.metric.checked_loss)
         ],
     }
     return {

@@ -8,19 +8,21 @@ from lossopt.losses.base import Loss
 from lossopt.metrics.metric import badness
 from lossopt.recipe import Recipe
 from lossopt.study.comparison import Comparison
+from lossopt.study.finding import Finding, Topic
 from lossopt.study.plan import Plan
-from lossopt.study.table_findings import LEAK
 from lossopt.wording import number
 
 
-def sentences(comparison: Comparison, plan: Plan, notes: Sequence[str]) -> list[str]:
-    said = _sentences(comparison, plan)
-    if any(note.startswith(LEAK) for note in notes):
+def sentences(
+    comparison: Comparison, plan: Plan, findings: Sequence[Finding], weighted: bool
+) -> list[str]:
+    said = _sentences(comparison, plan, weighted)
+    if any(finding.topic is Topic.LEAK for finding in findings):
         said.insert(1, "Caution: the features all but give the target away; see the notes.")
     return said
 
 
-def _sentences(comparison: Comparison, plan: Plan) -> list[str]:
+def _sentences(comparison: Comparison, plan: Plan, weighted: bool) -> list[str]:
     metric, best = comparison.metric, comparison.best
     if best is None:
         return [
@@ -37,14 +39,22 @@ def _sentences(comparison: Comparison, plan: Plan) -> list[str]:
             *_certainty(comparison, others),
             *_unfinished(comparison),
         ]
+    if comparison.resampler and metric.better == "lower" and not comparison.score(best):
+        return [
+            f"Every held-out target is predicted without error by {listing(equals)}, so this table "
+            "cannot show which loss is better.",
+        ]
     cautions = list(_unfinished(comparison))
     said = [_headline(comparison, best, others), *cautions, *_margins(comparison, others)]
     if twins := equals[1:]:
         said.append(f"{listing(twins)} {'scores' if len(twins) == 1 else 'score'} the same.")
     said += _certainty(comparison, others)
     if best != "constant":
-        said += _against_constant(comparison, best, plan.has_total)
-        said += _reason(comparison, best, recipes, finished=not cautions)
+        if plan.has_total:
+            said += _total(comparison, best, weighted)
+        said += _against_constant(comparison)
+        tuned = [each.label for each in plan.candidates if each.tunes_l2]
+        said += _reason(comparison, best, recipes, tuned)
     return said
 
 
@@ -92,24 +102,42 @@ def _margin(comparison: Comparison, label: str, name: str) -> str:
 def _certainty(comparison: Comparison, others: list[str]) -> Iterator[str]:
     if not comparison.resampler:
         yield "No rows were held out, so this does not say which would do best on new rows."
-    elif close := [label for label in comparison.tied if label in others]:
+        return
+    if close := [label for label in comparison.tied if label in others]:
         yield f"Allowing for the many comparisons, it cannot be told apart from {listing(close)}."
-    elif others:
+    elif others and not comparison.unproved:
         yield "Allowing for the many comparisons, every other candidate is worse."
+    if unstable := list(comparison.unstable):
+        verb = "is" if len(unstable) == 1 else "are"
+        yield f"{listing(unstable)} {verb} unstable: a few rows make much of the error."
+    if behind := [each for each in comparison.unproved if each not in (*unstable, "constant")]:
+        verb = "has" if len(behind) == 1 else "have"
+        yield f"{listing(behind)} {verb} over twice its error, though too unevenly to be sure."
 
 
-def _against_constant(comparison: Comparison, best: str, shows_bias: bool) -> Iterator[str]:
-    if shows_bias and math.isfinite(bias := comparison.score(best, "bias")):
-        amount = f"{number(abs(bias), True)} {'less' if bias < 0 else 'more'} than "
-        yield f"Its predictions add up to {amount * (abs(bias) >= 5e-5)}the actual total."
-    if "constant" in comparison.ranked:
-        verb = "is not clearly better than" if "constant" in comparison.tied else "beats"
-        score = number(comparison.score("constant"), comparison.metric.percent)
-        yield f"It {verb} the best constant, which scores {score}."
+def _total(comparison: Comparison, best: str, weighted: bool) -> Iterator[str]:
+    if math.isfinite(bias := comparison.score(best, "bias")):
+        subject = "Weighted, its predictions" if weighted else "Its predictions"
+        total = "the weighted actual total" if weighted else "the actual total"
+        if abs(bias) >= 5e-5:
+            total = f"{number(abs(bias), True)} {'less' if bias < 0 else 'more'} than {total}"
+        yield f"{subject} add up to {total}."
+
+
+def _against_constant(comparison: Comparison) -> Iterator[str]:
+    if "constant" not in comparison.ranked:
+        return
+    verb = "beats"
+    if "constant" in comparison.tied:
+        verb = "is not clearly better than"
+    elif "constant" in comparison.unproved:
+        verb = "probably beats"
+    score = number(comparison.score("constant"), comparison.metric.percent)
+    yield f"It {verb} the best constant, which scores {score}."
 
 
 def _reason(
-    comparison: Comparison, best: str, recipes: Mapping[str, Recipe], finished: bool
+    comparison: Comparison, best: str, recipes: Mapping[str, Recipe], tuned: Sequence[str]
 ) -> Iterator[str]:
     def estimated(label: str) -> str:
         return estimand(recipes[label].loss, recipes[label].target_transform)
@@ -125,13 +153,11 @@ def _reason(
     if given == wanted:
         said += f", and {loss} estimates just that{'; OLS estimates the mean' * (given != 'mean')}."
     else:
-        causes = "a better-suited shape or steadier coefficients"
-        said += (
-            f". Though {loss} estimates the {given} instead, it can lead through {causes}"
-            f"{', or because others are unfinished' * (not finished)}."
-        )
+        said += f", whereas {loss} estimates the {given}."
     if recipes[best].output_link != "identity":
         said += " Its effects multiply, where those of OLS add."
+    elif given != wanted and (recipes[best].l2 or best in tuned):
+        said += " Its penalty steadies the coefficients."
     aimed = [each for each in comparison.tied if each != "constant" and estimated(each) == wanted]
     if given != wanted and aimed:
         said += f" {aimed[0]} aims at the right thing, and may be as good."

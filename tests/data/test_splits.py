@@ -3,7 +3,7 @@ import pytest
 from sklearn.model_selection import TimeSeriesSplit
 
 from lossopt.data.options import SplitOptions
-from lossopt.data.order import looks_time_ordered
+from lossopt.data.order import order_notes
 from lossopt.data.splits import TEST, TRAIN, UNUSED, make_split
 from lossopt.errors import InputError
 
@@ -101,12 +101,16 @@ def test_impossible_splits(split, rows, keys, options, message):
         split(rows, keys, **options)
 
 
+def time_note(table):
+    return "".join(order_notes(table, SplitOptions()))
+
+
 def test_time_order_is_noticed(load):
     noise = np.random.default_rng(0).normal(size=(2, 200))
     days = [f"{day}/{month}/2020" for month in range(1, 11) for day in range(1, 21)]
-    assert "'d'" in looks_time_ordered(load({"d": days, "y": noise[0]}, ignore=("d",)))
-    assert "autocorrelation" in looks_time_ordered(load({"y": noise[0].cumsum()}))
-    assert looks_time_ordered(load({"y": noise[0]})) is None
-    assert looks_time_ordered(load({"y": np.sort(noise[0])})) is None
+    assert "'d'" in time_note(load({"d": days, "y": noise[0]}, ignore=("d",)))
+    assert "autocorrelation" in time_note(load({"y": noise[0].cumsum()}))
+    assert not time_note(load({"y": noise[0]}))
+    assert not time_note(load({"y": np.sort(noise[0])}))
     speed = np.sort(noise[0])
-    assert looks_time_ordered(load({"speed": speed, "y": 5 * speed + noise[1]})) is None
+    assert not time_note(load({"speed": speed, "y": 5 * speed + noise[1]}))

@@ -70,6 +70,7 @@ def test_on_independent_rows_the_interval_is_near_students(tmp_path):
 @pytest.mark.parametrize("kind", ["group", "time"])
 def test_rows_repeated_within_a_group_or_a_time_add_no_certainty(kind):
     table = pl.DataFrame(skewed(90)).with_row_index("unit").select(pl.all().repeat_by(25).explode())
+    table = table.with_columns(pl.col("y") + np.linspace(0, 1e-6, len(table)))  # no exact copies
     widths = []
     for split in ({"kind": "kfold"}, {"kind": kind, "column": "unit"}):
         found = study(table, features=["x"], split=split, losses=["mape"], metrics=["mape"])

@@ -1,0 +1,71 @@
+"""Zero targets that a log link can only chase towards minus infinity.
+
+A category with no positive target is the usual case: its coefficient has no finite optimum.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lossopt.losses.arrays import Array
+from lossopt.rows import Block, Rows
+from lossopt.solvers.basis import Basis, whiten
+
+# A row lies outside a span if it misses it by more than this share of its own terms' size.
+SPAN_TOLERANCE = 1e-7
+
+
+class Separation(NamedTuple):
+    positive: Basis
+    """Of the rows with a positive target."""
+    everything: Basis
+
+    def separated(self, block: Block) -> Array:
+        """Which rows can be moved without moving any row that has a positive target."""
+        basis = self.positive
+        design = np.column_stack([np.ones(block.size), block.X])
+        kept, dependent = design[:, basis.kept], design[:, basis.dependent]
+        sizes = np.abs(kept) @ np.abs(basis.relation) + np.abs(dependent)
+        missed = np.abs(dependent - kept @ basis.relation) > SPAN_TOLERANCE * sizes
+        return missed.any(axis=1) & (block.y <= 0)
+
+    def columns(self) -> list[int]:
+        """The features, counted from 0, that only the zero targets say anything about."""
+        involved = self.positive.collinear()
+        return sorted(set(involved) - set(self.everything.collinear())) or involved
+
+
+def find_separation(rows: Rows, intercept: bool = True) -> Separation | None:
+    """None where the positive targets alone determine all that the rows determine."""
+    positive = rows.where(lambda block: block.y > 0)
+    if positive.count in (0, rows.count):
+        return None
+    basis = whiten(positive, intercept)
+    if not len(basis.dependent):
+        return None
+    everything = whiten(rows, intercept)
+    return Separation(basis, everything) if len(basis.kept) < len(everything.kept) else None
+
+
+def with_finite_optimum(rows: Rows, separation: Separation) -> Rows:
+    """The rows, as if each separated group had seen half of one positive target.
+
+    That is the mean under Jeffreys' prior for a rate: a small group stays near the overall mean,
+    and a large one goes near zero. All targets are then scaled to keep their total.
+    """
+    total, events = rows.sum(
+        lambda block: (block.total(np.maximum(block.y, 0)), np.count_nonzero(block.y > 0))
+    )
+    mean, rank = total / rows.total_weight, len(separation.everything.kept)
+
+    def raised(block: Block) -> Block:
+        chosen = np.flatnonzero(separation.separated(block))
+        # Leverage times rank is about the total weight over that of the row's group.
+        expected = events / (rank * separation.everything.leverage(block.select(chosen)))
+        targets = block.y.copy()
+        targets[chosen] = mean / (1 + 2 * expected)
+        return block._replace(y=targets)
+
+    rows = rows.changed(raised)
+    scale = total / rows.sum(lambda block: block.total(np.maximum(block.y, 0)))
+    return rows.changed(lambda block: block._replace(y=scale * block.y))
