@@ -24,7 +24,7 @@ def tuned(recipe: Recipe, fold: Fold, metric: Metric, seed: int) -> Recipe:
     block = rows.take(positions)
     problem = Workshop(MemoryRows(block)).problem(recipe)
     # In units of the loss's own curvature, the same strengths suit every loss and target.
-    penalties = STRENGTHS * problem.stiffness(problem.constant_start())[1]
+    penalties = STRENGTHS * problem.stiffness()[1]
     trials = [dataclasses.replace(recipe, l2=float(l2), solver=Solver("exact")) for l2 in penalties]
     totals = np.zeros(len(trials))
     for index in range(inner.folds):
