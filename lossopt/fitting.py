@@ -9,7 +9,9 @@ import numpy as np
 
 from lossopt import inputs
 from lossopt.errors import ConvergenceWarning, InputError
-from lossopt.losses.registry import as_loss
+from lossopt.losses.arrays import Array, double_precision
+from lossopt.losses.base import Loss
+from lossopt.losses.registry import as_loss, is_built_in
 from lossopt.model import Fit
 from lossopt.recipe import Recipe
 from lossopt.rows import Block, MemoryRows
@@ -48,8 +50,8 @@ def fit(
     recipe = Recipe(as_loss(loss), how, link, l1, l2, _plain(intercept))
     if not (inputs.is_whole(seed) and seed >= 0):
         raise InputError(f"seed must be a whole number, at least 0, not {seed!r}")
-    names = inputs.column_names(X)
     block = _checked_rows(X, y, weights, recipe)
+    names = inputs.column_names(X)
     [result] = Workshop(MemoryRows(block), names).fit([recipe], seed)
     if result.status != "converged":
         warnings.warn(_unfinished(result, how), ConvergenceWarning, stacklevel=2)
@@ -66,6 +68,7 @@ def _plain(value: Any) -> Any:
 
 
 def _checked_rows(X: Any, y: Any, weights: Any, recipe: Recipe) -> Block:
+    inputs.require_same_order(X=X, y=y, weights=weights)
     X = inputs.as_matrix(X)
     if not len(X):
         raise InputError("X is empty: there are no rows to fit")
@@ -76,10 +79,18 @@ def _checked_rows(X: Any, y: Any, weights: Any, recipe: Recipe) -> Block:
     inputs.require_finite(X, "X", weights)
     inputs.require_finite(y, "y", weights)
     recipe.loss.check_targets(y, weights)
+    if not is_built_in(recipe.loss):  # the built-in ones only drop rows, as the solvers do
+        weights = _with_own_weights(recipe.loss, y, weights)
     if weights is None:
         return Block(X, y)
     block = Block(X, y, weights)
     return block if block.w.all() else block.select(np.flatnonzero(block.w))
+
+
+def _with_own_weights(loss: Loss, y: Array, weights: Array) -> Array:
+    with double_precision():
+        counted = y if weights is None else np.where(weights > 0, y, 1.0)
+        return inputs.as_weights(loss.row_weights(counted, weights), len(y), "X")
 
 
 def _unfinished(result: Fit, how: Solver) -> str:

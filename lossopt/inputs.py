@@ -1,12 +1,15 @@
-"""Checks on the arrays that users pass in."""
+"""The one place where users' arrays, frames and series become numbers, and the checks on them."""
 
+import itertools
 import math
 import numbers
+from collections.abc import Iterable
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
 
-from lossopt.errors import InputError
+from lossopt.errors import InputError, listing
 from lossopt.losses.arrays import Array
 
 
@@ -19,23 +22,119 @@ def is_whole(value: Any) -> bool:
     return isinstance(value, numbers.Integral) and not isinstance(value, bool)
 
 
-def column_names(X: Any) -> tuple[str, ...]:
-    """Those of a data frame; none for an array."""
-    return tuple(str(name) for name in getattr(X, "columns", ()))
+def column_names(values: object) -> tuple[str, ...]:
+    """Those of a data frame or an Arrow table; none for an array."""
+    # An Arrow table's `columns` are its data, and a pandas frame has an attribute for each column.
+    attribute = "column_names" if hasattr(type(values), "column_names") else "columns"
+    return tuple(map(str, getattr(values, attribute))) if hasattr(type(values), attribute) else ()
 
 
 def as_numbers(values: Any, name: str) -> Array:
-    if np.ma.isMaskedArray(values):
-        values = np.ma.filled(values.astype(float), np.nan)
+    """A float64 NumPy array, with NaN for whatever is masked or missing.
+
+    Categories, text, dates and durations are refused, even where they are stored as numbers.
+    """
+    if _is_pandas(values):
+        return _from_pandas(values, name)
+    if hasattr(values, "__arrow_c_stream__") or hasattr(values, "__arrow_c_array__"):
+        return _from_arrow(values, name)
     if hasattr(values, "toarray"):
         raise InputError(f"{name} is sparse; lossopt needs a dense array, such as {name}.toarray()")
+    _refuse_categories(getattr(values, "dtype", None), name)
     try:
-        array = np.asarray(values)
-        if array.dtype.kind in "cMm":
-            raise TypeError(f"it holds {array.dtype}")
-        return array.astype(np.float64, copy=False)
+        has_masked_rows = isinstance(values, list | tuple) and any(map(np.ma.isMA, values))
+        array = (
+            np.ma.asarray(values) if has_masked_rows or np.ma.isMA(values) else np.asarray(values)
+        )
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must hold only real numbers: {error}") from None
+    if array.dtype == object:
+        return _from_objects(np.where(np.ma.getmask(array), None, array), name)
+    if not np.can_cast(array.dtype, np.float64, "same_kind"):
+        raise _not_numbers(name, "text" if array.dtype.kind in "UST" else array.dtype)
+    return np.asarray(np.ma.filled(array.astype(np.float64, copy=False), np.nan))
+
+
+def _is_pandas(values: object) -> bool:
+    return hasattr(type(values), "iloc")
+
+
+def _from_pandas(values: Any, name: str) -> Array:
+    dtypes = values.dtypes if values.ndim == 2 else [values.dtype]
+    if all(dtype.kind in "biuf" for dtype in dtypes):
+        return values.to_numpy(np.float64, na_value=np.nan)
+    if values.ndim == 2:
+        return _from_columns(values.items(), name)
+    _refuse_categories(values.dtype, name)
+    return _from_objects(values.to_numpy(object), name)
+
+
+def _from_arrow(values: Any, name: str) -> Array:
+    """Polars' frames and series, and all others that offer their data in Arrow's format."""
+    import polars as pl
+
+    if names := column_names(values):
+        return _from_columns(((column, values[column]) for column in names), name)
+    _refuse_categories(getattr(values, "type", None), name)
+    series = pl.Series(values)
+    dtype = series.dtype.inner if isinstance(series.dtype, pl.Array) else series.dtype
+    if dtype.is_decimal() or dtype in (pl.Boolean, pl.Null):
+        series = series if isinstance(series.dtype, pl.Array) else series.cast(pl.Float64)
+    elif not dtype.is_numeric():
+        raise _not_numbers(name, dtype)
+    return as_numbers(series.to_numpy(), name)
+
+
+def _from_columns(columns: Iterable[tuple[object, object]], name: str) -> Array:
+    parts = [as_numbers(column, f"column {label!r} of {name}") for label, column in columns]
+    return np.stack(parts).T
+
+
+def _from_objects(array: Array, name: str) -> Array:
+    kinds = set(map(type, array.flat))
+    missing = {kind for kind in kinds if kind.__name__ in ("NoneType", "NAType")}
+    for kind in sorted(kinds - missing, key=str):
+        if kind is np.timedelta64 or not issubclass(kind, numbers.Real | Decimal | np.bool_):
+            raise _not_numbers(name, "text" if issubclass(kind, str) else kind.__name__)
+    if missing:
+        filled = [np.nan if type(each) in missing else each for each in array.flat]
+        return np.array(filled, np.float64).reshape(array.shape)
+    return array.astype(np.float64)
+
+
+def _refuse_categories(dtype: object, name: str) -> None:
+    """pandas and Arrow would hand over their labels, which may be numbers."""
+    if not isinstance(dtype, np.dtype) and str(dtype).startswith(("category", "dictionary")):
+        raise _not_numbers(name, "categories")
+
+
+def _not_numbers(name: str, found: object) -> InputError:
+    return InputError(f"{name} must hold only real numbers, not {found}")
+
+
+def require_same_order(**named: Any) -> None:
+    """Rows are paired by position, which is a mistake if their pandas labels say otherwise."""
+    labelled = [(name, values.index) for name, values in named.items() if _is_pandas(values)]
+    for (first, ours), (second, theirs) in itertools.combinations(labelled, 2):
+        if not ours.equals(theirs) and _same_labels(ours, theirs):
+            raise InputError(
+                f"{first} and {second} have the same index labels in another order. Pair them by "
+                f"label with {second}.loc[{first}.index], or by position with {second}.to_numpy()."
+            )
+
+
+def _same_labels(ours: Any, theirs: Any) -> bool:
+    comparable = len(ours) == len(theirs) and ours.nlevels == theirs.nlevels
+    return comparable and ours.isin(theirs).all() and theirs.isin(ours).all()
+
+
+def require_same_columns(predictions: object, targets: object) -> None:
+    ours, theirs = column_names(predictions), column_names(targets)
+    if ours != theirs and sorted(ours) == sorted(theirs):
+        raise InputError(
+            f"predictions have the columns {listing(ours)} and targets {listing(theirs)}; "
+            "put them in the same order"
+        )
 
 
 def as_matrix(X: Any) -> Array:
@@ -47,10 +146,11 @@ def as_matrix(X: Any) -> Array:
 
 
 def as_vector(values: Any, name: str, length: int, of: str) -> Array:
+    """One value per row, which may come as a table of one column."""
     values = as_numbers(values, name)
-    if values.shape != (length,):
+    if values.shape not in ((length,), (length, 1)):
         raise InputError(f"{name} has shape {values.shape}, but {of} has {length} rows")
-    return values
+    return values.reshape(length)
 
 
 def as_weights(weights: Any, length: int, of: str) -> Array:

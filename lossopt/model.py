@@ -36,12 +36,16 @@ class Fit:
     features: tuple[str, ...] = dataclasses.field(default=(), repr=False)
     """The columns' names, if X was a data frame."""
 
+    def __post_init__(self) -> None:
+        # The caller gets a loss with the pytree structure of the one that they gave.
+        vars(self)["loss"] = self.loss.with_digest("")
+
     @property
     def beta(self) -> Array:
         return np.concatenate([[self.intercept], self.coef])
 
     def predict(self, X: Any) -> Array:
-        names, X = column_names(X), as_matrix(X)
+        X, names = as_matrix(X), column_names(X)
         if names and self.features and names != self.features:
             raise InputError(
                 f"X has the columns {listing(names)}; the fit has {listing(self.features)}, "

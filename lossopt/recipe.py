@@ -26,6 +26,8 @@ class Recipe:
     """Ignore the features."""
 
     def __post_init__(self) -> None:
+        # A copy, since the solvers set its digest.
+        vars(self)["loss"] = self.loss.with_plain_numbers().with_digest("")
         for name, value, _ in self.loss.declared():
             if np.ndim(value):
                 raise InputError(

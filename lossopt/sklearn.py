@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from lossopt import fitting
+from lossopt import fitting, inputs
 from lossopt.errors import InputError
 from lossopt.losses.arrays import Array
 from lossopt.losses.base import Loss
@@ -13,7 +13,13 @@ from lossopt.losses.registry import as_loss, with_parameters
 
 try:
     from sklearn.base import BaseEstimator, RegressorMixin
-    from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+    from sklearn.utils.validation import (
+        assert_all_finite,
+        check_array,
+        check_is_fitted,
+        column_or_1d,
+        validate_data,
+    )
 except ImportError as error:
     raise ImportError(
         "lossopt.sklearn needs scikit-learn 1.6 or later: pip install 'lossopt[sklearn]'"
@@ -62,23 +68,27 @@ class LossRegressor(RegressorMixin, BaseEstimator):
         self.seed = seed
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        # `fitting.fit` looks for NaN itself, and allows it in rows of weight 0.
-        lenient = {"dtype": np.float64, "ensure_all_finite": False}
-        if _is_plain(X, 2) and _is_plain(y, 1):  # these need no conversion, which slows a quick fit
-            validate_data(self, X, skip_check_array=True)
-        else:
-            X, y = validate_data(
-                self, X, y, validate_separately=(lenient, {**lenient, "ensure_2d": False})
-            )
-            y = column_or_1d(y, warn=True)
-        self.result_ = fitting.fit(X, y, weights=sample_weight, **self.get_params(deep=False))
+        features = _numbers(X, "X")
+        targets = y if y is None else _numbers(y, "y")
+        # Arrays that scikit-learn could not object to skip its checks, which slow a quick fit.
+        if features.ndim != 2 or not features.size:
+            # `fitting.fit` looks for NaN itself, and allows it in rows of weight 0.
+            check_array(features, ensure_all_finite=False, estimator=self)
+        validate_data(self, X, y, skip_check_array=True)
+        if targets.ndim != 1:
+            targets = column_or_1d(targets, warn=True)
+        options = self.get_params(deep=False)
+        self.result_ = fitting.fit(features, targets, weights=sample_weight, **options)
         self.coef_, self.intercept_ = self.result_.coef, self.result_.intercept
         self.loss_, self.n_iter_ = self.result_.loss, self.result_.steps
         return self
 
     def predict(self, X: Any) -> Array:
         check_is_fitted(self, "result_")
-        return self.result_.predict(validate_data(self, X, reset=False, dtype=np.float64))
+        features = check_array(_numbers(X, "X"), ensure_all_finite=False, estimator=self)
+        validate_data(self, X, reset=False, skip_check_array=True)
+        assert_all_finite(features, input_name="X")
+        return self.result_.predict(features)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         own = super().get_params(deep)
@@ -108,6 +118,10 @@ class LossRegressor(RegressorMixin, BaseEstimator):
         return tags
 
 
-def _is_plain(values: Any, dimensions: int) -> bool:
-    is_float = type(values) is np.ndarray and values.dtype == np.float64
-    return is_float and values.ndim == dimensions and values.size > 0
+def _numbers(values: object, name: str) -> Array:
+    try:
+        return inputs.as_numbers(values, name)
+    except InputError:
+        if type(values) is np.ndarray and values.dtype.kind in "cO":
+            check_array(values, ensure_2d=False)  # scikit-learn prescribes the errors for these
+        raise

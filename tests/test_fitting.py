@@ -102,7 +102,7 @@ def test_predict_refuses_other_columns():
         ({"X": np.r_[X[:-1], [[0, np.nan]]]}, r"first at X\[19, 1\]"),
         ({"y": np.r_[np.inf, y[1:]]}, r"first at y\[0\]"),
         ({"y": y[1:]}, "X has 20 rows"),
-        ({"y": y[:, None]}, r"shape \(20, 1\)"),
+        ({"y": np.c_[y, y]}, r"shape \(20, 2\)"),
         ({"X": [], "y": []}, "empty"),
         ({"X": [["a"]] * 20}, "real numbers"),
         ({"X": sparse.csr_array(X)}, "sparse"),

@@ -1,7 +1,7 @@
 """Regression losses for JAX: `losses.Huber(delta=1.5)(predictions, targets, weights=None)`.
 
 The definitions load without JAX, so that checking a config or solving exactly never waits for
-it. Asking this package for any of them imports JAX and makes every loss a pytree.
+it. Every loss is a pytree once JAX is imported, before or after it.
 """
 
 from importlib import import_module
@@ -46,8 +46,6 @@ def __getattr__(name: str) -> Any:
         found = _classes()[name]
     else:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    import_module("jax")
-    import_module(f"{__name__}.pytrees").register_waiting()
     globals()[name] = found
     return found
 

@@ -9,8 +9,6 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from lossopt.errors import InputError
-
 Array: TypeAlias = Any
 """A NumPy array, a JAX array or a JAX tracer."""
 Kernel: TypeAlias = Callable[..., Array]
@@ -34,9 +32,25 @@ def is_traced(*values: Any) -> bool:
     return bool(jax and any(isinstance(value, jax.core.Tracer) for value in values))
 
 
-def is_zero(parameter: Any) -> bool:
+def is_array(value: object) -> bool:
+    return isinstance(value, np.ndarray) or namespace(value) is not np
+
+
+def known_to_be(parameter: Array, condition: Callable[[Array], Array]) -> bool:
+    """Whether the condition holds for every element. Nothing is known of a traced value."""
+    if isinstance(parameter, float):
+        return bool(condition(parameter))
+    return not is_traced(parameter) and bool(np.all(condition(np.asarray(parameter))))
+
+
+def is_zero(parameter: Array) -> bool:
     """Whether a parameter is known now to be 0, so that a formula can skip work."""
-    return isinstance(parameter, float) and parameter == 0
+    return known_to_be(parameter, lambda value: value == 0)
+
+
+def one_for_zero(x: Array) -> Array:
+    """A divisor that keeps a branch finite where it is not the one selected."""
+    return (x or 1.0) if isinstance(x, float) else namespace(x).where(x == 0, 1, x)
 
 
 @contextlib.contextmanager
@@ -47,16 +61,6 @@ def double_precision() -> Iterator[None]:
         yield
 
 
-def widen(xp: Any, values: Any) -> Array:
-    """At least float32: half precision overflows at a squared residual of 256."""
-    values = xp.asarray(values)
-    if values.dtype in (np.float32, np.float64):
-        return values
-    if values.dtype.kind in "cUSOMm":
-        raise InputError(f"a loss needs real numbers, not {values.dtype}")
-    return values.astype(float if values.dtype.kind in "iub" else np.float32)
-
-
 def with_slope(*slopes: Kernel) -> Callable[[Kernel], Kernel]:
     """Have JAX differentiate a function of arrays by these slopes, one for each argument.
 
@@ -64,14 +68,19 @@ def with_slope(*slopes: Kernel) -> Callable[[Kernel], Kernel]:
     """
 
     def tangent(at: Sequence[Array], changes: Sequence[Array]) -> Array:
-        terms = (slope(*at) * change for slope, change in zip(slopes, changes, strict=True))
+        # The slope in an argument that is held fixed, as a parameter usually is, costs nothing.
+        fixed = sys.modules["jax"].custom_derivatives.SymbolicZero
+        pairs = zip(slopes, changes, strict=True)
+        terms = (slope(*at) * change for slope, change in pairs if not isinstance(change, fixed))
         return functools.reduce(operator.add, terms)
 
     def decorate(value: Kernel) -> Kernel:
         @functools.cache
         def for_jax() -> Any:
             function = sys.modules["jax"].custom_jvp(value)
-            function.defjvp(lambda at, changes: (function(*at), tangent(at, changes)))
+            function.defjvp(
+                lambda at, changes: (function(*at), tangent(at, changes)), symbolic_zeros=True
+            )
             return function
 
         return functools.wraps(value)(
@@ -99,8 +108,6 @@ def rounded_magnitude(x: Array, width: Any) -> Array:
     if is_zero(width):
         return magnitude(x)
     xp = namespace(x)
-    inside = xp.abs(x) < width
+    inside = xp.abs(x) <= width
     near = xp.where(inside, x, 0)
-    return xp.where(
-        inside, near * near / xp.where(width > 0, 2 * width, 1), magnitude(x) - width / 2
-    )
+    return xp.where(inside, near * near / one_for_zero(2 * width), magnitude(x) - width / 2)

@@ -2,8 +2,10 @@
 
 from typing import Any
 
+import numpy as np
+
 from lossopt.errors import InputError
-from lossopt.losses.arrays import Array, is_zero, namespace, with_slope
+from lossopt.losses.arrays import Array, is_traced, namespace, with_slope
 from lossopt.losses.base import Loss
 from lossopt.losses.families import Kinked
 from lossopt.losses.parameters import parameter, smoothing_width
@@ -48,7 +50,7 @@ class Linex(Loss):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if is_zero(self.a):
+        if not is_traced(self.a) and not np.asarray(self.a).all():
             raise InputError("linex: a must not be 0, which makes the loss 0 everywhere")
 
     def per_row(self, predictions: Array, targets: Array) -> Array:

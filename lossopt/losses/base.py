@@ -1,16 +1,18 @@
 """The Loss type: a per-row formula, with the checks, masking and averaging that losses share."""
 
+import copy
 import dataclasses
 import functools
 from collections.abc import Callable, Iterator
+from types import ModuleType
 from typing import Any, ClassVar, Self, dataclass_transform
 
 import numpy as np
 
 from lossopt.errors import InputError
-from lossopt.losses import domains, pytrees
-from lossopt.losses.arrays import Array, is_traced, namespace, widen
-from lossopt.losses.parameters import Auto, Rule, checked
+from lossopt.losses import domains, operands, pytrees
+from lossopt.losses.arrays import Array, is_traced, is_zero, namespace
+from lossopt.losses.parameters import Auto, Rule, checked, hashable, plain
 
 Formula = Callable[[Any, Array, Array], Array]
 
@@ -41,13 +43,17 @@ class Loss:
     """Convex in the linear predictor under `link`, where that is not the identity."""
     relative: ClassVar[bool] = False
     """Whether errors, and so smoothing widths, are fractions of the target."""
+    formula_digest = ""
+    """Set on a fit's own copy, as part of its pytree structure: what the formula traced to."""
 
     def __init_subclass__(cls, **keywords: Any) -> None:
         super().__init_subclass__(**keywords)
-        if "per_row" in vars(cls):
+        _drop_outdated_convexity(cls)
+        author = _author(cls, "per_row")
+        if author is cls or not issubclass(author, Loss):
             cls.formula = cls.per_row
             cls.per_row = _with_checks(cls.formula)  # type: ignore[method-assign,assignment]
-        dataclasses.dataclass(frozen=True)(cls)
+        dataclasses.dataclass(frozen=True, eq=False)(cls)
         pytrees.register(cls)
         if name := vars(cls).get("name"):
             if name in NAMED and NAMED[name].__module__.startswith("lossopt."):
@@ -55,9 +61,18 @@ class Loss:
             NAMED[name] = cls
 
     def __post_init__(self) -> None:
-        pytrees.register_waiting()
         for field in dataclasses.fields(self):
             vars(self)[field.name] = checked(self.label, field, getattr(self, field.name))
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and self._compared() == other._compared()
+
+    def __hash__(self) -> int:
+        return hash(self._compared())
+
+    def _compared(self) -> tuple[object, ...]:
+        fields = dataclasses.fields(self)
+        return tuple(hashable(getattr(self, field.name)) for field in fields if field.compare)
 
     def per_row(self, predictions: Array, targets: Array) -> Array:
         """The loss of each element, in the shape of the inputs."""
@@ -66,10 +81,7 @@ class Loss:
     def __call__(self, predictions: Array, targets: Array, weights: Array = None) -> Array:
         """The weighted mean loss. Weight 0 removes a row from the value and the gradient."""
         xp = namespace(predictions, targets, weights, *self._leaves())
-        self.check_targets(targets, weights)
-        predictions, targets = _aligned(xp, predictions, targets)
-        if weights is not None:
-            weights = _checked_weights(xp, weights, targets)
+        predictions, targets, weights = self._operands(xp, predictions, targets, weights)
         weights = self.row_weights(targets, weights)
         if weights is None:
             values = self.unchecked(predictions, targets)
@@ -80,12 +92,19 @@ class Loss:
         total = xp.sum(weights)
         return xp.sum(weights * values) / xp.where(total == 0, 1, total)
 
+    def _operands(
+        self, xp: ModuleType, predictions: Array, targets: Array, weights: Array = None
+    ) -> tuple[Array, Array, Array]:
+        predictions, targets, weights = operands.read(predictions, targets, weights)
+        self.check_targets(targets, weights)  # before `jit` makes tracers of known values
+        return operands.converted(xp, predictions, targets, weights)
+
     def unchecked(self, predictions: Array, targets: Array) -> Array:
         """`per_row` for arrays that are already aligned. Outside the domain it gives NaN."""
         return _evaluate(type(self).formula, self, predictions, targets)
 
     def row_weights(self, targets: Array, weights: Array) -> Array:
-        """The weights with any rows that the loss leaves out set to 0. None means all 1."""
+        """The weights times the loss's own, which are 0 for rows left out. None means all 1."""
         return weights
 
     def check_targets(self, targets: Array, weights: Array = None) -> None:
@@ -94,7 +113,7 @@ class Loss:
             return
         outside = domains.OUTSIDE[self.targets](np.asarray(targets))
         if weights is not None and outside.any():
-            outside = outside & (_checked_weights(np, weights, outside) != 0)
+            outside = outside & (np.asarray(weights) != 0)
         if outside.any():
             first = f"index {np.argmax(outside)}"
             raise InputError(domains.refusal(self.label, self.targets, int(outside.sum()), first))
@@ -118,7 +137,23 @@ class Loss:
         return self.name or type(self).__name__
 
     def settings(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+        """Each parameter, with plain numbers in place of scalar arrays."""
+        return {field.name: plain(getattr(self, field.name)) for field in dataclasses.fields(self)}
+
+    def with_plain_numbers(self) -> Self:
+        """The loss with its `settings`, which a fit can store and use in float64 without JAX."""
+        settings = self.settings().items()
+        changed = {name: value for name, value in settings if value is not getattr(self, name)}
+        return self._with(**changed) if changed else self
+
+    def with_digest(self, digest: str) -> Self:
+        """A copy, which JAX takes for another loss if the digests differ."""
+        twin = copy.copy(self)
+        vars(twin)["formula_digest"] = digest
+        return twin
+
+    def _with(self, **parameters: Any) -> Self:
+        return dataclasses.replace(self, **parameters).with_digest(self.formula_digest)
 
     def declared(self) -> Iterator[tuple[str, Any, Rule]]:
         """The name, value and rule of each field made with `parameter`."""
@@ -138,7 +173,7 @@ class Loss:
 
     @property
     def has_kink(self) -> bool:
-        return any(rule.rounds_kink and value == 0 for _, value, rule in self.declared())
+        return any(rule.rounds_kink and is_zero(value) for _, value, rule in self.declared())
 
     def scaled(self, sigma: float) -> Self:
         """The loss with each scale that was left out set from the residuals' spread."""
@@ -147,7 +182,7 @@ class Loss:
             for name, value, rule in self.declared()
             if isinstance(value, Auto) and rule.sigmas
         }
-        return dataclasses.replace(self, **scales)
+        return self._with(**scales)
 
     def softened(self, absolute: Any, relative: Any) -> Self:
         """The loss with its kinks rounded at least this wide, in the target's units or relative."""
@@ -157,7 +192,7 @@ class Loss:
             for name, value, rule in self.declared()
             if rule.rounds_kink
         }
-        return dataclasses.replace(self, **widths)
+        return self._with(**widths)
 
     def _leaves(self) -> list[Any]:
         return list(vars(self).values())
@@ -178,12 +213,26 @@ class Loss:
     __rmul__ = __mul__
 
 
+def _author(kind: type, name: str) -> type:
+    return next(each for each in kind.__mro__ if name in vars(each))
+
+
+def _drop_outdated_convexity(kind: type[Loss]) -> None:
+    """A parent's claim to be convex covers its own formula, not one that a subclass rewrites."""
+    for claim in ("convex", "convex_with_link"):
+        claimant = _author(kind, claim)
+        if claimant is not kind and hasattr(claimant, "formula"):
+            steps = [name for name in ("per_row", "errors", "unchecked") if hasattr(claimant, name)]
+            if any(getattr(kind, name) is not getattr(claimant, name) for name in steps):
+                setattr(kind, claim, False)
+
+
 def _with_checks(formula: Formula) -> Formula:
     @functools.wraps(formula)
     def per_row(self: Loss, predictions: Array, targets: Array) -> Array:
-        self.check_targets(targets)
         xp = namespace(predictions, targets, *self._leaves())
-        return _evaluate(formula, self, *_aligned(xp, predictions, targets))
+        predictions, targets, _ = self._operands(xp, predictions, targets)
+        return _evaluate(formula, self, predictions, targets)
 
     return per_row
 
@@ -198,24 +247,3 @@ def _evaluate(formula: Formula, loss: Loss, predictions: Array, targets: Array) 
             f"for inputs of shape {predictions.shape}"
         )
     return values
-
-
-def _aligned(xp: Any, predictions: Array, targets: Array) -> tuple[Array, Array]:
-    predictions, targets = widen(xp, predictions), widen(xp, targets)
-    if predictions.shape != targets.shape:
-        raise InputError(
-            f"predictions have shape {predictions.shape} and targets {targets.shape}; "
-            "they must be equal, because broadcasting would pair the wrong rows"
-        )
-    return predictions, targets
-
-
-def _checked_weights(xp: Any, weights: Array, targets: Array) -> Array:
-    if not is_traced(weights) and not np.all(np.isfinite(w := np.asarray(weights)) & (w >= 0)):
-        raise InputError("weights must be finite and not negative")
-    weights = widen(xp, weights)
-    if weights.ndim != targets.ndim or any(
-        ours not in (1, theirs) for ours, theirs in zip(weights.shape, targets.shape, strict=True)
-    ):
-        raise InputError(f"weights have shape {weights.shape} and targets {targets.shape}")
-    return xp.broadcast_to(domains.poison(weights, (weights, "non-negative")), targets.shape)

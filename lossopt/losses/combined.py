@@ -9,7 +9,7 @@ from typing import Any, Self
 from lossopt.errors import InputError
 from lossopt.losses.arrays import Array
 from lossopt.losses.base import Loss
-from lossopt.losses.parameters import checked, parameter
+from lossopt.losses.parameters import checked, parameter, plain
 
 _FACTOR = parameter(at_least=0)
 _FACTOR.name = "each factor"
@@ -92,11 +92,15 @@ class WeightedSum(Loss):
         return any(part.has_kink for part in self.parts)
 
     def scaled(self, sigma: float) -> Self:
-        return dataclasses.replace(self, parts=tuple(part.scaled(sigma) for part in self.parts))
+        return self._with(parts=tuple(part.scaled(sigma) for part in self.parts))
 
     def softened(self, absolute: Any, relative: Any) -> Self:
         parts = tuple(part.softened(absolute, relative) for part in self.parts)
-        return dataclasses.replace(self, parts=parts)
+        return self._with(parts=parts)
+
+    def with_plain_numbers(self) -> Self:
+        parts = tuple(part.with_plain_numbers() for part in self.parts)
+        return self._with(factors=tuple(map(plain, self.factors)), parts=parts)
 
     def _leaves(self) -> list[Any]:
         return [*self.factors, *(leaf for part in self.parts for leaf in part._leaves())]

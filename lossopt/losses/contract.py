@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from lossopt.errors import InputError
-from lossopt.losses import domains, estimands, pytrees
+from lossopt.losses import domains, estimands
 from lossopt.losses.arrays import Array, double_precision
 from lossopt.losses.links import LINKS
 from lossopt.losses.registry import as_loss
@@ -37,7 +37,6 @@ def check(loss: Any) -> None:
 
     `loss` is a Loss, its class or name, or a function (predictions, targets) -> per-row values.
     """
-    pytrees.register_waiting()
     trial, failures = Trial(as_loss(loss)), {}
     for name, examine in PROPERTIES.items():
         try:

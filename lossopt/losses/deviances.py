@@ -1,9 +1,8 @@
 """Deviances for counts and positive amounts, scaled as scikit-learn scales them."""
 
-from typing import Any
-
-from lossopt.losses.arrays import Array, namespace, with_slope
+from lossopt.losses.arrays import Array, known_to_be, namespace, one_for_zero, with_slope
 from lossopt.losses.base import Loss
+from lossopt.losses.box_cox import box_cox
 from lossopt.losses.parameters import parameter
 
 
@@ -44,28 +43,24 @@ class Tweedie(_Deviance):
 
     @property
     def targets(self) -> str:  # type: ignore[override]
-        return "positive" if isinstance(self.power, float) and self.power >= 2 else "non-negative"
+        return "positive" if known_to_be(self.power, lambda p: p >= 2) else "non-negative"
 
     @property
     def convex_with_link(self) -> bool:  # type: ignore[override]
-        return self.power <= 2
+        return known_to_be(self.power, lambda p: p <= 2)
 
     def per_row(self, predictions: Array, targets: Array) -> Array:
         xp, rest = namespace(predictions), 2 - self.power
         log_ratio = _log_ratio(predictions, xp.where(targets == 0, predictions, targets))
-        shape = targets / predictions * _box_cox(log_ratio, rest - 1) - _box_cox(log_ratio, rest)
-        at_zero = xp.where(rest > 0, 1 / (rest + (rest == 0)), xp.nan * targets)
+        shape = targets / predictions * box_cox(log_ratio, rest - 1) - box_cox(log_ratio, rest)
+        at_zero = xp.where(
+            (targets == 0) & (rest <= 0), xp.nan, xp.ones_like(shape) / one_for_zero(rest)
+        )
         return 2 * predictions**rest * xp.where(targets == 0, at_zero, shape)
 
 
-@with_slope(lambda p, y: -1 / p, lambda p, y: 1 / (y + (y == 0)))
+@with_slope(lambda p, y: -1 / p, lambda p, y: 1 / one_for_zero(y))
 def _log_ratio(predictions: Array, targets: Array) -> Array:
     """log(target / prediction), kept finite where the target is 0."""
     xp, ratio = namespace(predictions), targets / predictions
     return xp.log(ratio + xp.finfo(ratio.dtype).tiny)
-
-
-def _box_cox(log_value: Array, power: Any) -> Array:
-    """(value^power - 1) / power, which tends to log(value) at power 0."""
-    xp = namespace(log_value)
-    return xp.where(power == 0, log_value, xp.expm1(power * log_value) / (power + (power == 0)))

@@ -6,7 +6,6 @@ from typing import Any, ClassVar
 from lossopt.losses.arrays import (
     Array,
     clamp,
-    is_traced,
     is_zero,
     magnitude,
     namespace,
@@ -14,14 +13,14 @@ from lossopt.losses.arrays import (
 )
 from lossopt.losses.base import Loss
 from lossopt.losses.links import LINKS
-from lossopt.losses.parameters import parameter
+from lossopt.losses.parameters import parameter, smoothing_width
 
 
 class Residual(Loss):
     """A loss of the residual, measured in a unit that may depend on the target."""
 
     def unit(self, targets: Array) -> Array:
-        """What each residual is divided by; None for 1."""
+        """The positive size that each residual is divided by; None for 1."""
         return None
 
     def errors(self, predictions: Array, targets: Array) -> Array:
@@ -49,10 +48,19 @@ class Squared(Residual):
 class Kinked(Residual):
     """A fixed cost per unit of error on each side of zero. A linear program solves it.
 
-    A subclass with a `smoothing` parameter can have its kink rounded off.
+    Every subclass has a `smoothing` parameter, by which the other solvers round the kink off.
     """
 
     convex = True
+
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        # Declared here, it would come before a subclass's own parameters in the constructor.
+        if not hasattr(cls, "smoothing"):
+            field = smoothing_width()
+            field.kw_only = True
+            cls.smoothing = field  # type: ignore[attr-defined]
+            cls.__annotations__ = cls.__annotations__ | {"smoothing": float}
+        super().__init_subclass__(**keywords)
 
     def costs(self) -> tuple[Any, Any]:
         """The cost per unit of under-prediction, and of over-prediction."""
@@ -73,7 +81,7 @@ class Kinked(Residual):
         width = getattr(self, "smoothing", 0.0)
         size = rounded_magnitude(errors, width)
         under, over = self.costs()
-        if not is_traced(under, over) and under == over == 1:
+        if is_zero(under - 1) and is_zero(over - 1):
             return size
         if is_zero(width):
             # No comparison, so XLA needs one pass. `magnitude` makes the gradient 0 at the kink.
@@ -136,4 +144,6 @@ class Percentage(Residual):
     def row_weights(self, targets: Array, weights: Array) -> Array:
         if not self.drop_zeros:
             return weights
-        return (targets != 0).astype(targets.dtype) * (1 if weights is None else weights)
+        if weights is None:
+            return (targets != 0).astype(targets.dtype)
+        return (targets != 0).astype(weights.dtype) * weights

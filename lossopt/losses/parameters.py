@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from lossopt.errors import InputError
-from lossopt.losses.arrays import is_traced
+from lossopt.losses.arrays import is_array, is_traced, namespace
 
 
 class Auto(float):
@@ -63,11 +63,33 @@ def checked(owner: str, field: dataclasses.Field[Any], value: Any) -> Any:
         raise InputError(f"{owner}: {field.name} must be true or false, not {value!r}")
     if rule is None or isinstance(value, Auto) or is_traced(value):
         return value
+    if isinstance(value, list | tuple) and is_traced(*value):
+        return namespace(*value).asarray(value)
     if isinstance(value, str) and value == "auto" and (rule.sigmas or rule.rounds_kink):
         return Auto(field.default)  # type: ignore[arg-type]
     number = np.asarray(value)
-    if number.dtype.kind not in "iuf" or not np.all(
+    is_real = number.dtype.kind != "b" and np.can_cast(number.dtype, float)
+    if not is_real or not np.all(
         (number > rule.above) & (number >= rule.at_least) & (number < rule.below)
     ):
         raise InputError(f"{owner}: {field.name} must be {rule.describe()}, not {value!r}")
-    return value if number.ndim else float(number)
+    if namespace(value) is not np:
+        return value.astype(float) if number.dtype.kind in "iu" else value
+    if number.ndim or is_array(value):
+        return number.astype(number.dtype if number.dtype.kind == "f" else float)
+    return float(number)
+
+
+def plain(value: Any) -> Any:
+    """A Python number in place of an array that holds a single known one."""
+    is_scalar = is_array(value) and not value.ndim and not is_traced(value)
+    return value.item() if is_scalar else value
+
+
+def hashable(value: Any) -> Any:
+    """What a parameter is compared by: an array's contents, or a tracer's identity."""
+    if isinstance(value, tuple):
+        return tuple(map(hashable, value))
+    if not is_array(value):
+        return value
+    return id(value) if is_traced(value) else (value.shape, value.dtype, value.tobytes())

@@ -2,7 +2,11 @@
 
 import dataclasses
 import functools
+import importlib.abc
 import sys
+from collections.abc import Sequence
+from importlib.machinery import ModuleSpec
+from types import ModuleType
 from typing import Any
 
 from lossopt.losses.parameters import Auto
@@ -20,6 +24,36 @@ def register_waiting() -> None:
         _register_now(_waiting.pop())
 
 
+class _JaxFinder:
+    """Finds JAX as the other finders do, and has the losses registered once it has loaded."""
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if name != "jax":
+            return None
+        for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
+            if (spec := finder.find_spec(name, path, target)) and spec.loader:
+                spec.loader = _JaxLoader(spec, spec.loader)
+                return spec
+        return None
+
+
+class _JaxLoader(importlib.abc.Loader):
+    def __init__(self, spec: ModuleSpec, original: importlib.abc.Loader) -> None:
+        self.spec, self.original = spec, original
+
+    def exec_module(self, module: ModuleType) -> None:
+        module.__loader__ = self.spec.loader = self.original
+        self.original.exec_module(module)
+        register_waiting()
+
+
+# A loss made before `import jax` can go straight into `jit`, with no code of ours run in between.
+if "jax" not in sys.modules:
+    sys.meta_path.insert(0, _JaxFinder())
+
+
 def _register_now(kind: type) -> None:
     import jax
 
@@ -29,6 +63,11 @@ def _register_now(kind: type) -> None:
         leaves = [float(value) if isinstance(value, Auto) else value for value in values]
         return leaves, tuple(getattr(loss, name) for name in static)
 
+    def flatten_with_keys(loss: Any) -> tuple[list[Any], tuple[Any, ...]]:
+        leaves, settings = flatten(loss)
+        keys = map(jax.tree_util.GetAttrKey, _names(kind)[1])
+        return list(zip(keys, leaves, strict=True)), settings
+
     def unflatten(settings: tuple[Any, ...], leaves: Any) -> Any:
         # JAX rebuilds pytrees around placeholders, which the constructor's checks would refuse.
         static, traced = _names(kind)
@@ -36,7 +75,7 @@ def _register_now(kind: type) -> None:
         vars(loss).update(zip([*static, *traced], [*settings, *leaves], strict=True))
         return loss
 
-    jax.tree_util.register_pytree_node(kind, flatten, unflatten)
+    jax.tree_util.register_pytree_with_keys(kind, flatten_with_keys, unflatten, flatten)
 
 
 @functools.cache
@@ -44,7 +83,8 @@ def _names(kind: type) -> tuple[list[str], list[str]]:
     """Read on first use: a class sent to a worker gets its fields only after it is created."""
     fields = dataclasses.fields(kind)
     static = [field.name for field in fields if _is_static(field)]
-    return static, [field.name for field in fields if field.name not in static]
+    traced = [field.name for field in fields if field.name not in static]
+    return [*static, "formula_digest"], traced
 
 
 def _is_static(field: dataclasses.Field[Any]) -> bool:

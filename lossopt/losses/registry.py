@@ -68,16 +68,19 @@ def _require_accepted(label: str, kind: type[Loss], parameters: Mapping[str, Any
 
 
 def as_loss(loss: Any) -> Loss:
-    """A Loss from a name, a mapping with a `name`, a class, a plain function or a Loss."""
+    """A Loss from a name, a mapping with a `name`, a class, a plain function or a Loss.
+
+    It is for fitting and scoring, so parameters that are scalar arrays become plain numbers.
+    """
     if isinstance(loss, str):
-        return get(loss)
-    if isinstance(loss, Mapping) and "name" in loss:
-        return get(loss["name"], **{key: loss[key] for key in loss if key != "name"})
-    if isinstance(loss, type) and issubclass(loss, Loss):
-        return loss()
-    if callable(loss):
-        return wrapped(loss)
-    raise InputError(f"a loss is a name, a Loss or a function, not {loss!r}")
+        loss = get(loss)
+    elif isinstance(loss, Mapping) and "name" in loss:
+        loss = get(loss["name"], **{key: loss[key] for key in loss if key != "name"})
+    elif isinstance(loss, type) and issubclass(loss, Loss):
+        loss = loss()
+    elif not callable(loss):
+        raise InputError(f"a loss is a name, a Loss or a function, not {loss!r}")
+    return wrapped(loss).with_plain_numbers()
 
 
 def described(name: str) -> dict[str, str]:

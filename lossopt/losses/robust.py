@@ -3,8 +3,17 @@
 Huber's, Cauchy's and Tukey's default scales give 95% efficiency under Gaussian noise.
 """
 
-from lossopt.losses.arrays import Array, clamp, namespace, with_slope
+from lossopt.losses.arrays import (
+    Array,
+    clamp,
+    is_zero,
+    known_to_be,
+    namespace,
+    one_for_zero,
+    with_slope,
+)
 from lossopt.losses.base import Loss
+from lossopt.losses.box_cox import box_cox, slope_in_power
 from lossopt.losses.families import Kinked
 from lossopt.losses.parameters import parameter, smoothing_width
 
@@ -94,22 +103,48 @@ class Barron(Loss):
 
     @property
     def estimates(self) -> str:  # type: ignore[override]
-        if self.alpha > 2:
+        if known_to_be(self.alpha, lambda alpha: alpha > 2):
             return "centre pulled towards outliers"
-        return "mean" if self.alpha == 2 else "robust centre"
+        return "mean" if is_zero(self.alpha - 2) else "robust centre"
 
     @property
     def convex(self) -> bool:  # type: ignore[override]
-        return self.alpha >= 1
+        return known_to_be(self.alpha, lambda alpha: alpha >= 1)
 
     def per_row(self, predictions: Array, targets: Array) -> Array:
-        xp, alpha = namespace(predictions), self.alpha
-        squares = _safe_square((targets - predictions) / self.scale)
-        # Adding the comparisons keeps the unused branches finite at the two limits.
-        distance = abs(alpha - 2) + (alpha == 2)
-        half_log = xp.log1p(squares / distance) / 2
-        grown = xp.where(alpha == 0, half_log, xp.expm1(alpha * half_log) / (alpha + (alpha == 0)))
-        return xp.where(alpha == 2, squares / 2, distance * grown)
+        return _barron(_safe_square((targets - predictions) / self.scale), self.alpha)
+
+
+def _half_log(squares: Array, distance: Array) -> Array:
+    return namespace(squares).log1p(squares / distance) / 2
+
+
+def _barron_slope_in_squares(squares: Array, alpha: Array) -> Array:
+    half_log = _half_log(squares, one_for_zero(abs(alpha - 2)))
+    return namespace(squares).exp((alpha - 2) * half_log) / 2
+
+
+def _barron_slope_in_alpha(squares: Array, alpha: Array) -> Array:
+    """Two equal forms, since one cancels near alpha 0 and the other near 2.
+
+    Towards 2 the slope grows as -log|alpha - 2|, so at 2 it is taken a rounding error away.
+    """
+    xp = namespace(squares)
+    distance = xp.maximum(abs(alpha - 2), float(xp.finfo(squares.dtype).eps))
+    half_log, value = _half_log(squares, distance), _barron(squares, alpha)
+    exponent = (alpha - 2) * half_log
+    low = (squares * xp.exp(exponent) / 2 - value) / distance
+    low += distance * slope_in_power(half_log, alpha)
+    high = xp.sign(alpha - 2) * xp.expm1(exponent) - value
+    high += xp.exp(exponent) * ((squares + distance) * half_log - squares / 2)
+    return xp.where(alpha < 1, low, high / xp.where(alpha < 1, 1, alpha))
+
+
+@with_slope(_barron_slope_in_squares, _barron_slope_in_alpha)
+def _barron(squares: Array, alpha: Array) -> Array:
+    distance = one_for_zero(abs(alpha - 2))
+    general = distance * box_cox(_half_log(squares, distance), alpha)
+    return namespace(squares).where(alpha == 2, squares / 2, general)
 
 
 def _safe_square(z: Array) -> Array:

@@ -1,5 +1,7 @@
 """`evaluate`: metrics of given predictions."""
 
+import dataclasses
+import functools
 import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -8,7 +10,10 @@ import numpy as np
 
 from lossopt import inputs
 from lossopt.errors import InputError, UndefinedMetricWarning
+from lossopt.losses.arrays import Array
+from lossopt.losses.base import Loss
 from lossopt.metrics.catalogue import allowing_zeros, as_metric, distinctly_named
+from lossopt.metrics.metric import Metric
 from lossopt.metrics.scoring import Models, score
 from lossopt.rows import Block, MemoryRows
 
@@ -31,6 +36,7 @@ def evaluate(
 
     Percentages come as fractions. `zero_targets` is "error", "drop" or {"floor": value}, and
     concerns percentage metrics only. An undefined metric is NaN, and warns with its reason.
+    With several columns, each is scored and the scores are averaged.
     """
     several = isinstance(metrics, Iterable) and not isinstance(metrics, str | Mapping)
     listed = metrics if several else [metrics]
@@ -40,32 +46,73 @@ def evaluate(
             for metric in listed
         ]
     )
-    p, y = inputs.as_numbers(predictions, "predictions"), inputs.as_numbers(targets, "targets")
-    if p.shape != y.shape:
-        raise InputError(
-            f"predictions have shape {p.shape} and targets {y.shape}; they must be equal"
-        )
-    if not y.size:
-        raise InputError("predictions and targets are empty")
-    if weights is not None:
-        weights = inputs.as_numbers(weights, "weights")
-        weights = weights.ravel() if weights.shape == y.shape else weights
-    p, y, w = p.ravel(), y.ravel(), inputs.as_weights(weights, y.size, "targets")
-    inputs.require_finite(p, "predictions", w)
-    inputs.require_finite(y, "targets", w)
-    for metric in chosen:
-        if metric.checked_loss:
-            metric.checked_loss.check_targets(y, w)
-    as_given = Models(np.array([[0.0, 1.0]]), ["identity"])
-    rows = MemoryRows(Block(p[:, None], y, w))
-    # Sums of squares about a row of next to no weight would lose their digits.
-    heaviest = rows.head if w is None else rows.take(np.argmax(w, keepdims=True))
-    counted = rows if w is None else rows.where(lambda block: block.w > 0)
-    values = score(counted, as_given, chosen, heaviest)
-    scores = Scores({name: float(value[0]) for name, value in values.items()})
+    p, y, w = _checked_columns(predictions, targets, weights, chosen)
+    width = y.shape[1]
+    by_column = []
+    for column in range(width):
+        if w is None or w[:, column].any():
+            block = Block(p[:, column, None], y[:, column], None if w is None else w[:, column])
+            own_loss = functools.partial(_for_column, column=column, width=width)
+            by_column.append(_scored(block, [metric.with_loss(own_loss) for metric in chosen]))
+    scores = Scores(
+        {
+            metric.name: float(np.mean([each[metric.name] for each in by_column]))
+            for metric in chosen
+        }
+    )
     scores.reasons = {
         metric.name: metric.undefined for metric in chosen if np.isnan(scores[metric.name])
     }
     for name, reason in scores.reasons.items():
         warnings.warn(f"{name} is undefined: {reason}", UndefinedMetricWarning, stacklevel=2)
     return scores
+
+
+def _checked_columns(
+    predictions: object, targets: object, weights: object, metrics: list[Metric]
+) -> tuple[Array, Array, Array]:
+    """Matrices of one shape, with a column per target."""
+    inputs.require_same_order(predictions=predictions, targets=targets, weights=weights)
+    p, y = inputs.as_numbers(predictions, "predictions"), inputs.as_numbers(targets, "targets")
+    inputs.require_same_columns(predictions, targets)
+    p, y = np.atleast_1d(p, y)
+    if p.shape != y.shape and not len(p) == p.size == len(y) == y.size:
+        raise InputError(
+            f"predictions have shape {p.shape} and targets {y.shape}; they must be equal"
+        )
+    if not y.size:
+        raise InputError("predictions and targets are empty")
+    p, w = p.reshape(y.shape), None if weights is None else _weight_per_value(weights, y)
+    inputs.require_finite(p, "predictions", w)
+    inputs.require_finite(y, "targets", w)
+    for metric in metrics:
+        if metric.checked_loss:
+            metric.checked_loss.check_targets(y, w)
+    return p.reshape(len(y), -1), y.reshape(len(y), -1), w if w is None else w.reshape(len(y), -1)
+
+
+def _weight_per_value(weights: object, targets: Array) -> Array:
+    given = np.atleast_1d(inputs.as_numbers(weights, "weights"))
+    if given.shape == targets.shape:
+        return inputs.as_weights(given.ravel(), targets.size, "targets").reshape(targets.shape)
+    per_row = inputs.as_weights(given, len(targets), "targets")
+    return np.broadcast_to(per_row, targets.shape[::-1]).T
+
+
+def _for_column(loss: Loss, column: int, width: int) -> Loss:
+    """The loss with this column's value of each parameter that has one per column."""
+    arrays = {name: np.asarray(value) for name, value, _ in loss.declared() if np.ndim(value)}
+    for name, values in arrays.items():
+        if values.shape != (width,):
+            raise InputError(f"{loss.label}: give one value of {name}, or one for each column")
+    own = {name: float(values[column]) for name, values in arrays.items()}
+    return dataclasses.replace(loss, **own) if own else loss
+
+
+def _scored(block: Block, metrics: list[Metric]) -> dict[str, Array]:
+    as_given = Models(np.array([[0.0, 1.0]]), ["identity"])
+    rows, weights = MemoryRows(block), block.w
+    # Sums of squares about a row of next to no weight would lose their digits.
+    heaviest = rows.head if weights is None else rows.take(np.argmax(weights, keepdims=True))
+    counted = rows if weights is None else rows.where(lambda block: block.w > 0)
+    return score(counted, as_given, metrics, heaviest)

@@ -1,20 +1,17 @@
 """A loss's per-row derivatives with respect to the linear predictor, from JAX."""
 
 import functools
+import hashlib
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from lossopt.errors import InputError
-from lossopt.losses import pytrees
 from lossopt.losses.arrays import Array
 from lossopt.losses.base import Loss
 from lossopt.losses.links import LINKS
 from lossopt.rows import BLOCK_ROWS
-
-pytrees.register_waiting()
-_formulas: dict[object, object] = {}
 
 
 def derivatives(
@@ -34,9 +31,10 @@ def derivatives(
 
 
 def check_own_loss(loss: Loss) -> None:
-    """Refuse a user's loss that JAX cannot trace, and notice one that has changed since it was.
+    """Refuse a user's loss that JAX cannot trace, and set the `formula_digest` of one that it can.
 
-    A formula may read a variable, such as a cost in a loop, that compiled code holds on to.
+    A formula may read a variable, such as a cost in a loop, that compiled code holds on to. With
+    another value it gets another digest, and so is compiled anew. `loss` is a Recipe's own copy.
     """
     try:
         traced = jax.make_jaxpr(lambda loss, *rows: loss.unchecked(*rows))(loss, *np.ones((2, 7)))
@@ -50,11 +48,10 @@ def check_own_loss(loss: Loss) -> None:
             f"the loss {loss.label} must work on any number of rows, since it sees a block at a "
             f"time; give values for each row as weights. On seven rows: {error}"
         ) from error
-    formula = str(traced), [np.asarray(each).tobytes() for each in traced.consts]
-    structure = jax.tree.structure(loss)
-    if _formulas.get(structure, formula) != formula:
-        jax.clear_caches()
-    _formulas[structure] = formula
+    digest = hashlib.sha256(str(traced).encode())
+    for constant in traced.consts:
+        digest.update(np.asarray(constant).tobytes())
+    vars(loss)["formula_digest"] = digest.hexdigest()
 
 
 @functools.partial(jax.jit, static_argnames="link")

@@ -7,8 +7,10 @@ join the program, or the band of free rows widens, so the result never rests on 
 
 import numpy as np
 
+from lossopt.errors import InputError
 from lossopt.losses.arrays import Array
 from lossopt.losses.families import Kinked
+from lossopt.losses.registry import is_built_in
 from lossopt.rows import Block, MemoryRows, Rows, joined
 from lossopt.solvers import kinked_approach as near
 from lossopt.solvers import kinked_ties
@@ -24,6 +26,9 @@ def solve(problem: Problem, most_steps: int | None) -> Solution:
     under, over = map(float, loss.costs())
     level = under / (under + over)
     rows = problem.weighted_by_unit(1)
+    own_unit = rows is not problem.rows and not is_built_in(loss)
+    if own_unit and rows.sum(lambda block: np.sum(~np.isfinite(block.w) | (block.w < 0))):
+        raise InputError(f"{loss.label}: `unit` must be positive for every target")
     # The program sums over rows, with costs that add up to 1.
     to_mean = (under + over) / problem.rows.total_weight
     if zone := loss.dead_zone():

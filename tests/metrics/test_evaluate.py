@@ -112,7 +112,7 @@ def test_undefined_metrics_give_their_reason(name, predictions, targets, reason)
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"predictions": [[1], [2], [3]]}, "must be equal"),
+        ({"predictions": [[1, 2, 3]]}, "must be equal"),
         ({"predictions": [], "targets": []}, "empty"),
         ({"predictions": [1, np.nan, 3]}, r"predictions\[1\]"),
         ({"weights": [1, -1, 1]}, "negative"),

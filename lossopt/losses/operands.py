@@ -1,0 +1,65 @@
+"""The predictions, targets and weights that a loss is called with."""
+
+from types import ModuleType
+
+import numpy as np
+
+from lossopt import inputs
+from lossopt.errors import InputError
+from lossopt.losses import domains
+from lossopt.losses.arrays import Array, is_traced, namespace
+
+
+def read(predictions: object, targets: object, weights: object) -> tuple[Array, Array, Array]:
+    """Arrays of matching shapes. JAX's stay on their device, and tracers gain no operation."""
+    inputs.require_same_order(predictions=predictions, targets=targets, weights=weights)
+    inputs.require_same_columns(predictions, targets)
+    p, y = _real(predictions, "predictions"), _real(targets, "targets")
+    if p.shape != y.shape:
+        raise InputError(
+            f"predictions have shape {p.shape} and targets {y.shape}; "
+            "they must be equal, because broadcasting would pair the wrong rows"
+        )
+    if weights is None:
+        return p, y, None
+    w = _real(weights, "weights")
+    if not is_traced(w) and not np.all(np.isfinite(known := np.asarray(w)) & (known >= 0)):
+        raise InputError("weights must be finite and not negative")
+    if w.ndim != y.ndim or any(
+        ours not in (1, theirs) for ours, theirs in zip(w.shape, y.shape, strict=True)
+    ):
+        raise InputError(f"weights have shape {w.shape} and targets {y.shape}")
+    return p, y, w
+
+
+def converted(
+    xp: ModuleType, predictions: Array, targets: Array, weights: Array
+) -> tuple[Array, Array, Array]:
+    """Arrays of `xp` in one precision, which strict promotion needs, with a weight per element."""
+    arrays = [_widened(xp, each) for each in (predictions, targets, weights) if each is not None]
+    if len({each.dtype for each in arrays}) > 1:
+        firm = [each.dtype for each in arrays if not getattr(each, "weak_type", False)]
+        arrays = [xp.asarray(each, np.result_type(np.float32, *firm)) for each in arrays]
+    if weights is None:
+        return arrays[0], arrays[1], None
+    weights = domains.poison(arrays[2], (arrays[2], "non-negative"))
+    return arrays[0], arrays[1], xp.broadcast_to(weights, targets.shape)
+
+
+def _real(values: Array, name: str) -> Array:
+    if isinstance(values, list | tuple) and is_traced(*values):
+        values = namespace(*values).asarray(values)
+    is_plain = type(values) is np.ndarray or isinstance(values, np.generic)
+    if (is_plain or namespace(values) is not np) and np.can_cast(values.dtype, np.float64):
+        return values
+    if is_traced(values):
+        raise InputError(f"{name} must hold only real numbers, not {values.dtype}")
+    return inputs.as_numbers(values, name)
+
+
+def _widened(xp: ModuleType, values: Array) -> Array:
+    """At least float32: half precision overflows at a squared residual of 256."""
+    values = xp.asarray(values)
+    if values.dtype in (np.float32, np.float64):
+        return values
+    return values.astype(float if values.dtype.kind in "iub" else np.float32)
