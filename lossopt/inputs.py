@@ -49,7 +49,7 @@ def as_numbers(values: Any, name: str) -> Array:
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must hold only real numbers: {error}") from None
     if array.dtype == object:
-        return _from_objects(np.where(np.ma.getmask(array), None, array), name)
+        return _from_objects(np.where(np.ma.getmask(array), np.nan, array), name)
     if not np.can_cast(array.dtype, np.float64, "same_kind"):
         raise _not_numbers(name, "text" if array.dtype.kind in "UST" else array.dtype)
     return np.asarray(np.ma.filled(array.astype(np.float64, copy=False), np.nan))
@@ -73,16 +73,17 @@ def _from_arrow(values: Any, name: str) -> Array:
     """Polars' frames and series, and all others that offer their data in Arrow's format."""
     import polars as pl
 
-    if names := column_names(values):
+    if hasattr(values, "columns"):
+        if not (names := column_names(values)):
+            return np.empty((len(values), 0))
         return _from_columns(((column, values[column]) for column in names), name)
     _refuse_categories(getattr(values, "type", None), name)
     series = pl.Series(values)
-    dtype = series.dtype.inner if isinstance(series.dtype, pl.Array) else series.dtype
-    if dtype.is_decimal() or dtype in (pl.Boolean, pl.Null):
-        series = series if isinstance(series.dtype, pl.Array) else series.cast(pl.Float64)
-    elif not dtype.is_numeric():
-        raise _not_numbers(name, dtype)
-    return as_numbers(series.to_numpy(), name)
+    if isinstance(series.dtype, pl.Array) and series.dtype.inner.is_numeric():
+        return as_numbers(series.to_numpy(), name)
+    if not (series.dtype.is_numeric() or series.dtype in (pl.Boolean, pl.Null)):
+        raise _not_numbers(name, series.dtype)
+    return series.cast(pl.Float64).to_numpy()
 
 
 def _from_columns(columns: Iterable[tuple[object, object]], name: str) -> Array:

@@ -69,12 +69,12 @@ class LossRegressor(RegressorMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         features = _numbers(X, "X")
-        targets = y if y is None else _numbers(y, "y")
         # Arrays that scikit-learn could not object to skip its checks, which slow a quick fit.
         if features.ndim != 2 or not features.size:
             # `fitting.fit` looks for NaN itself, and allows it in rows of weight 0.
             check_array(features, ensure_all_finite=False, estimator=self)
         validate_data(self, X, y, skip_check_array=True)
+        targets = _numbers(y, "y")
         if targets.ndim != 1:
             targets = column_or_1d(targets, warn=True)
         options = self.get_params(deep=False)

@@ -3,6 +3,7 @@
 from lossopt.losses.arrays import Array, known_to_be, namespace, one_for_zero, with_slope
 from lossopt.losses.base import Loss
 from lossopt.losses.box_cox import box_cox
+from lossopt.losses.domains import nan_where
 from lossopt.losses.parameters import parameter
 
 
@@ -53,9 +54,7 @@ class Tweedie(_Deviance):
         xp, rest = namespace(predictions), 2 - self.power
         log_ratio = _log_ratio(predictions, xp.where(targets == 0, predictions, targets))
         shape = targets / predictions * box_cox(log_ratio, rest - 1) - box_cox(log_ratio, rest)
-        at_zero = xp.where(
-            (targets == 0) & (rest <= 0), xp.nan, xp.ones_like(shape) / one_for_zero(rest)
-        )
+        at_zero = nan_where((targets == 0) & (rest <= 0), xp.ones_like(shape)) / one_for_zero(rest)
         return 2 * predictions**rest * xp.where(targets == 0, at_zero, shape)
 
 

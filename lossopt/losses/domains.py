@@ -4,6 +4,8 @@ import functools
 import operator
 from collections.abc import Callable
 
+import numpy as np
+
 from lossopt.losses.arrays import Array, namespace
 
 # Each entry finds the values outside the domain, so NaN passes through to give NaN.
@@ -25,9 +27,15 @@ def poison(values: Array, *inputs: tuple[Array, str]) -> Array:
     outside = [OUTSIDE[domain](each) for each, domain in inputs if domain != "real"]
     if not outside:
         return values
+    return nan_where(functools.reduce(operator.or_, outside), values)
+
+
+def nan_where(condition: Array, values: Array) -> Array:
+    # A product, because selecting NaN would leave a plausible gradient of 0. And 0 · inf makes a
+    # NaN only where it is due: `debug_nans` would stop at a constant one.
     xp = namespace(values)
-    # A product, because selecting NaN would leave a plausible gradient of 0.
-    return values * xp.where(functools.reduce(operator.or_, outside), xp.nan, values.dtype.type(1))
+    with np.errstate(invalid="ignore"):
+        return values * (1 + 0 * xp.where(condition, xp.inf, values.dtype.type(0)))
 
 
 def refusal(name: str, domain: str, count: int, first: str) -> str:

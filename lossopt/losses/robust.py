@@ -120,8 +120,9 @@ def _half_log(squares: Array, distance: Array) -> Array:
 
 
 def _barron_slope_in_squares(squares: Array, alpha: Array) -> Array:
-    half_log = _half_log(squares, one_for_zero(abs(alpha - 2)))
-    return namespace(squares).exp((alpha - 2) * half_log) / 2
+    distance = one_for_zero(abs(alpha - 2))
+    grown = namespace(squares).expm1(alpha * _half_log(squares, distance))  # as in the value
+    return (grown + 1) / (2 + 2 * squares / distance)
 
 
 def _barron_slope_in_alpha(squares: Array, alpha: Array) -> Array:

@@ -140,7 +140,8 @@ def test_strict_promotion_and_nan_checks_pass(loss):
     both = jax.value_and_grad(lambda loss, *rows: loss(*rows), (0, 1))
     with jax.numpy_dtype_promotion("strict"), jax.debug_nans(True):
         value, _ = both(loss, *rows)
-        assert float(loss(*rows)) == pytest.approx(float(value), rel=1e-5)
+        with jax.disable_jit():
+            assert float(loss(*rows)) == pytest.approx(float(value), rel=1e-5)
         with jax.enable_x64(True):
             jax.eval_shape(both, loss, *rows)
     assert float(value) == pytest.approx(loss(p, counts, w > 0.7), rel=1e-4)
