@@ -7,6 +7,10 @@ has `measure()`, `finding(measured)` and `draw(measured)`.
 from importlib import import_module
 from types import ModuleType
 
+from lossopt.report.backend import load_matplotlib
+
+load_matplotlib()
+
 NAMES = (
     "loss_against_metric",
     "curves",

@@ -1,6 +1,7 @@
 """Each finding in the gallery, asserted on what its experiment measures."""
 
 import functools
+import itertools
 import json
 import re
 
@@ -169,9 +170,61 @@ def test_the_gallery_holds_what_each_experiment_writes(name, tmp_path):
     assert figure.stat().st_size < 100_000
     for link in re.findall(r"\]\((.+?)\)", section):
         assert (ROOT / "docs" / link).exists()
-    # Last digits differ between processors, so the numbers are left to the tests above.
-    page, question = (ROOT / "docs" / "gallery.md").read_text("utf-8"), section.split("\n\n")[:2]
-    assert "\n\n".join(question) in page
+    page = (ROOT / "docs" / "gallery.md").read_text("utf-8")
+    [published] = [
+        part for part in re.split("(?m)^(?=## )", page) if part.startswith(section.split("\n")[0])
+    ]
+    if not nist.files():
+        published = re.sub(r"On \d+ of NIST.*?(?=NIST's\s+Statistical)", "", published, flags=re.S)
+    assert differences(published, section) == [], f"run `python -m experiments {name}`"
+
+
+NUMBER = re.compile(r"(-?\d+(?:,\d{3})*(?:\.\d+)?(?:e[-+]\d+)?)")
+NOISE = 1e-6
+
+
+def differences(old, new):
+    """The words and numbers that differ by more than they might between two machines."""
+    old, new = (NUMBER.split(" ".join(text.split())) for text in (old, new))
+    if old[::2] != new[::2]:
+        return [pair for pair in itertools.zip_longest(old[::2], new[::2]) if pair[0] != pair[1]]
+    return [
+        (first, second)
+        for before, first, second in zip(old[::2], old[1::2], new[1::2], strict=False)
+        if abs(as_number(first) - as_number(second)) > allowance(first, before)
+    ]
+
+
+def as_number(text):
+    return float(text.replace(",", ""))
+
+
+def allowance(text, words_before):
+    if words_before.endswith(("coefficient has ", "on the rest at least ")):
+        return 1  # a count of correct digits measures rounding itself
+    if "e" in text:
+        return max(NOISE, 0.1 * abs(as_number(text)))
+    decimals = len(text.partition(".")[2])
+    # Noise can tip the last decimal over. Whole numbers are mostly counts, which must be equal.
+    return 1.5 * 10**-decimals if decimals else 0
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_stale"),
+    [
+        ("closes to 6e-09.", "closes\nto 2e-12.", False),
+        ("gets 51.9%", "gets 52.0%", False),
+        ("coefficient has 7.6 correct", "coefficient has 7.1 correct", False),
+        ("closes to 6e-09.", "closes to 6e-04.", True),
+        ("gets 51.9%", "gets 52.1%", True),
+        ("Of 23, 23 are", "Of 23, 22 are", True),
+        ("to 161,499%", "to 161,599%", True),
+        ("slope -0.5", "slope 0.5", True),
+        ("MAE wins", "MSE wins", True),
+    ],
+)
+def test_a_stale_number_is_told_from_rounding_noise(old, new, is_stale):
+    assert bool(differences(old, new)) == is_stale
 
 
 def test_writing_one_section_keeps_the_others_in_order(tmp_path):

@@ -7,7 +7,7 @@ import pickle
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError, wait
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from lossopt import plugins
 from lossopt.errors import InputError
@@ -18,6 +18,7 @@ try:
     import cloudpickle
     import dask
     from distributed import Client, KilledWorker, LocalCluster, as_completed
+    from distributed.client import VersionsDict
     from distributed.utils import silence_logging_cmgr
     from distributed.versions import VersionMismatchWarning
 except ImportError:
@@ -177,7 +178,8 @@ def _joined(target: str | LocalCluster, address: str) -> Client:
 
 
 def _require_same_versions(runner: ClusterRunner) -> None:
-    found = runner.watched(lambda: runner.client.get_versions(packages=["lossopt"]))
+    ask = functools.partial(runner.client.get_versions, packages=["lossopt"])
+    found = cast(VersionsDict, runner.watched(ask))  # a coroutine only for an asynchronous client
     ours = _releases(found["client"]["packages"])
     # The scheduler only passes sealed work on, so it needs no lossopt.
     theirs = {"the scheduler": found["scheduler"]["packages"] | {"lossopt": ours["lossopt"]}}
