@@ -46,7 +46,7 @@ def finding(found: Measured) -> str:
     return (
         "MAE is continuous at zero error, but its slope jumps there, so gradients do not shrink "
         "near the optimum. On Engel's households a linear program finds the least MAE, "
-        f"{found.optimum:.4f}. A constant step never settles: it hovers {hovering.min():.3%} to "
+        f"{found.optimum:.4f}. A constant step never settles: it hovers up to "
         f"{hovering.max():.3%} above that. A decaying step closes to a relative "
         f"{found.late('decaying_step')[-1]:.0e}. Rounding the kink as Huber's loss does lets a "
         f"constant step settle, but on another line: {found.late(wide)[-1]:.3%} above with width "

@@ -44,14 +44,14 @@ def finding(found: Measured) -> str:
             f"{name} {found[leverage, loss][fraction]:.2f}" for loss, name in LOSSES.items()
         )
 
-    few, some, many = 0.05, 0.1, 0.2
+    few, many = 0.05, 0.2
     return (
         f"With {many:.0%} of the targets moved far up, the fitted lines miss the true one by: "
         f"{misses(False, many)}, in units of the noise. Huber and MAE cap an outlier's pull, and "
         "Tukey's redescending loss lets it fall to nothing. But pull also grows with distance in "
         f"x, which no convex loss caps: with only {few:.0%} of the rows far out in x as well, the "
-        f"misses are {misses(True, few)}. Tukey is not convex, so it depends on its start, the MAE "
-        f"line; at {some:.0%} it fails with the rest ({found[True, 'tukey'][some]:.2f})."
+        f"misses are {misses(True, few)}. Tukey is not convex, so it is fitted from several "
+        f"starts; with {many:.0%} of such rows even it fails ({found[True, 'tukey'][many]:.2f})."
     )
 
 
