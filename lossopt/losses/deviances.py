@@ -54,8 +54,10 @@ class Tweedie(_Deviance):
         xp, rest = namespace(predictions), 2 - self.power
         log_ratio = _log_ratio(predictions, xp.where(targets == 0, predictions, targets))
         shape = targets / predictions * box_cox(log_ratio, rest - 1) - box_cox(log_ratio, rest)
-        at_zero = nan_where((targets == 0) & (rest <= 0), xp.ones_like(shape)) / one_for_zero(rest)
-        return 2 * predictions**rest * xp.where(targets == 0, at_zero, shape)
+        values = 2 * predictions**rest * xp.where(targets == 0, 1 / one_for_zero(rest), shape)
+        if known_to_be(self.power, lambda p: p < 2):
+            return values
+        return nan_where((targets == 0) & (rest <= 0), values)
 
 
 @with_slope(lambda p, y: -1 / p, lambda p, y: 1 / one_for_zero(y))

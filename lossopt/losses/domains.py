@@ -31,11 +31,12 @@ def poison(values: Array, *inputs: tuple[Array, str]) -> Array:
 
 
 def nan_where(condition: Array, values: Array) -> Array:
-    # A product, because selecting NaN would leave a plausible gradient of 0. And 0 · inf makes a
-    # NaN only where it is due: `debug_nans` would stop at a constant one.
-    xp = namespace(values)
-    with np.errstate(invalid="ignore"):
-        return values * (1 + 0 * xp.where(condition, xp.inf, values.dtype.type(0)))
+    """`values` times NaN or 1, because selecting NaN would leave a plausible gradient of 0."""
+    xp, number = namespace(values), values.dtype.type
+    if xp is np:
+        return values * np.where(condition, np.nan, number(1))
+    # 0 · inf makes a NaN only where it is due; `debug_nans` would stop at a constant one.
+    return values * (1 + 0 * xp.where(condition, xp.inf, number(0)))
 
 
 def refusal(name: str, domain: str, count: int, first: str) -> str:
