@@ -11,7 +11,7 @@ from scipy.optimize import minimize
 
 import lossopt
 
-ROWS, COLUMNS, STARTS = 60, 4, 20
+ROWS, COLUMNS, STARTS, STEP = 60, 4, 20, 1e-4
 CASES = [
     *((loss, "identity") for loss in ("smape", "tukey", "cauchy", {"name": "barron", "alpha": -2})),
     *(
@@ -37,12 +37,15 @@ def best_of_random_starts(X, y, loss, link, seed):
     random, design = np.random.default_rng([seed, 1]), np.column_stack([np.ones(ROWS), X])
     to_linear, to_prediction = (np.log, np.exp) if link == "log" else (np.asarray, np.asarray)
 
-    def objective(beta):
-        return loss.formula(to_prediction(design @ beta), y).mean()
+    def objective_and_gradient(beta):
+        linear = design @ beta + np.array([[-STEP], [0], [STEP]])
+        below, here, above = loss.formula(to_prediction(linear), y)
+        return here.mean(), (above - below) @ design / (2 * STEP * ROWS)
 
     subsets = [random.choice(ROWS, COLUMNS + 1, replace=False) for _ in range(STARTS)]
     planes = [np.linalg.solve(design[rows], to_linear(y[rows])) for rows in subsets]
-    return np.nanmin([minimize(objective, plane, options={"maxiter": 60}).fun for plane in planes])
+    ends = [minimize(objective_and_gradient, at, jac=True, method="L-BFGS-B") for at in planes]
+    return np.nanmin([objective_and_gradient(end.x)[0] for end in ends])
 
 
 if __name__ == "__main__":

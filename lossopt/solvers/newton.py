@@ -74,6 +74,8 @@ def _by_stages(
             return found._replace(steps=steps)
         # Smoothing only lowers a kinked loss, so the smoothed optimum bounds the true one.
         objective, excess = problem.objective(beta), None
+        if not problem.convex and 0 <= objective <= problem.negligible_loss:
+            return Solution(beta, objective, None, steps, "converged", basis)
         if problem.loss.has_kink and found.excess is not None:
             excess = abs(objective - found.objective) + found.excess
         if excess is None and best.excess is not None:

@@ -16,8 +16,8 @@ from lossopt.statistics import ROUNDING, typical_size, weighted_median
 
 TOLERANCE = 1e-6
 """The relative gap up to which a fit counts as converged."""
-VANISHED = 1e-11
-"""Of a flat model's loss. A logarithm only approaches targets of 0; a loss this small is zero."""
+VANISHED = 3e-6
+"""Of a flat model's errors. A log link only approaches targets of 0; this near, it has arrived."""
 
 
 class Solution(NamedTuple):
@@ -129,7 +129,7 @@ class Problem:
 
         Then it is the loss of being off by a hundredth of the targets' spread.
         """
-        if abs(optimum) > self._negligible_loss:
+        if abs(optimum) > self.negligible_loss:
             return abs(optimum)
         y = self.glimpse.y
         spread = y.std() if y.std() > 1e-9 * np.abs(y).max() else typical_size(y)
@@ -148,11 +148,12 @@ class Problem:
         return self.loss_when_off_by(max(1e-12 * np.abs(y).mean(), 1e-9 * spread) or 1.0)
 
     @functools.cached_property
-    def _negligible_loss(self) -> float:
+    def negligible_loss(self) -> float:
+        """A loss that is as good as zero."""
         if self.link == "identity":
             return self.rounding_loss
-        flat = self.loss_when_off_by(self.flat_error_sizes[1])
-        return max(self.rounding_loss, VANISHED * flat)
+        vanished = self.loss_when_off_by(VANISHED * self.flat_error_sizes[1])
+        return max(self.rounding_loss, vanished)
 
     def ridge(self) -> Array | None:
         """The penalties as a ridge of like stiffness, for a basis that suits the whole problem."""

@@ -30,19 +30,8 @@ SCHEDULES: dict[str, Callable[[int], Array]] = {
 DEFAULT_RATE = 0.1
 RATES = {"sgd": 1.0, "momentum": 0.3, "adagrad": 1.0, "adadelta": 10.0}
 SELF_PACED = ("lbfgs", "rprop")
-SET_ELSEWHERE = {
-    "learning_rate": "learning_rate",
-    "key": "seed",
-    "seed": "seed",
-    "weight_decay": "l2",
-    "weight_decay_rate": "l2",
-    "weight_decay_mask": "l2",
-    "mask": "l2",
-}
-"""Arguments of optax's that are no options, each with the setting that does its job.
-
-Weight decay would pull towards the start, and so away from the optimum.
-"""
+SET_ELSEWHERE = {"learning_rate": "learning_rate", "key": "seed", "seed": "seed"}
+"""Arguments of optax's that are no options, each with the setting that does its job."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -107,8 +96,8 @@ class Solver:
             if isinstance(defaults[key], bool) != isinstance(value, bool):
                 kind = "true or false" if isinstance(defaults[key], bool) else "a number"
                 raise InputError(f"the {self.optimizer} option {key} is {kind}, not {value!r}")
-        if self.options:
-            _try_a_step(self.optimizer, tuple(self.options.items()), repr(self.options))
+        if self.options and (fault := _fault(self.optimizer, **self.options)):
+            raise InputError(f"{self.optimizer} cannot use the options {self.options}: {fault}")
 
     def arguments(self, seed: int) -> dict[str, Any]:
         """The options, and the seed for an optimizer that draws random numbers."""
@@ -166,21 +155,24 @@ def built(name: str, rate: Array, arguments: Mapping[str, Any]) -> "optax.Gradie
     return optimizers()[name](learning_rate=rate, **arguments)
 
 
-@functools.cache
-def _try_a_step(name: str, options: tuple[tuple[str, Any], ...], written: str) -> None:
-    """optax checks few arguments itself, and a wrong one fails only once a step is traced."""
-    import jax
+@functools.lru_cache(typed=True)
+def _fault(name: str, /, **options: float | None) -> str | None:
+    """What is wrong with these options. optax checks few itself, so this tries a step."""
+    import jax.numpy as jnp
 
-    def step(theta: Array) -> Array:
-        optimizer = built(name, 1.0, dict(options))
-        search = {"value": theta.sum(), "grad": theta, "value_fn": jax.numpy.sum}
-        extra = search if name == "lbfgs" else {}
-        return optimizer.update(theta, optimizer.init(theta), theta, **extra)[0]
-
+    if name == "sgd" and options.get("nesterov") and not options.get("momentum"):
+        return "nesterov needs momentum"
+    if "linesearch" in options:
+        return "its line search cannot be changed"
+    theta = jnp.ones(2)
+    search = {"value": theta @ theta, "grad": 2 * theta, "value_fn": lambda at: at @ at}
     try:
-        jax.eval_shape(step, np.ones(2, np.float32))
+        optimizer = built(name, 0.1, options)
+        extra = search if name == "lbfgs" else {}
+        step, _ = optimizer.update(2 * theta, optimizer.init(theta), theta, **extra)
     except (TypeError, ValueError, AttributeError, ArithmeticError) as error:
-        raise InputError(f"{name} cannot work with the options {written}: {error}") from error
+        return str(error)
+    return None if np.isfinite(step).all() else "its first step is not finite"
 
 
 @functools.cache
@@ -192,6 +184,7 @@ def optimizers() -> dict[str, Callable[..., Any]]:
     for name, make in inspect.getmembers(optax, inspect.isfunction):
         parameters = inspect.signature(make).parameters
         if make.__module__ == optax.adam.__module__ and "learning_rate" in parameters:
+            # Weight decay would pull towards the start and so change the optimum; `l2` is the way.
             unwanted = {"weight_decay": 0.0} if "weight_decay" in parameters else {}
             found[name] = functools.partial(
                 make, **unwanted, **({"key": 0} if "key" in parameters else {})

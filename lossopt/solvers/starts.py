@@ -20,12 +20,14 @@ ROW_COST = 50
 """Evaluating a row's loss costs about as much as this many entries of its outer product."""
 HEATS = ((6, 1e-1), (8, 1e-2), (16, 1e-3))
 """The steps of each heat, and the width of its differences as a fraction of a typical error."""
-SHARE_KEPT = 0.25
+SHARE_KEPT, FINALISTS = 0.25, 2
 STEP_LENGTHS = (3.0, 1.0, 0.3, 0.03)
 """Reweighted least squares usually steps too short; an exponential can make it far too long."""
 TILTS = (2, -1, 1, -2)
 """Powers of the targets' size to weight a start by. With a log link, 2 is like a squared loss."""
 SHRINKAGES = (0.75, 0.5, 0.25)
+DEEPEST_DROP = 15
+"""In typical errors. Under a log link that is far enough to predict next to nothing."""
 SAME_BASIN = 1e-3
 """The relative difference of objectives below which a sample cannot rank two minima."""
 VISIBLE_RISE = 0.25
@@ -44,14 +46,16 @@ def best(problem: Problem, robust: Array) -> Array:
     for steps, width in HEATS:
         thetas, objectives = race.descended(thetas, steps, width * race.typical)
         # The robust start stays first and always goes on, as the one to beat.
-        kept = 1 + np.argsort(objectives[1:], kind="stable")[: int(SHARE_KEPT * len(thetas))]
+        count = max(int(SHARE_KEPT * len(thetas)), FINALISTS)
+        kept = 1 + np.argsort(objectives[1:], kind="stable")[:count]
         thetas, objectives = thetas[[0, *kept]], objectives[[0, *kept]]
     betas = race.betas(thetas)
     if whole:
         return betas[np.argmin(objectives)]
     if not objectives.min() < objectives[0] - SAME_BASIN * abs(objectives[0]):
         return robust
-    return min(robust, *betas[:3], key=lambda beta: _or_infinite(problem.objective(beta)))
+    finalists = robust, *betas[: 1 + FINALISTS]
+    return min(finalists, key=lambda beta: _or_infinite(problem.objective(beta)))
 
 
 def uphill(problem: Problem, minimum: Array) -> Array:
@@ -70,6 +74,12 @@ def uphill(problem: Problem, minimum: Array) -> Array:
 
 def _or_infinite(objectives: Array) -> Array:
     return np.where(np.isfinite(objectives), objectives, np.inf)
+
+
+def _drawn(odds: Array, count: int, most: int, random: np.random.Generator) -> Array:
+    """`count` masks, each of 1 to `most` rows that are drawn with these odds."""
+    arrivals = random.exponential(size=(count, len(odds))) / odds
+    return np.argsort(np.argsort(arrivals)) < random.integers(1, most + 1, (count, 1))
 
 
 def _sample(problem: Problem, beta: Array, size: int) -> Block:
@@ -110,29 +120,31 @@ class _Race:
         """The robust start, the flat model, and least-squares fits that favour various rows."""
         (rows, terms), random = self.design.shape, np.random.default_rng(0)
         count = int(np.clip(WORK / (rows * (ROW_COST + terms**2 / 4)), FEWEST_STARTS, MOST_STARTS))
-        to_flat = self.sample.linear(self.problem.constant_start()) - self.offset
         flat = np.linalg.lstsq(self.matrix, self.problem.constant_start() - self.robust)[0]
         sizes = np.abs(self.sample.y)
         sizes = np.maximum(sizes, sizes[sizes > 0].min(initial=sizes.max() or 1.0))
         tilted = np.array([self.weights * (sizes / sizes.max()) ** power for power in TILTS])
-        fixed = [
-            np.zeros(terms),
-            flat,
-            *self._least_squares(tilted, self.targets - self.offset),
-            *np.outer(SHRINKAGES, flat),
-        ]
-        if count <= len(fixed):
-            return np.array(fixed[:count])
-        # A few rows are likely to hold no outlier. With fewer than there are terms, the rest of
-        # the fit stays flat, which suits a heavy penalty.
-        few = random.integers(1, 2 * terms + 2, (count - len(fixed), 1))
-        odds = np.array([np.ones(rows), *tilted])[np.arange(len(few)) // 2 % (len(TILTS) + 1)]
-        odds[::2] = 1
-        ranks = np.argsort(np.argsort(random.exponential(size=odds.shape) / odds))
-        drawn = flat + self._least_squares(
-            1.0 * (ranks < few), self.targets - self.offset - to_flat
-        )
-        return np.vstack([fixed, drawn])
+        starts = [np.zeros(terms), flat, *self._least_squares(tilted, self.targets - self.offset)]
+        if self.problem.penalised:
+            starts.extend(np.outer(SHRINKAGES, flat))
+        if (each := (count - len(starts)) // 2) > 0:
+            starts.extend(self._through_few_rows(each, flat, random))
+            starts.extend(self._through_costly_rows(each, random))
+        return np.array(starts[:count])
+
+    def _through_few_rows(self, count: int, flat: Array, random: np.random.Generator) -> Array:
+        """A few rows are likely to hold no outlier. What they leave open stays as in `flat`."""
+        chosen = _drawn(np.ones(self.sample.size), count, 2 * len(flat), random)
+        residuals = self.targets - self.offset - self.design @ flat
+        return flat + self._least_squares(1.0 * chosen, residuals)
+
+    def _through_costly_rows(self, count: int, random: np.random.Generator) -> Array:
+        """Steep fits that meet a few costly rows, and give up the rest by passing below them."""
+        costs = self.weights * np.abs(self.problem.row_losses(self.offset, self.sample.y))
+        chosen = _drawn(costs, count, 4, random)
+        drops = self.typical * random.uniform(0, DEEPEST_DROP, (count, 1))
+        weights = np.where(chosen, 1.0, self.weights / 100)
+        return self._least_squares(weights, self.targets - self.offset - drops * ~chosen)
 
     def descended(self, thetas: Array, steps: int, width: float) -> tuple[Array, Array]:
         """The points after these steps, and their objectives."""
