@@ -11,7 +11,14 @@ pytestmark = pytest.mark.filterwarnings("error::lossopt.ConvergenceWarning")
 
 @pytest.mark.parametrize(
     ("loss", "link", "seed"),
-    [("smape", "identity", 0)],
+    [
+        ("smape", "identity", 0),
+        ("smape", "identity", 5),
+        ("tukey", "identity", 17),
+        ("mse", "log", 33),
+        ("huber", "log", 0),
+        ("mae", "log", 0),
+    ],
 )
 def test_a_fit_is_as_good_as_the_best_of_random_starts(loss, link, seed):
     X, y = problem(seed)
