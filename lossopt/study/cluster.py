@@ -1,5 +1,6 @@
 """A Dask distributed cluster as a Runner."""
 
+import asyncio
 import contextlib
 import functools
 import logging
@@ -19,6 +20,8 @@ try:
     import dask
     from distributed import Client, KilledWorker, LocalCluster, as_completed
     from distributed.client import VersionsDict
+    from distributed.comm import connect
+    from distributed.security import Security
     from distributed.utils import silence_logging_cmgr
     from distributed.versions import VersionMismatchWarning
 except ImportError:
@@ -160,21 +163,26 @@ def connected(address: str) -> Iterator[ClusterRunner]:
 
 
 def _joined(target: str | LocalCluster, address: str) -> Client:
-    """Dask's own time limit does not cover a server that accepts and then says nothing."""
-    connect = functools.partial(Client, target, timeout=CONNECT_SECONDS, set_as_default=False)
-    # A local scheduler is sure to be there, however busy its starting workers keep the machine.
-    seconds = CONNECT_SECONDS if isinstance(target, str) else WORKER_SECONDS
+    join = functools.partial(Client, target, timeout=CONNECT_SECONDS, set_as_default=False)
     try:
+        if isinstance(target, str):  # on a thread, since a notebook runs an event loop of its own
+            in_background(lambda: asyncio.run(_greet(target))).result()
         with warnings.catch_warnings(action="ignore", category=VersionMismatchWarning):
-            return in_background(connect).result(seconds)
+            return in_background(join).result(SILENT_SECONDS)
     except (OSError, ValueError) as error:
-        reason = str(error) or f"nothing came in {seconds:g} seconds"
+        reason = str(error) or "it timed out"
         raise InputError(f"no Dask scheduler answers at {address}: {reason}") from None
     except Exception as error:  # another version can fail in any way
         raise InputError(
             f"{address} does not answer as a scheduler of Dask {dask.__version__} would "
             f"({error!r}); use the same version on every machine"
         ) from None
+
+
+async def _greet(address: str) -> None:
+    """Dask's own time limit does not cover a server that accepts and then says nothing."""
+    greeting = connect(address, CONNECT_SECONDS, **Security().get_connection_args("client"))
+    (await asyncio.wait_for(greeting, CONNECT_SECONDS)).abort()
 
 
 def _require_same_versions(runner: ClusterRunner) -> None:

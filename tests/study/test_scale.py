@@ -165,9 +165,9 @@ import os, sys
 from distributed import Client
 from lossopt.cli import main
 from lossopt.study import cluster
-cluster.SILENT_SECONDS, cluster.CONNECT_SECONDS = 1, 2
 wait = Client.wait_for_workers
 def wait_in_vain(*arguments, **options):
+    cluster.SILENT_SECONDS = cluster.CONNECT_SECONDS = 1
     os.kill({scheduler.pid}, {int(getattr(signal, how))})
     wait(*arguments, **options)
 Client.wait_for_workers = wait_in_vain
