@@ -135,9 +135,12 @@ class _Course:
                 return solution, np.inf
         best, settled = known.objective, known.status == "converged"
         proved = settled and problem.convex
-        if not (proved or (settled and objective >= best - TOLERANCE * abs(best))):
+        arrived = settled and abs(objective - best) <= TOLERANCE * problem.gap_scale(best)
+        # Default training must match the deepest minimum known; other training may rest in any.
+        behind = self.run.solver.is_default and objective > best
+        if not (proved or arrived or (settled and behind)):
             probe = newton.solve(problem, beta, most_steps=30)
-            best = np.fmin(best, probe.objective)
+            best = min(best, probe.objective) if behind else probe.objective
             # At a kink Newton's method cannot tell; then progress must have ceased.
             if probe.status != "converged" and not failed:
                 earlier = self.height
