@@ -31,7 +31,7 @@ class Basis:
     def leverage(self, block: Block) -> Array:
         """Each row's squared distance from the centre of the design; 1 on average."""
         design = self.design(block)
-        return np.einsum("ij,ij->i", design, design) / design.shape[1]
+        return np.einsum("ij,ij->i", design, design) / max(design.shape[1], 1)
 
     def collinear(self) -> list[int]:
         """The features, counted from 0, whose coefficients the data does not determine."""

@@ -8,7 +8,7 @@ from lossopt.losses.arrays import Array
 from lossopt.losses.core import MAE, MSE
 from lossopt.losses.families import BentKink, Kinked, Squared, SquaredOnLink
 from lossopt.losses.links import LINKS
-from lossopt.solvers import kinked, least_squares, reweighted
+from lossopt.solvers import kinked, least_squares, linearised, reweighted
 from lossopt.solvers.basis import whiten
 from lossopt.solvers.problem import Problem, Solution
 from lossopt.statistics import typical_size, weighted_median
@@ -34,6 +34,11 @@ def solve(problem: Problem, start: Array = None, most_steps: int | None = None) 
     bent = family is BentKink and most_steps is None
     if bent and (found := reweighted.solve(problem, start)):
         return found
+    if loss.family("identity") is Kinked and not loss.dead_zone() and most_steps is None:
+        found = linearised.solve(problem, start)
+        if found.status == "converged":
+            return found
+        start = found.beta
     from lossopt.solvers import newton  # the only exact solver that needs JAX
 
     found = newton.solve(problem, start, most_steps)

@@ -30,6 +30,8 @@ DEEPEST_DROP = 15
 """In typical errors. Under a log link that is far enough to predict next to nothing."""
 SAME_BASIN = 1e-3
 """The relative difference of objectives below which a sample cannot rank two minima."""
+NEAR = 0.1
+"""A robust start this near its minimum is better than a fit to the sample alone."""
 VISIBLE_RISE = 0.25
 """How far above the minimum training starts at most, relative to it."""
 
@@ -43,6 +45,7 @@ def best(problem: Problem, robust: Array) -> Array:
     if not race.design.size:
         return robust
     thetas = race.starts()
+    [unmoved] = race.objectives(thetas[:1])
     for steps, width in HEATS:
         thetas, objectives = race.descended(thetas, steps, width * race.typical)
         # The robust start stays first and always goes on, as the one to beat.
@@ -52,7 +55,9 @@ def best(problem: Problem, robust: Array) -> Array:
     betas = race.betas(thetas)
     if whole:
         return betas[np.argmin(objectives)]
-    if not objectives.min() < objectives[0] - SAME_BASIN * abs(objectives[0]):
+    # Under a link, the robust start can be in the right basin and yet explode on a far row.
+    least = objectives.min()
+    if objectives[0] - least <= SAME_BASIN * abs(least) and unmoved - least <= NEAR * abs(least):
         return robust
     finalists = robust, *betas[: 1 + FINALISTS]
     return min(finalists, key=lambda beta: _or_infinite(problem.objective(beta)))
@@ -148,12 +153,12 @@ class _Race:
 
     def descended(self, thetas: Array, steps: int, width: float) -> tuple[Array, Array]:
         """The points after these steps, and their objectives."""
-        objectives = self._objectives(thetas)
+        objectives = self.objectives(thetas)
         for _ in range(steps):
             origins, moves, before = thetas, self._steps(thetas, width), objectives
             for length in STEP_LENGTHS:
                 trials = origins + length * moves
-                reached = self._objectives(trials)
+                reached = self.objectives(trials)
                 thetas = np.where((reached < objectives)[:, None], trials, thetas)
                 objectives = np.minimum(reached, objectives)
             if not np.any(before - objectives > SAME_BASIN / 100 * np.abs(objectives)):
@@ -164,7 +169,7 @@ class _Race:
         targets = np.tile(self.sample.y, len(linear))  # a user's loss may expect one dimension
         return self.problem.row_losses(linear.ravel(), targets).reshape(linear.shape)
 
-    def _objectives(self, thetas: Array) -> Array:
+    def objectives(self, thetas: Array) -> Array:
         betas, losses = self.betas(thetas), self._losses(self.offset + thetas @ self.design.T)
         penalties = np.abs(betas) @ self.problem.l1 + betas**2 @ self.problem.l2 / 2
         return _or_infinite(losses @ self.weights + penalties)
