@@ -130,7 +130,8 @@ class _Course:
         solution = Solution(beta, objective, None, steps, "diverged", known.basis, self.path)
         if not objective <= 2 * known.objective < np.inf:
             # Leaving a start that was nearly perfect is not yet divergence.
-            start = np.fmax(*map(problem.objective, (self.run.start, problem.constant_start())))
+            flat = problem.objective(problem.constant_start())
+            start = np.fmax(problem.objective(self.run.start), flat)
             if not objective - start <= 100 * problem.gap_scale(start):
                 return solution, np.inf
         best, settled = known.objective, known.status == "converged"

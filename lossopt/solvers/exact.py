@@ -34,7 +34,8 @@ def solve(problem: Problem, start: Array = None, most_steps: int | None = None) 
     bent = family is BentKink and most_steps is None
     if bent and (found := reweighted.solve(problem, start)):
         return found
-    if loss.family("identity") is Kinked and not loss.dead_zone() and most_steps is None:
+    one_kink = isinstance(loss, Kinked) and not loss.dead_zone()
+    if one_kink and loss.family("identity") is Kinked and most_steps is None:
         found = linearised.solve(problem, start)
         if found.status == "converged":
             return found

@@ -59,7 +59,7 @@ def best(problem: Problem, robust: Array) -> Array:
     least = objectives.min()
     if objectives[0] - least <= SAME_BASIN * abs(least) and unmoved - least <= NEAR * abs(least):
         return robust
-    finalists = robust, *betas[: 1 + FINALISTS]
+    finalists = robust, problem.constant_start(), *betas[: 1 + FINALISTS]
     return min(finalists, key=lambda beta: _or_infinite(problem.objective(beta)))
 
 
