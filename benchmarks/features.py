@@ -28,7 +28,7 @@ from lossopt.data.options import DataOptions, SplitOptions
 from lossopt.data.splits import make_split
 from lossopt.data.table import load_table
 from lossopt.sklearn import LossRegressor
-from lossopt.study import conduct
+from lossopt.study.running import pipeline
 
 STUDY = {"losses": ["mse", "mae", "mape"], "metrics": ["mae"], "solver": "exact"}
 
@@ -105,7 +105,7 @@ def data(frame, folder):
 
         def ours():
             made = make_split(loaded, options, 0)
-            return [made.parts(fold) for fold in range(5)]
+            return [made.roles(fold) for fold in range(5)]
 
         return ours, {"scikit-learn": lambda: list(splitter.split(groups, None, groups))}
 
@@ -120,12 +120,12 @@ def studies(frame, folder):
     study = partial(lossopt.compare, frame, "y", **STUDY)
 
     def intervals():
-        with mock.patch.object(conduct, "Comparison", wraps=conduct.Comparison) as spy:
+        with mock.patch.object(pipeline, "Comparison", wraps=pipeline.Comparison) as spy:
             study()
         differences = np.random.default_rng(0).normal(size=(4, len(frame)))
         options = {"n_resamples": 1000, "batch": 20, "method": "percentile", "axis": -1}
         theirs = partial(stats.bootstrap, (differences,), np.mean, **options)
-        return partial(conduct.Comparison, *spy.call_args.args), {"SciPy bootstrap": theirs}
+        return partial(pipeline.Comparison, *spy.call_args.args), {"SciPy bootstrap": theirs}
 
     yield "compare, three losses, exact", lambda: (study, {})
     yield "intervals", intervals

@@ -15,7 +15,7 @@ from timing import duration, header, in_new_process, row
 from lossopt.data.encoding import learn_encoder, summarise
 from lossopt.data.options import DataOptions
 from lossopt.data.table import load_table
-from lossopt.study.runners import LocalRunner
+from lossopt.design.runners import LocalRunner
 
 
 def write_table(path, rows):

@@ -14,7 +14,7 @@ from tables import table
 from timing import duration, header, row
 
 import lossopt
-from lossopt.study.streamed_rows import StreamedRows
+from lossopt.design.streamed import StreamedRows
 
 
 def study(folder):

@@ -8,43 +8,44 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from lossopt import losses as losses
+    from lossopt import models as models
     from lossopt.data.bundled import load_dataset as load_dataset
     from lossopt.errors import ConvergenceWarning as ConvergenceWarning
     from lossopt.errors import InputError as InputError
     from lossopt.errors import UndefinedMetricWarning as UndefinedMetricWarning
     from lossopt.errors import UnfamiliarDataWarning as UnfamiliarDataWarning
-    from lossopt.fitting import fit as fit
-    from lossopt.fitting import ols as ols
     from lossopt.metrics.evaluation import evaluate as evaluate
-    from lossopt.model import Fit as Fit
-    from lossopt.results import Results as Results
-    from lossopt.saved_model import Model as Model
-    from lossopt.saved_model import load_model as load_model
-    from lossopt.studies import compare as compare
-    from lossopt.studies import run as run
+    from lossopt.models.fitting import fit as fit
+    from lossopt.models.fitting import ols as ols
+    from lossopt.models.saved import Model as Model
+    from lossopt.models.saved import load_model as load_model
+    from lossopt.solvers.fit import Fit as Fit
+    from lossopt.study.api import compare as compare
+    from lossopt.study.api import run as run
+    from lossopt.study.results.results import Results as Results
 
 _HOMES = {
     "ConvergenceWarning": "errors",
     "InputError": "errors",
     "UndefinedMetricWarning": "errors",
     "load_dataset": "data.bundled",
-    "fit": "fitting",
-    "ols": "fitting",
+    "fit": "models.fitting",
+    "ols": "models.fitting",
     "evaluate": "metrics.evaluation",
-    "Fit": "model",
-    "run": "studies",
-    "compare": "studies",
-    "Results": "results",
-    "Model": "saved_model",
-    "load_model": "saved_model",
+    "Fit": "solvers.fit",
+    "run": "study.api",
+    "compare": "study.api",
+    "Results": "study.results.results",
+    "Model": "models.saved",
+    "load_model": "models.saved",
     "UnfamiliarDataWarning": "errors",
 }
-__all__ = ["losses", *_HOMES]
+__all__ = ["losses", "models", *_HOMES]
 
 
 def __getattr__(name: str) -> Any:
-    if name == "losses":
-        return import_module("lossopt.losses")
+    if name in ("losses", "models"):
+        return import_module(f"lossopt.{name}")
     if name == "__version__":
         return import_module("importlib.metadata").version("lossopt")
     if name not in _HOMES:

@@ -5,11 +5,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from lossopt import fitting, inputs
 from lossopt.errors import InputError
 from lossopt.losses.arrays import Array
 from lossopt.losses.base import Loss
 from lossopt.losses.registry import as_loss, with_parameters
+from lossopt.models import fitting
+from lossopt.support import inputs
 
 try:
     from sklearn.base import BaseEstimator, RegressorMixin

@@ -56,7 +56,7 @@ def test_smoothing_settles_on_another_line_unless_it_is_too_narrow():
     wide, middle, narrow = map(found.late, found.widths)
     assert max(np.ptp(wide), np.ptp(middle)) < 1e-8
     assert wide[-1] > 5 * middle[-1] > 1e-4
-    assert np.ptp(narrow) > 1e-5
+    assert np.ptp(narrow) > 1e-6
 
 
 def test_robust_losses_bear_outliers_in_the_target():

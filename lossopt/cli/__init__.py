@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from lossopt.cli.arguments import parser
 from lossopt.errors import InputError
 from lossopt.report import stand_ins
-from lossopt.wording import printable
+from lossopt.support.wording import printable
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -12,12 +12,12 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from lossopt import plugins
 from lossopt.cli.arguments import SPLIT_FLAGS, data_flags
 from lossopt.data.options import DataOptions, ReadOptions
 from lossopt.errors import InputError
 from lossopt.report.backend import load_matplotlib
-from lossopt.wording import printable
+from lossopt.support import plugins
+from lossopt.support.wording import printable
 
 QUIET_SECONDS = 1.0
 
@@ -47,8 +47,8 @@ def compare_command(given: Namespace) -> None:
 
 
 def report_command(given: Namespace) -> None:
-    from lossopt import folder
-    from lossopt.results import Results
+    from lossopt.study.results import folder
+    from lossopt.study.results.results import Results
 
     results = Results.load(given.folder)
     folder.write(Path(given.folder), results.report_files(), replacing=("report.html", "figures/"))
@@ -57,7 +57,7 @@ def report_command(given: Namespace) -> None:
 
 def predict_command(given: Namespace) -> None:
     from lossopt.cli import prediction_file
-    from lossopt.saved_model import load_model
+    from lossopt.models.saved import load_model
 
     model = load_model(given.model)
     if given.out:
@@ -81,7 +81,7 @@ def list_command(given: Namespace) -> None:
 
 
 def schema_command(given: Namespace) -> None:
-    from lossopt.study.schema import json_schema
+    from lossopt.study.config.schema import json_schema
 
     _load_plugins(given)
     print(json.dumps(json_schema(), indent=2))
@@ -96,13 +96,13 @@ def play_command(given: Namespace) -> None:
 
 
 def _study(given: Namespace, source: Any, name: str) -> None:
-    from lossopt.study import config
+    from lossopt.study.config import loading as config
 
     _use_compilation_cache()
     _load_plugins(given)
     checked = config.load(source, given.set)
     out = Path(given.out) if given.out else _new_folder(name)
-    from lossopt.studies import run
+    from lossopt.study.api import run
 
     with _progress_bar() as progress:
         results = run(checked, out, cluster=given.cluster, progress=progress)

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from lossopt.atomic import staged
 from lossopt.errors import InputError
+from lossopt.support.atomic import staged
 
 
 def require_free(out: Path, source: Path) -> None:

@@ -8,13 +8,13 @@ import numpy as np
 import polars as pl
 from msgspec import Struct
 
-from lossopt.data.names import find_column, fold
+from lossopt.data.columns.spelling import Kind, Spelling
+from lossopt.data.files.names import find_column, fold
 from lossopt.data.options import DataOptions, ReadOptions, setting
-from lossopt.data.spelling import Kind, Spelling
 from lossopt.data.summary import ColumnSummary, Summary, summarise
 from lossopt.data.terms import Levels, Number, learn_terms
 from lossopt.errors import InputError
-from lossopt.threads import CORES, in_parallel
+from lossopt.support.threads import CORES, in_parallel
 
 __all__ = ["MAX_TERMS", "Encoder", "Summary", "learn_encoder", "summarise"]
 
@@ -60,6 +60,15 @@ class Encoder(Struct, frozen=True):
         if self.products or any(isinstance(b, Number) and b.degree > 1 for b in self.blocks):
             self._refuse_overflow(design)
         return design
+
+    def categories(self) -> list[tuple[int, list[float]]]:
+        """Each category's first term, and the training shares of its levels."""
+        firsts = itertools.accumulate((len(block.labels()) for block in self.blocks), initial=0)
+        return [
+            (first, block.shares)
+            for first, block in zip(firsts, self.blocks, strict=False)
+            if isinstance(block, Levels) and block.labels()
+        ]
 
     def audit(self, frame: pl.DataFrame) -> list[str]:
         """Sentences that count the values which training did not prepare for."""

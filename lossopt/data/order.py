@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from lossopt.data.identifiers import names_a_time
+from lossopt.data.columns.identifiers import names_a_time
 from lossopt.data.options import SplitOptions
 from lossopt.data.table import Table
 from lossopt.errors import InputError
@@ -67,5 +67,5 @@ def _autocorrelation(table: Table) -> float | None:
 def _is_sorted(values: pl.Series) -> bool:
     """Or nearly so, as when a few sorted tables were stacked."""
     steps = values.diff().drop_nulls()
-    rises, falls = (steps > 0).sum(), (steps < 0).sum()
+    rises, falls = int((steps > 0).sum()), int((steps < 0).sum())
     return min(rises, falls) <= _FEW_RESTARTS * (rises + falls) and values.n_unique() > 2

@@ -5,11 +5,11 @@ from typing import Any
 
 import polars as pl
 
-from lossopt.data.columns import refuse_infinities
+from lossopt.data.columns.conversion import refuse_infinities
+from lossopt.data.columns.matching import open_like, typed_like
 from lossopt.data.encoding import Encoder
-from lossopt.data.matching import open_like, typed_like
+from lossopt.data.files.source import POSITION, Source
 from lossopt.data.options import ReadOptions
-from lossopt.data.source import POSITION, Source
 
 
 def read_for_prediction(

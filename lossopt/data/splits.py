@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from lossopt.data.copies import find_copies
-from lossopt.data.names import level_key
+from lossopt.data.files.names import level_key
 from lossopt.data.options import SplitOptions
 from lossopt.data.order import require_oldest_first
 from lossopt.data.table import Table
@@ -47,14 +47,14 @@ class Split:
             return 0
         return len(self.keys) - int(self.keys.max()) - 1
 
-    def parts(self, fold: int) -> np.ndarray:
+    def roles(self, fold: int) -> np.ndarray:
         """TRAIN, TEST or UNUSED for every row of the table."""
         labels, roles = self.plan[fold]
         return roles[labels]
 
     def inner(self, fold: int | None) -> "Split":
         """A split of the same nature within a fold's training rows, or all rows, for tuning."""
-        inside = np.ones(len(self.units), bool) if fold is None else self.parts(fold) == TRAIN
+        inside = np.ones(len(self.units), bool) if fold is None else self.roles(fold) == TRAIN
         keys = None if self.keys is None else _renumber(self.keys[inside])
         rows = int(inside.sum())
         distinct = rows if keys is None else int(keys.max()) + 1

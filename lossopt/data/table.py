@@ -10,20 +10,20 @@ import polars as pl
 from msgspec.structs import replace
 
 from lossopt.data.bundled import DATASETS, load_dataset
-from lossopt.data.columns import find_spellings, refuse_infinities
-from lossopt.data.dates import parse_dates
-from lossopt.data.files import read_path
-from lossopt.data.frames import read_frame
-from lossopt.data.kinds import SAMPLE_VALUES, holds_words, sample_values
-from lossopt.data.matching import open_like, typed_like
-from lossopt.data.names import find_column
+from lossopt.data.columns.conversion import find_spellings, refuse_infinities
+from lossopt.data.columns.dates import parse_dates
+from lossopt.data.columns.kinds import SAMPLE_VALUES, holds_words, sample_values
+from lossopt.data.columns.matching import open_like, typed_like
+from lossopt.data.columns.review import review_categories, spelling_notes
+from lossopt.data.columns.roles import Roles, assign_roles
+from lossopt.data.columns.spelling import Kind, Spelling, with_types
+from lossopt.data.columns.totals import find_totals
+from lossopt.data.files.frames import read_frame
+from lossopt.data.files.names import find_column
+from lossopt.data.files.paths import read_path
+from lossopt.data.files.source import POSITION, Piece, Places, Source, in_utc
 from lossopt.data.options import DataOptions, DateOrder, setting
-from lossopt.data.review import review_categories, spelling_notes
-from lossopt.data.roles import Roles, assign_roles
-from lossopt.data.source import POSITION, Piece, Places, Source, in_utc
-from lossopt.data.spelling import Kind, Spelling, with_types
 from lossopt.data.synthetic import generate
-from lossopt.data.totals import find_totals
 from lossopt.errors import InputError
 
 

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 from msgspec import Struct
 
-from lossopt.data.cells import MISSING
-from lossopt.data.names import level_key
+from lossopt.data.files.cells import MISSING
+from lossopt.data.files.names import level_key
 from lossopt.data.summary import ColumnSummary, as_numbers, calendar_field
 from lossopt.errors import InputError
 

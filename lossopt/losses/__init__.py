@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from lossopt.losses.asymmetric import *  # noqa: F403
     from lossopt.losses.base import Loss as Loss
-    from lossopt.losses.contract import ContractError as ContractError
-    from lossopt.losses.contract import check as check
+    from lossopt.losses.contract.properties import ContractError as ContractError
+    from lossopt.losses.contract.properties import check as check
     from lossopt.losses.core import *  # noqa: F403
     from lossopt.losses.deviances import *  # noqa: F403
     from lossopt.losses.families import Kinked as Kinked
@@ -28,8 +28,8 @@ _HOMES = {
     "parameter": "parameters",
     "get": "registry",
     "names": "registry",
-    "check": "contract",
-    "ContractError": "contract",
+    "check": "contract.properties",
+    "ContractError": "contract.properties",
 }
 
 

@@ -4,10 +4,10 @@ from types import ModuleType
 
 import numpy as np
 
-from lossopt import inputs
 from lossopt.errors import InputError
 from lossopt.losses import domains
 from lossopt.losses.arrays import Array, is_traced, namespace
+from lossopt.support import inputs
 
 
 def read(predictions: object, targets: object, weights: object) -> tuple[Array, Array, Array]:

@@ -12,8 +12,9 @@ from lossopt.losses.arrays import Array
 from lossopt.losses.base import NAMED, Loss
 from lossopt.losses.core import MAE, MSE, MSLE, MSPE
 from lossopt.losses.families import Percentage
+from lossopt.losses.links import LINKS
 from lossopt.metrics import order
-from lossopt.metrics.metric import LossTerm, Metric, Pairs, one
+from lossopt.metrics.metric import LossTerm, Metric, Pairs, Term, one
 
 
 def of_loss(loss: Loss, name: str = "") -> Metric:
@@ -22,6 +23,23 @@ def of_loss(loss: Loss, name: str = "") -> Metric:
         name or loss.label, description, (LossTerm(loss), one), percent=loss.relative, loss=loss
     )
     return plain.with_loss(lambda same: same)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Transformed:
+    term: Term
+    transform: str
+
+    def __call__(self, pairs: Pairs) -> Array:
+        change = LINKS[self.transform].to_linear
+        return self.term(Pairs(change(pairs.predictions), change(pairs.targets), pairs.first))
+
+
+def training_loss(loss: Loss, transform: str) -> Metric:
+    """The mean of a loss that sees transformed predictions and targets."""
+    metric = of_loss(loss, "loss")
+    terms = tuple(_Transformed(term, transform) for term in metric.terms)
+    return dataclasses.replace(metric, terms=terms)
 
 
 def _root(name: str, loss: Loss) -> Metric:
@@ -106,7 +124,7 @@ METRICS = {
         Metric(
             "median_ae",
             "median of |r|",
-            whole=order.median_error,
+            of_all_rows=order.median_error,
             influence=order.median_error_influence,
             best_constant=order.middle_of_shortest_half,
             loss=MAE(),
@@ -114,7 +132,7 @@ METRICS = {
         Metric(
             "max_error",
             "largest |r|",
-            whole=order.max_error,
+            of_all_rows=order.max_error,
             influence=order.max_error_influence,
             best_constant=order.midrange,
         ),
@@ -151,7 +169,7 @@ METRICS = {
         Metric(
             "spearman_r",
             "correlation of ranks",
-            whole=order.spearman,
+            of_all_rows=order.spearman,
             influence=order.spearman_influence,
             better="higher",
             undefined=_CONSTANT,

@@ -8,14 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from lossopt import inputs
+from lossopt.design.matrix import Dense
+from lossopt.design.predictor import Given
+from lossopt.design.rows import Block, MemoryRows
 from lossopt.errors import InputError, UndefinedMetricWarning
 from lossopt.losses.arrays import Array
 from lossopt.losses.base import Loss
 from lossopt.metrics.catalogue import allowing_zeros, as_metric, distinctly_named
 from lossopt.metrics.metric import Metric
-from lossopt.metrics.scoring import Models, score
-from lossopt.rows import Block, MemoryRows
+from lossopt.metrics.scoring import score
+from lossopt.support import inputs
 
 
 class Scores(dict[str, float]):
@@ -51,7 +53,9 @@ def evaluate(
     by_column = []
     for column in range(width):
         if w is None or w[:, column].any():
-            block = Block(p[:, column, None], y[:, column], None if w is None else w[:, column])
+            block = Block(
+                Dense(p[:, column, None]), y[:, column], None if w is None else w[:, column]
+            )
             own_loss = functools.partial(_for_column, column=column, width=width)
             by_column.append(_scored(block, [metric.with_loss(own_loss) for metric in chosen]))
     scores = Scores(
@@ -110,9 +114,8 @@ def _for_column(loss: Loss, column: int, width: int) -> Loss:
 
 
 def _scored(block: Block, metrics: list[Metric]) -> dict[str, Array]:
-    as_given = Models(np.array([[0.0, 1.0]]), ["identity"])
     rows, weights = MemoryRows(block), block.w
     # Sums of squares about a row of next to no weight would lose their digits.
     heaviest = rows.head if weights is None else rows.take(np.argmax(weights, keepdims=True))
     counted = rows if weights is None else rows.where(lambda block: block.w > 0)
-    return score(counted, as_given, metrics, heaviest)
+    return score(counted, [Given(0)], metrics, heaviest)

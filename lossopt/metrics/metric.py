@@ -33,7 +33,9 @@ class LossTerm:
         predictions = pairs.predictions
         if self.clip is not None:
             predictions = np.where(predictions <= 0, self.clip, predictions)
-        return np.asarray(self.loss.unchecked(predictions, pairs.targets))
+        values = np.asarray(self.loss.unchecked(predictions, pairs.targets))
+        own = self.loss.row_weights(pairs.targets, None)
+        return values if own is None else values * np.asarray(own)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -52,15 +54,15 @@ def one(pairs: Pairs) -> Array:
 
 @dataclasses.dataclass(frozen=True)
 class Metric:
-    """Either `finish(*weighted sums of terms)`, or `whole(predictions, targets, weights)`."""
+    """Either `finish(*weighted sums of terms)`, or `of_all_rows(predictions, targets, weights)`."""
 
     name: str
     description: str
     terms: tuple[Term, ...] = ()
     finish: Callable[..., Array] = np.divide
-    whole: Callable[[Array, Array, Array], float] | None = None
+    of_all_rows: Callable[[Array, Array, Array], float] | None = None
     influence: Callable[[Array, Array, Array], Array] | None = None
-    """With `whole`: each row's first-order effect on the value, given weights that add up to 1."""
+    """With `of_all_rows`: each row's first-order effect on the value, given weights that add up to 1."""
     best_constant: Callable[[Array, Array], float] | None = None
     """From targets and weights, where minimising `loss` would not find it."""
     better: Literal["lower", "higher", "zero"] = "lower"
@@ -95,7 +97,7 @@ class Metric:
     @property
     def pools(self) -> bool:
         """Whether the sums of several folds add up to one score."""
-        return not (self.whole or self.within_model)
+        return not (self.of_all_rows or self.within_model)
 
     def unit_influence(self, sums: Sequence[Array]) -> Array:
         """How the value changes, to first order, when each unit's rows count once more.

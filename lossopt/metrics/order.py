@@ -3,7 +3,7 @@
 import numpy as np
 
 from lossopt.losses.arrays import Array
-from lossopt.statistics import weighted_median, weighted_ranks
+from lossopt.support.statistics import weighted_median, weighted_ranks
 
 
 def median_error(predictions: Array, targets: Array, weights: Array) -> float:

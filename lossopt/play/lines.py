@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lossopt.fitting import fit
 from lossopt.losses.arrays import Array
 from lossopt.losses.core import MAPE
 from lossopt.metrics.evaluation import evaluate
-from lossopt.model import Fit
+from lossopt.models.fitting import fit
+from lossopt.solvers.fit import Fit
 
 LOSSES = {"OLS": "mse", "MAE": "mae", "Huber": "huber", "MAPE": MAPE(drop_zeros=True)}
 METRICS = ("rmse", "mae", "mape", "r2")

@@ -10,7 +10,7 @@ from lossopt.data.bundled import load_dataset
 from lossopt.losses.arrays import Array
 from lossopt.play.lines import LOSSES, METRICS, Line, fit_lines
 from lossopt.report.canvas import Palette, limits
-from lossopt.wording import number
+from lossopt.support.wording import number
 
 SIZE = (9, 6.5)
 REACH = 10

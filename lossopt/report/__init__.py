@@ -1,1 +1,1 @@
-"""Terminal tables, figures and the HTML page. They read a Record and nothing else."""
+"""Terminal tables, figures and the HTML page. They read a ResultTables and nothing else."""

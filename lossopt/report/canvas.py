@@ -15,7 +15,7 @@ from matplotlib.font_manager import fontManager
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from lossopt.wording import printable
+from lossopt.support.wording import printable
 
 # Okabe and Ito's colour-blind safe palette, continued from Paul Tol's. Markers differ too.
 COLOURS = [

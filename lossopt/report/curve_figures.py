@@ -8,12 +8,12 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from lossopt.judging.result_tables import ResultTables
 from lossopt.losses.arrays import Array
 from lossopt.metrics.metric import badness
 from lossopt.report import scoreboard
 from lossopt.report.canvas import GREY, INK, Palette, key, limits, panels, short, ticks
 from lossopt.solvers.problem import TOLERANCE
-from lossopt.study.record import Record
 
 MOST_METRICS = 8
 DASHES = (0, (2, 1.5))
@@ -28,7 +28,7 @@ class Curve(NamedTuple):
 Curves = Mapping[tuple[str, str], dict[str, Curve]]
 
 
-def mean_curves(record: Record) -> Curves:
+def mean_curves(record: ResultTables) -> Curves:
     """(metric, part) -> candidate -> the mean over folds; one that stopped keeps its last value."""
     by_fold = record.curves.group_by(
         "metric", "part", "candidate", "fold", maintain_order=True
@@ -46,7 +46,7 @@ def mean_curves(record: Record) -> Curves:
     return found
 
 
-def loss_against_metric(record: Record, palette: Palette, curves: Curves) -> Figure | None:
+def loss_against_metric(record: ResultTables, palette: Palette, curves: Curves) -> Figure | None:
     """A panel for each candidate: its own loss, and the deciding metric."""
     metric, part = record.summary["metric"], scoreboard.judged_part(record)
     labels = [label for label in palette.shown if label in curves.get((metric, part), {})]
@@ -77,7 +77,7 @@ def loss_against_metric(record: Record, palette: Palette, curves: Curves) -> Fig
     return figure
 
 
-def all_curves(record: Record, palette: Palette, curves: Curves) -> Figure | None:
+def all_curves(record: ResultTables, palette: Palette, curves: Curves) -> Figure | None:
     """A panel for the loss and for each metric, with every candidate."""
     if not curves:
         return None
@@ -109,7 +109,7 @@ def all_curves(record: Record, palette: Palette, curves: Curves) -> Figure | Non
     return figure
 
 
-def gaps(record: Record, palette: Palette, curves: Curves) -> Figure | None:
+def gaps(record: ResultTables, palette: Palette, curves: Curves) -> Figure | None:
     if not (found := curves.get(("gap", "train"))):
         return None
     keys = [
@@ -142,7 +142,7 @@ def _style_keys(part: str, metric: str) -> list:
 
 def _draw_metric(
     ax: Axes,
-    record: Record,
+    record: ResultTables,
     palette: Palette,
     curves: Curves,
     metric: str,

@@ -5,21 +5,21 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from lossopt.judging.result_tables import ResultTables
 from lossopt.report.canvas import FAINT, GREY, INK, Palette, key, limits, panels, short, ticks
-from lossopt.study.record import Record
 
 MOST_TERMS = 12
 
 
-def predicted_against_actual(record: Record, palette: Palette) -> Figure:
+def predicted_against_actual(record: ResultTables, palette: Palette) -> Figure:
     return _scatters(record, palette, residuals=False)
 
 
-def residuals(record: Record, palette: Palette) -> Figure:
+def residuals(record: ResultTables, palette: Palette) -> Figure:
     return _scatters(record, palette, residuals=True)
 
 
-def _scatters(record: Record, palette: Palette, residuals: bool) -> Figure:
+def _scatters(record: ResultTables, palette: Palette, residuals: bool) -> Figure:
     def positions(table: pl.DataFrame) -> np.ndarray:
         height = pl.col("actual") - pl.col("predicted") if residuals else pl.col("actual")
         return table.select("predicted", height).to_numpy().T
@@ -84,7 +84,7 @@ def _height_axis(ax: Axes, values: np.ndarray) -> None:
         ax.set_ylim(limits(values))
 
 
-def leading_terms(record: Record, most: int) -> list[str]:
+def leading_terms(record: ResultTables, most: int) -> list[str]:
     """The terms with the largest effect in OLS, per standard deviation, that every fold shows."""
     spreads = record.summary["term_spreads"]
     effects = dict(
@@ -96,7 +96,7 @@ def leading_terms(record: Record, most: int) -> list[str]:
     return sorted(spreads, key=lambda term: -effects.get(term, 0) * spreads[term])[:most]
 
 
-def coefficients(record: Record, palette: Palette) -> Figure | None:
+def coefficients(record: ResultTables, palette: Palette) -> Figure | None:
     """Effects per standard deviation, so that terms in different units share an axis."""
     terms = leading_terms(record, MOST_TERMS)
     if not terms:

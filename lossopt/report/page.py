@@ -8,14 +8,14 @@ from typing import Any
 import jinja2
 import polars as pl
 
+from lossopt.judging.result_tables import ResultTables
 from lossopt.report import canvas, curve_figures, fit_figures, scoreboard, verdict_figures
-from lossopt.study.record import Record
-from lossopt.wording import number
+from lossopt.support.wording import number
 
 MOST_TERMS = 60
 
 
-def files(record: Record) -> dict[str, bytes]:
+def files(record: ResultTables) -> dict[str, bytes]:
     images = figures(record)
     page = _template("page.html").render(_context(record, images))
     return {"report.html": page.encode(errors="replace")} | {
@@ -23,14 +23,14 @@ def files(record: Record) -> dict[str, bytes]:
     }
 
 
-def fragment(record: Record) -> str:
+def fragment(record: ResultTables) -> str:
     """The top of the report, for a notebook."""
     return _template("notebook.html").render(
         _context(record, figures(record, ["loss_against_metric"]))
     )
 
 
-def figures(record: Record, only: list[str] | None = None) -> dict[str, bytes]:
+def figures(record: ResultTables, only: list[str] | None = None) -> dict[str, bytes]:
     """Each figure that applies, as PNG."""
     palette = _palette(record)
     with canvas.styled():
@@ -52,7 +52,7 @@ def figures(record: Record, only: list[str] | None = None) -> dict[str, bytes]:
         return {name: canvas.png(figure) for name, figure in drawn if figure}
 
 
-def _palette(record: Record) -> canvas.Palette:
+def _palette(record: ResultTables) -> canvas.Palette:
     return canvas.Palette(record.summary["shown"], scoreboard.marks(record))
 
 
@@ -63,7 +63,7 @@ def _template(name: str) -> jinja2.Template:
     ).get_template(name)
 
 
-def _context(record: Record, images: dict[str, bytes]) -> dict[str, Any]:
+def _context(record: ResultTables, images: dict[str, bytes]) -> dict[str, Any]:
     held_out = scoreboard.judged_part(record) == "test"
     fits = record.fits.group_by("candidate").agg(
         pl.col("solver").first(), pl.col("steps").max(), pl.col("parameters").first()
@@ -82,7 +82,7 @@ def _context(record: Record, images: dict[str, bytes]) -> dict[str, Any]:
     }
 
 
-def _coefficients(record: Record) -> dict[str, list[tuple[str, str]]]:
+def _coefficients(record: ResultTables) -> dict[str, list[tuple[str, str]]]:
     """term -> for each candidate shown: its value on all rows, and its spread."""
     terms = ["intercept", *fit_figures.leading_terms(record, MOST_TERMS)]
     chosen = record.coefficients.filter(

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from lossopt.errors import listing
+from lossopt.judging.result_tables import ResultTables
 from lossopt.metrics.metric import badness
-from lossopt.study.record import Record
-from lossopt.wording import counted, number
+from lossopt.support.wording import counted, number
 
 MARKS = {"step_limit": "unfinished", "diverged": "diverged"}
 
@@ -32,11 +32,11 @@ class Line(NamedTuple):
     gap: str
 
 
-def judged_part(record: Record) -> str:
+def judged_part(record: ResultTables) -> str:
     return "train" if record.summary["split"]["kind"] == "none" else "test"
 
 
-def overall(record: Record) -> Scores:
+def overall(record: ResultTables) -> Scores:
     """The scores that the verdict rests on."""
     return {
         metric: {label: math.nan if value is None else value for label, value in values.items()}
@@ -44,7 +44,7 @@ def overall(record: Record) -> Scores:
     }
 
 
-def fold_means(record: Record, part: str) -> Scores:
+def fold_means(record: ResultTables, part: str) -> Scores:
     scores = record.scores.filter(part=part)
     found: Scores = {metric: {} for metric in record.summary["metrics"]}
     for metric, label, value in (
@@ -54,7 +54,7 @@ def fold_means(record: Record, part: str) -> Scores:
     return found
 
 
-def marks(record: Record) -> dict[str, str]:
+def marks(record: ResultTables) -> dict[str, str]:
     """A word for each candidate whose score cannot be taken at face value."""
     found = dict.fromkeys(record.summary.get("unstable", []), "unstable")
     found |= dict.fromkeys(record.summary.get("outside_domain", []), "outside domain")
@@ -65,7 +65,7 @@ def marks(record: Record) -> dict[str, str]:
     }
 
 
-def lines(record: Record, scores: Scores | None = None) -> list[Line]:
+def lines(record: ResultTables, scores: Scores | None = None) -> list[Line]:
     barred = {record.summary["metric"]: record.summary.get("outside_domain", [])}
     columns = [
         _column(values, record.summary["metrics"][metric], barred.get(metric, []))
@@ -113,7 +113,7 @@ def _column(values: dict[str, float], metric: dict[str, Any], barred: list[str])
     return cells
 
 
-def caption(record: Record) -> str:
+def caption(record: ResultTables) -> str:
     split = record.summary["split"]
     if split["kind"] == "none":
         return "Scores on the training rows"
@@ -126,7 +126,7 @@ def caption(record: Record) -> str:
     return f"Held-out scores over {counted(split['folds'], kinds[split['kind']])}"
 
 
-def reading(record: Record) -> list[str]:
+def reading(record: ResultTables) -> list[str]:
     """How the table was read."""
     summary = record.summary
     dropped = ", ".join(f"{count:,} {reason}" for reason, count in summary["dropped"].items())

@@ -10,14 +10,14 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from lossopt.judging.result_tables import ResultTables
 from lossopt.report import scoreboard
-from lossopt.study.record import Record
-from lossopt.wording import printable
+from lossopt.support.wording import printable
 
 PLAIN_WIDTH = 160
 
 
-def as_text(record: Record, terminal: bool = False) -> str:
+def as_text(record: ResultTables, terminal: bool = False) -> str:
     """For a terminal, coloured and wrapped to its width."""
     width = shutil.get_terminal_size().columns if terminal else PLAIN_WIDTH
     console = Console(
@@ -49,7 +49,7 @@ def as_text(record: Record, terminal: bool = False) -> str:
     return text.getvalue().rstrip("\n") + "\n"
 
 
-def _tables(record: Record, width: int) -> Iterator[Table]:
+def _tables(record: ResultTables, width: int) -> Iterator[Table]:
     """As many tables as it takes to show every metric whole at this width."""
     lines = scoreboard.lines(record)
     labels = [

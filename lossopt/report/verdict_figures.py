@@ -6,15 +6,15 @@ import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
+from lossopt.judging.result_tables import ResultTables
 from lossopt.metrics.metric import badness
 from lossopt.report import scoreboard
 from lossopt.report.canvas import GREY, INK, Palette, key, limits, panels, short, ticks
-from lossopt.study.record import Record
 
 MOST_INTERVALS = 24
 
 
-def intervals(record: Record, palette: Palette) -> Figure | None:
+def intervals(record: ResultTables, palette: Palette) -> Figure | None:
     summary = record.summary
     metric, best = summary["metric"], summary["best"]
     if best is None or record.comparisons.is_empty():
@@ -58,7 +58,7 @@ def efficient(points: dict[str, tuple[float, float]]) -> list[str]:
     ]
 
 
-def trade_off(record: Record, palette: Palette) -> Figure | None:
+def trade_off(record: ResultTables, palette: Palette) -> Figure | None:
     """The deciding metric against total bias, or else against the second metric."""
     summary, means = record.summary, scoreboard.overall(record)
     about = summary["metrics"] | {"bias": {"better": "zero", "percent": True}}
@@ -114,7 +114,7 @@ def trade_off(record: Record, palette: Palette) -> Figure | None:
     return figure
 
 
-def murphy(record: Record, palette: Palette) -> Figure | None:
+def murphy(record: ResultTables, palette: Palette) -> Figure | None:
     if record.murphy.is_empty():
         return None
     figure, [ax] = panels(1, 1, 3.0, palette.keys(palette.shown))

@@ -4,8 +4,8 @@ import dataclasses
 
 import numpy as np
 
+from lossopt.design.rows import BLOCK_ROWS, Block, Rows
 from lossopt.losses.arrays import Array
-from lossopt.rows import BLOCK_ROWS, Block, Rows
 
 # Beyond this condition number a Gram matrix, which squares it, keeps too few digits.
 GRAM_LIMIT = 1e5
@@ -24,9 +24,7 @@ class Basis:
     """Dependent columns = kept columns @ relation."""
 
     def design(self, block: Block) -> Array:
-        design = block.X @ self.matrix[1:]
-        design += self.matrix[0]
-        return design
+        return block.design.matvec(self.matrix.T).T
 
     def leverage(self, block: Block) -> Array:
         """Each row's squared distance from the centre of the design; 1 on average."""
@@ -64,7 +62,7 @@ class Basis:
 def whiten(rows: Rows, intercept: bool, ridge: Array = None, gram: Array = None) -> Basis:
     """The basis of these rows. `ridge` adds to the diagonal of their mean Gram matrix."""
     if rows.count > rows.width or ridge is not None:
-        gram = rows.sum(lambda block: block.gram(block.w)) if gram is None else gram
+        gram = rows.map_reduce(lambda block: block.design.gram(block.w)) if gram is None else gram
         if basis := _from_gram(gram, intercept, ridge):
             return basis
     return whiten_by_qr(rows, intercept, ridge)
@@ -72,7 +70,7 @@ def whiten(rows: Rows, intercept: bool, ridge: Array = None, gram: Array = None)
 
 def whiten_by_sample(sample: Block, intercept: bool, ridge: Array = None) -> Basis | None:
     """A basis from a sample, or None where it shows signs of not standing for all rows."""
-    basis = _from_gram(sample.gram(sample.w), intercept, ridge)
+    basis = _from_gram(sample.design.gram(sample.w), intercept, ridge)
     if basis is None:
         return None
     weights = 1.0 if sample.w is None else sample.w / sample.w.mean()
@@ -97,14 +95,14 @@ def _from_gram(gram: Array, intercept: bool, ridge: Array) -> Basis | None:
     return basis if basis.condition < GRAM_LIMIT else None
 
 
-def whiten_by_qr(rows: Rows, intercept: bool, ridge: Array) -> Basis:
+def whiten_by_qr(rows: Rows, intercept: bool, ridge: Array, tolerance: float = 0.0) -> Basis:
     """Slower than by the Gram matrix, but it keeps twice the digits and finds collinearity."""
     from scipy.linalg import qr
 
     first = 0 if intercept else 1
     # Which columns repeat others does not depend on the weights, and uneven ones would blur it.
     even = _triangle(rows, weighted=False) / np.sqrt(rows.count)
-    uneven = rows.sum(lambda block: block.w is not None)
+    uneven = rows.map_reduce(lambda block: block.w is not None)
     triangle = _triangle(rows, weighted=True) / np.sqrt(rows.total_weight) if uneven else even
     if ridge is not None:
         even, triangle = (np.vstack([part, np.diag(np.sqrt(ridge))]) for part in (even, triangle))
@@ -116,7 +114,7 @@ def whiten_by_qr(rows: Rows, intercept: bool, ridge: Array) -> Basis:
     pivots, order = np.zeros((0, 0)), np.arange(rows.width)
     if features.size:
         pivots, order = qr(features, mode="r", pivoting=True)
-    tolerance = _rank_tolerance(rows)
+    tolerance = max(tolerance, _rank_tolerance(rows))
     rank = int(np.sum(np.abs(pivots.diagonal()) > tolerance))
     kept = np.concatenate([np.arange(first, 1), np.sort(order[:rank]) + 1])
     dependent = np.sort(order[rank:]) + 1
@@ -153,12 +151,12 @@ def _triangle(rows: Rows, weighted: bool) -> Array:
     """R of the QR factorisation of [1 X], a block at a time."""
 
     def factor(block: Block) -> Array:
-        design = np.column_stack([np.ones(block.size), block.X])
+        design = np.column_stack([np.ones(block.size), block.design.dense()])
         if weighted:
             return _factor(design * np.sqrt(block.w)[:, None])
         return np.linalg.qr(design, mode="r")
 
-    return rows.sum(factor, lambda upper, lower: _factor(np.vstack([upper, lower])))
+    return rows.map_reduce(factor, lambda upper, lower: _factor(np.vstack([upper, lower])))
 
 
 def _factor(matrix: Array) -> Array:
@@ -175,7 +173,7 @@ def far_origin(rows: Rows) -> Array:
 
     Subtracting it is exact for such columns, and saves the digits that the offset would take.
     """
-    X = np.sort(rows.sample(33).X, axis=0)
+    X = np.sort(rows.sample(33).design.dense(), axis=0)
     low, middle, high = X[len(X) // 8], X[len(X) // 2], X[-1 - len(X) // 8]
     # A column that is mostly 1, with a few 0s, is not far from zero.
     spread = np.where(high > low, high - low, 1e-2)
@@ -184,7 +182,7 @@ def far_origin(rows: Rows) -> Array:
 
 def spreads(rows: Rows) -> Array:
     """Each column's weighted standard deviation; 1 for a constant column."""
-    mean = rows.sum(lambda block: block.total(block.X.T)) / rows.total_weight
-    squares = rows.sum(lambda block: block.total(((block.X - mean) ** 2).T))
+    mean = rows.map_reduce(lambda block: block.total(block.design.dense().T)) / rows.total_weight
+    squares = rows.map_reduce(lambda block: block.total(((block.design.dense() - mean) ** 2).T))
     spread = np.sqrt(squares / rows.total_weight)
     return np.where(spread > 1e-12 * np.abs(mean), spread, 1.0)

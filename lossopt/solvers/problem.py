@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lossopt.design.rows import Block, Rows
 from lossopt.losses.arrays import Array, double_precision
 from lossopt.losses.base import Loss
 from lossopt.losses.families import Kinked, Residual
 from lossopt.losses.links import LINKS
-from lossopt.rows import Block, Rows
 from lossopt.solvers.basis import Basis
-from lossopt.statistics import ROUNDING, typical_size, weighted_median
+from lossopt.support.statistics import ROUNDING, typical_size, weighted_median
 
 TOLERANCE = 1e-6
 """The relative gap up to which a fit counts as converged."""
@@ -60,10 +60,10 @@ class Problem:
         return np.asarray(self.loss.unchecked(LINKS[self.link].to_prediction(linear), targets))
 
     def block_loss(self, block: Block, beta: Array) -> float:
-        return float(block.total(self.row_losses(block.linear(beta), block.y)))
+        return float(block.total(self.row_losses(block.design.matvec(beta), block.y)))
 
     def objective(self, beta: Array) -> float:
-        total = self.rows.sum(lambda block: self.block_loss(block, beta))
+        total = self.rows.map_reduce(lambda block: self.block_loss(block, beta))
         return total / self.rows.total_weight + self.penalty(beta)
 
     def weighted_by_unit(self, power: int) -> Rows:
@@ -76,7 +76,7 @@ class Problem:
         )
 
     @functools.cached_property
-    def glimpse(self) -> Block:
+    def sample(self) -> Block:
         """Enough rows to judge sizes by."""
         return self.rows.sample(2048)
 
@@ -98,15 +98,15 @@ class Problem:
             near = self.weighted_by_unit(1).sample(2048)
             beta[0] = weighted_median(near.y, near.w)
         else:
-            total = self.rows.sum(lambda block: block.total(np.abs(block.y)))
+            total = self.rows.map_reduce(lambda block: block.total(np.abs(block.y)))
             beta[0] = LINKS[self.link].to_linear(total / self.rows.total_weight or 1.0)
         return beta
 
     def error_sizes(self, beta: Array) -> tuple[float, float, float]:
         """A typical error: on the linear predictor's scale, in the target's units, and relative."""
-        rows, link = self.glimpse, LINKS[self.link]
+        rows, link = self.sample, LINKS[self.link]
         with double_precision():
-            linear = rows.linear(beta)
+            linear = rows.design.matvec(beta)
             errors = rows.y - link.to_prediction(linear)
             sizes = link.to_linear(rows.y) - linear, errors, errors / rows.y
             real = np.abs(errors) > ROUNDING * np.abs(rows.y)
@@ -114,7 +114,7 @@ class Problem:
         return linear_size, absolute, relative
 
     def loss_when_off_by(self, errors: Array) -> float:
-        y = self.glimpse.y
+        y = self.sample.y
         if isinstance(self.loss, Kinked):
             errors = errors + self.loss.dead_zone()
         with double_precision():
@@ -131,7 +131,7 @@ class Problem:
         """
         if abs(optimum) > self.negligible_loss:
             return abs(optimum)
-        y = self.glimpse.y
+        y = self.sample.y
         spread = y.std() if y.std() > 1e-9 * np.abs(y).max() else typical_size(y)
         return self.loss_when_off_by(0.01 * spread) or 1.0
 
@@ -143,7 +143,7 @@ class Problem:
     @functools.cached_property
     def rounding_loss(self) -> float:
         """A loss so small that rounding the targets or the predictions could explain it."""
-        y = self.glimpse.y
+        y = self.sample.y
         spread = np.median(np.abs(y - np.median(y)))
         return self.loss_when_off_by(max(1e-12 * np.abs(y).mean(), 1e-9 * spread) or 1.0)
 

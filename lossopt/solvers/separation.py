@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lossopt.design.rows import Block, Rows
 from lossopt.losses.arrays import Array
-from lossopt.rows import Block, Rows
 from lossopt.solvers.basis import Basis, whiten
 
 # A row lies outside a span if it misses it by more than this share of its own terms' size.
@@ -23,7 +23,7 @@ class Separation(NamedTuple):
     def separated(self, block: Block) -> Array:
         """Which rows can be moved without moving any row that has a positive target."""
         basis = self.positive
-        design = np.column_stack([np.ones(block.size), block.X])
+        design = np.column_stack([np.ones(block.size), block.design.dense()])
         kept, dependent = design[:, basis.kept], design[:, basis.dependent]
         sizes = np.abs(kept) @ np.abs(basis.relation) + np.abs(dependent)
         missed = np.abs(dependent - kept @ basis.relation) > SPAN_TOLERANCE * sizes
@@ -53,7 +53,7 @@ def with_finite_optimum(rows: Rows, separation: Separation) -> Rows:
     That is the mean under Jeffreys' prior for a rate: a small group stays near the overall mean,
     and a large one goes near zero. All targets are then scaled to keep their total.
     """
-    total, events = rows.sum(
+    total, events = rows.map_reduce(
         lambda block: (block.total(np.maximum(block.y, 0)), np.count_nonzero(block.y > 0))
     )
     mean, rank = total / rows.total_weight, len(separation.everything.kept)
@@ -67,5 +67,5 @@ def with_finite_optimum(rows: Rows, separation: Separation) -> Rows:
         return block._replace(y=targets)
 
     rows = rows.changed(raised)
-    scale = total / rows.sum(lambda block: block.total(np.maximum(block.y, 0)))
+    scale = total / rows.map_reduce(lambda block: block.total(np.maximum(block.y, 0)))
     return rows.changed(lambda block: block._replace(y=scale * block.y))

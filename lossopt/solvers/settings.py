@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lossopt.errors import InputError, unknown
-from lossopt.inputs import is_finite, is_whole
 from lossopt.losses.arrays import Array
+from lossopt.support.inputs import is_finite, is_whole
 
 if TYPE_CHECKING:
     import optax
@@ -31,11 +31,11 @@ DEFAULT_RATE = 0.1
 RATES = {"sgd": 1.0, "momentum": 0.3, "adagrad": 1.0, "adadelta": 10.0}
 SELF_PACED = ("lbfgs", "rprop")
 SET_ELSEWHERE = {"learning_rate": "learning_rate", "key": "seed", "seed": "seed"}
-"""Arguments of optax's that are no options, each with the setting that does its job."""
+"""Arguments of optax's that are no options, each with the setting that does its study."""
 
 
 @dataclasses.dataclass(frozen=True)
-class Solver:
+class SolverSettings:
     name: Any = "auto"
     """"auto", "exact", an optax optimizer's name, or an optax.GradientTransformation."""
     steps: int | None = None
@@ -107,7 +107,7 @@ class Solver:
     @property
     def is_default(self) -> bool:
         """Whether the user named an optimizer at most, and left its settings to us."""
-        return isinstance(self.name, str) and self == Solver(self.name)
+        return isinstance(self.name, str) and self == SolverSettings(self.name)
 
     @property
     def _trains_by_request(self) -> bool:

@@ -6,9 +6,9 @@ differences. That needs no JAX, and rounds off any kink, declared or not.
 
 import numpy as np
 
+from lossopt.design.rows import Block, MemoryRows, joined, scattered
 from lossopt.losses.arrays import Array
 from lossopt.losses.links import LINKS
-from lossopt.rows import Block, MemoryRows, joined, scattered
 from lossopt.solvers.basis import whiten
 from lossopt.solvers.problem import Problem
 
@@ -93,13 +93,13 @@ def _sample(problem: Problem, beta: Array, size: int) -> Block:
     total = abs(problem.objective(beta)) * problem.rows.total_weight
 
     def draw(block: Block) -> list[Block]:
-        losses = block.weighted(np.abs(problem.row_losses(block.linear(beta), block.y)))
+        losses = block.weighted(np.abs(problem.row_losses(block.design.matvec(beta), block.y)))
         chance = np.minimum(size / 2 * (np.nan_to_num(losses / total) + 1 / count), 1)
         chosen = np.flatnonzero(scattered(block.size) % 1 < chance)
         drawn = block.select(chosen)
         return [drawn._replace(w=drawn.weighted(1 / chance[chosen]))]
 
-    return joined(problem.rows.sum(draw))
+    return joined(problem.rows.map_reduce(draw))
 
 
 class _Race:
@@ -109,7 +109,7 @@ class _Race:
         self.problem, self.sample, self.robust = problem, sample, robust
         basis = whiten(MemoryRows(sample), problem.intercept, problem.ridge())
         self.matrix, self.design = basis.matrix, basis.design(sample)
-        self.offset = sample.linear(robust)
+        self.offset = sample.design.matvec(robust)
         weights = sample.weighted(np.ones(sample.size))
         self.weights = weights / weights.sum()
         self.typical = max(problem.error_sizes(robust)[0], 1e-3 * problem.flat_error_sizes[0])

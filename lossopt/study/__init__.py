@@ -1,1 +1,1 @@
-"""Studies: config -> plan -> folds -> outcomes -> comparisons -> a Record."""
+"""Studies: config -> plan -> folds -> results -> comparisons -> a ResultTables."""

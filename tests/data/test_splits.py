@@ -21,7 +21,7 @@ def split(load):
 
 
 def all_parts(split):
-    return np.array([split.parts(fold) for fold in range(split.folds)])
+    return np.array([split.roles(fold) for fold in range(split.folds)])
 
 
 def test_each_repeat_tests_every_row_once(split):
@@ -59,7 +59,7 @@ def test_keys_are_never_divided_outside_or_inside(split, kind, seed):
     outer = split(len(keys), keys, kind=kind, gap=gap)
     inner = outer.inner(outer.folds - 1)
     assert 3 <= inner.folds <= 5
-    assert (all_parts(inner)[:, outer.parts(outer.folds - 1) != TRAIN] == UNUSED).all()
+    assert (all_parts(inner)[:, outer.roles(outer.folds - 1) != TRAIN] == UNUSED).all()
     for parts in (*all_parts(outer), *all_parts(inner), *all_parts(outer.inner(None))):
         train, test = keys[parts == TRAIN], keys[parts == TEST]
         assert len(train) and len(test)

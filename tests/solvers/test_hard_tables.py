@@ -99,7 +99,7 @@ def test_a_log_link_that_can_fit_every_row_and_zero(loss, solver):
 def test_columns_that_differ_by_rounding_do_not_stall_a_log_link(loss):
     X, y = known.positive_data(0)
     X = X + 11
-    sum_as_stored = (X[:, 0] + X[:, 1]).astype(np.float32).astype(float)
+    sum_as_stored = (X[:, 0] + X[:, 1]).round(6)
     rounding = sum_as_stored - X[:, 0] - X[:, 1]
     found = fit(np.column_stack([X, sum_as_stored]), y, loss, "exact", link="log")
     same_span = fit(np.column_stack([X, rounding * 1e6]), y, loss, "exact", link="log")

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import lossopt
-from tests.solvers.test_families import skewed
+from tests.solvers.exact.test_families import skewed
 
 
 @dataclasses.dataclass

@@ -1,0 +1,1 @@
+"""From cells to each column's type and role."""

@@ -1,0 +1,78 @@
+"""Saying what became of each column that is not used just as it was written."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+
+import polars as pl
+
+from lossopt.data.columns.kinds import fits
+from lossopt.data.columns.roles import Roles
+from lossopt.data.columns.spelling import Spelling
+from lossopt.data.files.names import fold, level_key
+from lossopt.data.files.source import Source
+from lossopt.data.options import DataOptions, setting
+from lossopt.data.summary import ColumnSummary, summarise
+from lossopt.data.terms import MAX_LEVELS, OTHER_LEVEL, RARE_ROWS, learn_levels
+
+_NUMBERINGS = {"serial": "a spreadsheet's serial numbers", "yyyymmdd": "year, month and day"}
+
+
+def review_categories(source: Source, roles: Roles, options: DataOptions) -> None:
+    """Leave out the categories that give no term, and note levels that are pooled or merged."""
+    kinds = {name: kind for name, kind in roles.features.items() if kind == "category"}
+    seen = {name: ColumnSummary() for name in kinds}
+    for frame in source.each(*map(pl.col, kinds)) if kinds else ():
+        for name, summary in summarise(frame, kinds).items():
+            seen[name].add(summary)
+    for name, summary in seen.items():
+        counts = summary.counts["level"]
+        keys = learn_levels(name, counts, summary.missing).keys
+        if keys == [OTHER_LEVEL]:
+            roles.leave_out(name, f"a category with under {RARE_ROWS} rows in every level")
+        elif len(keys) == 1:
+            roles.leave_out(name, "a constant")
+        else:
+            roles.notes += _level_notes(name, counts, keys)
+            if fold(name) not in map(fold, options.categorical):
+                roles.notes += _numbers_among_words(name, counts)
+
+
+def _level_notes(name: str, counts: Counter[str], keys: list[str]) -> Iterator[str]:
+    spellings: dict[str, list[str]] = {}
+    for level in sorted(counts):
+        spellings.setdefault(level_key(level), []).append(level)
+    if merged := next((levels for levels in spellings.values() if len(levels) > 1), None):
+        yield (
+            f"Merged the levels of {name!r} that differ only in spelling, such as "
+            f"{merged[0][:60]!r} and {merged[1][:60]!r}."
+        )
+    if pooled := spellings.keys() - set(keys):
+        rows = sum(counts[level] for key in pooled for level in spellings[key])
+        yield (
+            f"Pooled {len(pooled):,} of the {len(spellings):,} levels of {name!r} ({rows:,} rows) "
+            f"as (other). Only the commonest {MAX_LEVELS} with {RARE_ROWS} rows or more get a term."
+        )
+
+
+def _numbers_among_words(name: str, counts: Counter[str]) -> Iterator[str]:
+    levels = pl.Series("level", sorted(counts, key=lambda level: (-counts[level], level)))
+    is_number = levels.to_frame().select(fits(Spelling("number"), pl.col("level"))).to_series()
+    numbers, words = levels.filter(is_number), levels.filter(~is_number)
+    if len(numbers) and len(words):
+        yield (
+            f"Read {name!r} as a category, since it has words such as {words[0][:60]!r} beside "
+            f"numbers such as {numbers[0][:60]}. If the words mean gaps, add them to "
+            f"{setting('missing')}."
+        )
+
+
+def spelling_notes(spellings: Mapping[str, Spelling]) -> Iterator[str]:
+    for name, spelling in spellings.items():
+        if spelling.unit:
+            yield f"Read {name!r} as numbers in {spelling.unit}, as written."
+        elif spelling.duration == "m:ss":
+            yield f"Read the times in {name!r} as seconds, with 12:30 as minutes and seconds."
+        elif spelling.duration:
+            yield f"Read the times in {name!r} as seconds."
+        elif spelling.numbering:
+            yield f"Read {name!r} as dates, written as {_NUMBERINGS[spelling.numbering]}."

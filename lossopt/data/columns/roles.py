@@ -1,0 +1,90 @@
+"""Giving each column its part: target, weight, feature, or none."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from lossopt.data.columns.identifiers import holds_keys, why_left_out
+from lossopt.data.columns.kinds import guess_kind, is_padded_code, sample_values
+from lossopt.data.columns.spelling import Kind
+from lossopt.data.files.names import NAMELESS, find_column
+from lossopt.data.files.source import Source
+from lossopt.data.options import DataOptions, setting
+from lossopt.errors import InputError
+
+
+@dataclass
+class Roles:
+    target: str
+    weight: str | None
+    features: dict[str, Kind] = field(default_factory=dict)
+    kept: dict[str, Kind] = field(default_factory=dict)
+    left_out: dict[str, str] = field(default_factory=dict)
+    other_dates: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def leave_out(self, name: str, reason: str, advice: str = "") -> None:
+        self.features.pop(name, None)
+        self.left_out[name] = reason
+        self.notes.append(f"Left out {name!r} as {reason}{advice}.")
+
+    @property
+    def kinds(self) -> dict[str, Kind]:
+        numbers = [self.target] if self.weight is None else [self.target, self.weight]
+        return self.features | self.kept | dict.fromkeys(numbers, "number")
+
+
+def assign_roles(source: Source, options: DataOptions, target: str, keep: Sequence[str]) -> Roles:
+    names = list(source.schema)
+
+    def resolve(wanted: Iterable[str], key: str) -> list[str]:
+        return [find_column(name, names, f"{source.name}, {key}") for name in wanted]
+
+    weights = resolve([] if options.weight is None else [options.weight], setting("weight"))
+    asked = resolve(options.features or (), setting("features"))
+    ignored = resolve(options.ignore, setting("ignore"))
+    categorical = resolve(options.categorical, setting("categorical"))
+    kept = resolve(keep, "split.column")
+    taken = {"features": asked, "ignore": ignored, "categorical": categorical, "weight": weights}
+    for key, columns in taken.items():
+        if target in columns:
+            raise InputError(f"{target!r} is the target, so it cannot be in {setting(key)}")
+    if weights and weights[0] in categorical:
+        raise InputError(f"{weights[0]!r} is the weight, so it cannot be a category")
+
+    roles = Roles(target, weights[0] if weights else None)
+    others = [name for name in names if name != target and (name not in weights or name in asked)]
+    has_header = not all(NAMELESS.fullmatch(name) for name in names)
+    for name in others:
+        sample = sample_values(source, name)
+        kind = "category" if name in categorical else guess_kind(name, sample)
+        reason, advice = None, ""
+        if name in ignored or (options.features is not None and name not in asked):
+            reason = "ignored"
+        elif sample.is_empty():
+            reason = "empty"
+        elif kind is None:
+            reason = f"values of type {sample.dtype.base_type()}"
+        elif name not in asked and (name in kept or name not in categorical):
+            leading = name == names[0] and len(others) > 1
+            reason = why_left_out(name, kind, sample, leading=leading, has_header=has_header)
+            if name in kept and kind != "date":
+                reason = "the split column"
+            if reason:
+                advice = f"; list it in {setting('features')} to use it"
+            elif is_padded_code(sample) or (kind == "number" and holds_keys(name, sample)):
+                kind = "category"
+                roles.notes.append(f"Read {name!r} as a category, since its numbers are labels.")
+
+        if reason is None and kind is not None:
+            roles.features[name] = kind
+        elif name in asked:
+            raise InputError(f"{source.name}: column {name!r} cannot be a feature ({reason})")
+        elif reason == "ignored":
+            roles.left_out[name] = reason
+        elif not (reason == "empty" and NAMELESS.fullmatch(name)):
+            roles.leave_out(name, str(reason), advice)
+        if name in kept:
+            roles.kept[name] = kind or "category"
+        elif reason == "ignored" and kind == "date":
+            roles.other_dates.append(name)
+    return roles

@@ -1,0 +1,179 @@
+"""Rows of numbers, visited a block at a time.
+
+Every large step of a solver or a metric is a sum over blocks. Code written against `Rows` runs
+unchanged in cache, from disk and on a cluster.
+"""
+
+import abc
+import functools
+import itertools
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from lossopt.design.matrix import Design
+from lossopt.losses.arrays import Array, double_precision
+from lossopt.support.threads import in_parallel
+
+T = TypeVar("T")
+
+BLOCK_ROWS = 16384
+
+
+class Block(NamedTuple):
+    """Some rows. A coefficient vector `beta` always starts with the intercept."""
+
+    design: Design
+    y: Array
+    w: Array = None
+    """Weights; None for all 1."""
+    start: int = 0
+    """The position of the first row among all rows."""
+    units: Array = None
+    """The resampling unit of each row, where intervals are wanted."""
+
+    @property
+    def size(self) -> int:
+        return len(self.y)
+
+    def residuals(self, beta: Array) -> Array:
+        values = self.design.matvec(beta)
+        return np.subtract(self.y, values, out=values)
+
+    def weighted(self, values: Array) -> Array:
+        return values if self.w is None else self.w * values
+
+    def total(self, values: Array) -> Array:
+        """The weighted sum over rows, which are the last axis."""
+        return values.sum(axis=-1) if self.w is None else values @ self.w
+
+    def select(self, rows: Array, start: int = 0) -> "Block":
+        """The rows at a slice, an array of positions or a mask."""
+        if not isinstance(rows, slice) and rows.dtype == bool:
+            rows = np.flatnonzero(rows)
+        w, units = (None if values is None else values[rows] for values in (self.w, self.units))
+        return Block(self.design.select(rows), self.y[rows], w, start, units)
+
+    def at(self, positions: Array) -> "Block":
+        """Those of the rows at these sorted positions among all rows that lie in this block."""
+        low, high = np.searchsorted(positions, [self.start, self.start + self.size])
+        return self.select(positions[low:high] - self.start)
+
+
+def joined(blocks: Sequence[Block]) -> Block:
+    if len(blocks) == 1:
+        return blocks[0]._replace(start=0)
+    y, w, units = (
+        None if any(each is None for each in values) else np.concatenate(values)
+        for values in zip(*((b.y, b.w, b.units) for b in blocks), strict=True)
+    )
+    return Block(blocks[0].design.stacked([each.design for each in blocks]), y, w, 0, units)
+
+
+def scattered(count: int) -> Array:
+    """A point in each of [0, 1), [1, 2), ... with no period for cyclic rows to match."""
+    steps = np.arange(count)
+    return steps + (steps + 1) * 0.6180339887498949 % 1
+
+
+def add(left: Any, right: Any) -> Any:
+    """Add numbers and arrays, join lists, and do so item by item in tuples."""
+    if isinstance(left, tuple):
+        return tuple(map(add, left, right))
+    return operator.add(left, right)
+
+
+class Rows(abc.ABC):
+    """`count` rows of `width` features, wherever they are kept."""
+
+    count: int
+    width: int
+
+    @abc.abstractmethod
+    def map_reduce(self, measure: Callable[[Block], T], combine: Callable[[T, T], T] = add) -> T:
+        """Combine what `measure` gives for each block, in row order."""
+
+    @abc.abstractmethod
+    def changed(self, change: Callable[[Block], Block], growth: int = 1) -> "Rows":
+        """Other rows, `growth` of them for each of these."""
+
+    @abc.abstractmethod
+    def where(self, keep: Callable[[Block], Array]) -> "Rows":
+        """The rows for which `keep` is true."""
+
+    @abc.abstractmethod
+    def take(self, positions: Array) -> Block:
+        """The rows at these sorted positions."""
+
+    def without_terms(self) -> "Rows":
+        return self.changed(lambda block: block._replace(design=block.design.columns(slice(0))))
+
+    def shifted(self, origin: Array) -> "Rows":
+        if not origin.any():
+            return self
+        return self.changed(lambda block: block._replace(design=block.design.shifted(origin)))
+
+    def sample(self, size: int) -> Block:
+        """About `size` rows spread over all rows; always the same ones."""
+        if size >= self.count:
+            return self.everything()
+        return self.take((scattered(size) * (self.count / size)).astype(np.intp))
+
+    @abc.abstractmethod
+    def everything(self) -> Block:
+        """All rows, in memory."""
+
+    @functools.cached_property
+    def head(self) -> Block:
+        """The first row."""
+        return self.take(np.zeros(1, np.intp))
+
+    @functools.cached_property
+    def total_weight(self) -> float:
+        return float(
+            self.map_reduce(lambda block: block.size if block.w is None else block.w.sum())
+        )
+
+
+class MemoryRows(Rows):
+    def __init__(self, block: Block) -> None:
+        self.block = block
+        self.count, self.width = block.size, block.design.width
+        if block.w is None:
+            self.total_weight = self.count
+
+    def map_reduce(self, measure: Callable[[Block], T], combine: Callable[[T, T], T] = add) -> T:
+        size = max(2048, min(BLOCK_ROWS, 2**19 // (self.width + 1)))
+        if self.count <= size:
+            with double_precision():
+                return measure(self.block)
+        count = 2 * -(-self.count // (2 * size))  # an even number, of equal sizes
+        edges = [self.count * index // count for index in range(count + 1)]
+        blocks = [
+            self.block.select(slice(start, end), self.block.start + start)
+            for start, end in itertools.pairwise(edges)
+        ]
+
+        def span(first: int) -> T:
+            with double_precision():
+                return functools.reduce(combine, map(measure, blocks[first : first + each]))
+
+        # The spans do not depend on the number of cores, so neither does the rounding.
+        each = -(-len(blocks) // 16)
+        return functools.reduce(combine, in_parallel(span, range(0, len(blocks), each)))
+
+    def changed(self, change: Callable[[Block], Block], growth: int = 1) -> "MemoryRows":
+        with double_precision():
+            return MemoryRows(change(self.block))
+
+    def where(self, keep: Callable[[Block], Array]) -> "MemoryRows":
+        kept = keep(self.block)
+        return self if kept.all() else MemoryRows(self.block.select(kept))
+
+    def take(self, positions: Array) -> Block:
+        return self.block.select(positions)
+
+    def everything(self) -> Block:
+        return self.block

@@ -1,0 +1,70 @@
+"""Where the parts of a streamed table are kept and worked on: here, or on a Dask cluster."""
+
+import shutil
+import tempfile
+import threading
+import weakref
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+
+from lossopt.design.matrix import Dense
+from lossopt.design.rows import Block
+from lossopt.losses.arrays import Array
+from lossopt.support.threads import CORES, in_parallel
+
+T = TypeVar("T")
+
+PARTS_AT_ONCE = min(CORES, 4)
+
+
+class Runner(Protocol):
+    def each(self, work: Callable[[Any], T], items: Sequence[Any]) -> Iterable[T]:
+        """`work` on each item, in order."""
+
+    def keep(self, makers: Sequence[Callable[[], Block]], size: int) -> Sequence[Any]:
+        """Items that `each` hands to its work as functions giving these blocks, of `size` bytes."""
+
+
+class LocalRunner:
+    def each(self, work: Callable[[Any], T], items: Sequence[Any]) -> Iterable[T]:
+        for first in range(0, len(items), 4 * PARTS_AT_ONCE):
+            yield from in_parallel(work, items[first : first + 4 * PARTS_AT_ONCE], PARTS_AT_ONCE)
+
+    def keep(self, makers: Sequence[Callable[[], Block]], size: int) -> Sequence[Any]:
+        # Reading back plain numbers is several times faster than decoding and encoding again.
+        if 4 * size > shutil.disk_usage(tempfile.gettempdir()).free:
+            return makers
+        spool = _Spool()
+        return list(self.each(lambda make: spool.add(make()), makers))
+
+
+class _Spool:
+    """Blocks in a nameless temporary file, which vanishes however the process ends."""
+
+    def __init__(self) -> None:
+        self.file, self.lock = tempfile.TemporaryFile(), threading.Lock()  # noqa: SIM115
+        weakref.finalize(self, self.file.close)
+
+    def add(self, block: Block) -> Callable[[], Block]:
+        places = {}
+        with self.lock:
+            for name, array in (block._asdict() | {"design": block.design.dense()}).items():
+                if isinstance(array, np.ndarray):
+                    offset = self.file.seek(-self.file.seek(0, 2) % 64, 2)
+                    self.file.write(np.ascontiguousarray(array).data)
+                    places[name] = array.dtype, offset, array.shape
+            self.file.flush()
+
+        def load() -> Block:
+            arrays = {name: self._mapped(*place) for name, place in places.items()}
+            return Block(Dense(arrays.pop("design")), **arrays)
+
+        return load
+
+    def _mapped(self, dtype: Any, offset: int, shape: tuple[int, ...]) -> Array:
+        if 0 in shape:
+            return np.empty(shape, dtype)
+        with self.lock:
+            return np.asarray(np.memmap(self.file, dtype, "r", offset, shape))

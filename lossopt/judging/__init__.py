@@ -1,0 +1,1 @@
+"""From predictions to scores, intervals, findings and the verdict. It sees no coefficient."""

@@ -1,0 +1,172 @@
+"""Ranks the candidates, and works out which differences the held-out rows support."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from lossopt.data.splits import Split
+from lossopt.judging.assessment import Assessment, overall_score
+from lossopt.judging.entrant import Entrant
+from lossopt.judging.heavy_rows import HeavyRows, heavy_rows, is_unstable
+from lossopt.judging.intervals import Estimate, Resampler
+from lossopt.judging.roles import Role
+from lossopt.metrics.catalogue import METRICS
+from lossopt.metrics.metric import Metric, badness
+
+# The best is picked after looking, so telling it from the rest takes more than 95%.
+LEVEL_FOR_A_WINNER = 0.975
+# Errors this small beside those of the constant are within the solvers' tolerance, or within the
+# rounding of a table that was saved in float32.
+PERFECT = 1e-6
+# With over this many times the best's error, a candidate is not as good, whatever the noise.
+FAR_BEHIND = 2.0
+# The best bias is near 0 by luck, so any up to this size counts as equal to it in that rule.
+SMALL_BIAS = 0.05
+# Outside a metric's domain a stand-in is scored; beyond this share the score is the stand-in's.
+OFTEN_OUTSIDE = 0.02
+
+
+def _scores(folds: dict[str, list[Assessment]], metric: Metric, constant: str) -> dict[str, float]:
+    """Perfect fits all score 0, so that rounding errors are not ranked."""
+    scores = {label: overall_score(own, metric) for label, own in folds.items()}
+    if metric.better != "lower":
+        return scores
+    is_square = metric.finish is np.divide and metric.loss and not metric.loss.has_kink
+    least = PERFECT ** (2 if is_square else 1) * float(np.nan_to_num(scores[constant], posinf=0))
+    return {label: 0.0 if 0 < value < least else value for label, value in scores.items()}
+
+
+class Comparison:
+    """The first metric decides."""
+
+    def __init__(
+        self, entrants: dict[str, Entrant], metrics: Sequence[Metric], split: Split, seed: int
+    ) -> None:
+        self.entrants, self.metrics, self.metric = entrants, metrics, metrics[0]
+        self.folds = folds = {label: entrant.folds for label, entrant in entrants.items()}
+        labels = {entrant.role: label for label, entrant in entrants.items()}
+        self.baseline, self.constant = labels[Role.BASELINE], labels[Role.CONSTANT]
+        self.scores = {
+            metric.name: _scores(folds, metric, self.constant)
+            for metric in (METRICS["bias"], *metrics)
+        }
+        scored = [label for label in folds if np.isfinite(self.score(label))]
+        self.outside_domain = [label for label in scored if self._often_outside(label)]
+        """Candidates that neither win nor tie, since the metric is undefined for their output."""
+        self.ranked = sorted(
+            (label for label in scored if label not in self.outside_domain),
+            key=lambda label: badness(self.metric.better, self.score(label)),
+        )
+        # Among scores that differ only by the solvers' tolerance, the constant leads, or else the
+        # candidate listed first.
+        equals = [each for each in folds if each in self.ranked and self.same(each, self.ranked[0])]
+        self.best = self.constant if self.constant in equals else next(iter(equals), None)
+        self.ranked.sort(key=lambda label: label != self.best)
+        self.resampler = None
+        if "test" in folds[self.baseline][0].scores:
+            shares = np.array([fold.shares for fold in folds[self.baseline]])
+            self.resampler = Resampler(split, shares, seed)
+        self.rows = [row for metric in metrics for row in self._against_references(metric)]
+        close = self._not_told_apart()
+        self.unstable = self._unstable(close)
+        """Rivals whose score rests on a few rows."""
+        self.tied = [
+            label for label in close if label not in self.unstable and not self._far_behind(label)
+        ]
+        self.unproved = [label for label in close if label not in self.tied]
+        """Rivals that are far behind or unstable, but too erratic for an interval to show it."""
+
+    def score(self, label: str, metric: str = "") -> float:
+        return self.scores[metric or self.metric.name][label]
+
+    @property
+    def is_perfect(self) -> bool:
+        """Whether the best candidate makes no error at all."""
+        return bool(self.best and self.metric.better == "lower" and not self.score(self.best))
+
+    def same(self, one: str, other: str) -> bool:
+        """Whether two scores are as close as those of two fits of one optimum."""
+        a, b = (badness(self.metric.better, self.score(label)) for label in (one, other))
+        room = {"lower": 1e-6 * abs(b), "higher": 1e-6 * abs(1 + b) + 1e-12, "zero": 1e-7}
+        return bool(abs(a - b) <= room[self.metric.better])
+
+    def interval(self, label: str, reference: str) -> tuple[float, float, float]:
+        """Candidate minus reference on the deciding metric, and the ends of its interval."""
+        key = label, reference, self.metric.name
+        for row in self.rows:
+            if row[:3] == key:
+                return row[3:]
+        return self.score(label) - self.score(reference), np.nan, np.nan
+
+    def _estimates(self, metric: Metric) -> dict[str, Estimate]:
+        assert self.resampler
+        with np.errstate(all="ignore"):
+            return {
+                label: self.resampler.estimate(folds, metric) for label, folds in self.folds.items()
+            }
+
+    def _against_references(self, metric: Metric) -> list[Any]:
+        if not self.resampler:
+            return []
+        estimates = self._estimates(metric)
+        references = dict.fromkeys([self.baseline, self.best or self.baseline])
+        pairs = [(label, to) for to in references for label in estimates if label != to]
+        differences = [estimates[label].minus(estimates[to]) for label, to in pairs]
+        reaches = self.resampler.half_widths(differences)
+        return [
+            (*pair, metric.name, each.value, each.value - below, each.value + above)
+            for pair, each, below, above in zip(pairs, differences, *reaches, strict=True)
+        ]
+
+    def _often_outside(self, label: str) -> bool:
+        loss, folds = self.metric.checked_loss, self.folds[label]
+        outside = (
+            sum(fold.picture.outside.get(loss.predictions, 0) for fold in folds) if loss else 0
+        )
+        return label != self.constant and outside > max(
+            1, OFTEN_OUTSIDE * sum(fold.picture.rows for fold in folds)
+        )
+
+    def _far_behind(self, label: str) -> bool:
+        def error(label: str) -> float:
+            score = self.score(label)
+            errors = {"lower": score, "higher": 1 - score, "zero": max(abs(score), SMALL_BIAS)}
+            return errors[self.metric.better]
+
+        best = self.ranked[0]
+        return error(label) > FAR_BEHIND * error(best) >= 0 and not self.same(label, best)
+
+    def _unstable(self, close: list[str]) -> dict[str, HeavyRows]:
+        if not (self.resampler and self.best and self.metric.checked_loss) or self.is_perfect:
+            return {}
+        best = heavy_rows(self.folds[self.best])
+        rivals = {
+            label: heavy_rows(self.folds[label])
+            for label in self.ranked[1:]
+            if label != self.constant and self.score(label) and not self.same(label, self.best)
+        }
+        # One that is clearly worse in any case needs the mark only if those rows are most of it.
+        return {
+            label: own.leading()
+            for label, own in rivals.items()
+            if is_unstable(own, best) and (label in close or own.share > 1 / 2)
+        }
+
+    def _not_told_apart(self) -> list[str]:
+        rivals, apart = self.ranked[1:], np.ones(len(self.ranked[1:]), bool)
+        if self.resampler and self.best and rivals:
+            estimates = self._estimates(self.metric)
+            best = estimates[self.best]
+            # |a| and |b| differ only where both a - b and a + b differ from 0.
+            for sign in (-1.0, 1.0) if self.metric.better == "zero" else (-1.0,):
+                differences = [estimates[label].plus(best, sign) for label in rivals]
+                level = self.resampler.level_for_each(differences, LEVEL_FOR_A_WINNER)
+                below, above = self.resampler.half_widths(differences, level)
+                values = np.array([each.value for each in differences])
+                apart &= (values > below) | (values < -above)
+        return [
+            label
+            for label, far in zip(rivals, apart, strict=True)
+            if not far or self.same(label, self.ranked[0])
+        ]

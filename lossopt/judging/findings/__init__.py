@@ -1,0 +1,1 @@
+"""What a study's reader should know beside the verdict."""

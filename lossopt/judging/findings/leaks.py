@@ -1,0 +1,125 @@
+"""Features that give the target away, or that help only on rows like those already seen."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import polars as pl
+
+from lossopt.data.columns.identifiers import names_a_time
+from lossopt.data.table import Table
+from lossopt.design.rows import scattered
+from lossopt.errors import listing
+from lossopt.judging.findings.finding import Finding, Topic
+from lossopt.losses.arrays import Array
+
+FEW_ROWS = 20
+MOST_ROWS = 20_000
+MOST_COLUMNS = 3
+LEAK_UNEXPLAINED = 0.01
+# Keeps the Gram matrix of collinear columns invertible.
+RIDGE = 1e-10
+_ADVICE = "Whatever is not known at prediction time belongs in data.ignore (--ignore)."
+
+# A column of at least this many levels, with at most this many rows in each, names individuals.
+MANY_LEVELS, ROWS_OF_AN_INDIVIDUAL = 20, 50
+
+
+def leak(table: Table, X: Array, y: Array, sources: Sequence[str]) -> Iterator[Finding]:
+    """`X` and `y` are a sample of the encoded rows, and `sources` names each term's feature."""
+    numbers = [name for name, kind in table.features.items() if kind == "number"]
+    raw = table.parts[0].load([*numbers, table.target])
+    size = min(raw.height, MOST_ROWS)
+    raw = raw[(scattered(size) * (raw.height / size)).astype(int)]
+    for what, columns, target, names in _views(X, y, sources, raw):
+        if found := _few_columns_explain(columns, target):
+            chosen, explained = found
+            named = listing(dict.fromkeys(repr(names[column]) for column in sorted(chosen)))
+            yield Finding(
+                Topic.LEAK, f"{explained:.2%} of {what} is explained by {named} alone. {_ADVICE}"
+            )
+            return
+    for name in numbers:
+        pairs = raw.select(name, table.target).drop_nulls()
+        if pairs.height >= max(FEW_ROWS, size / 2) and not names_a_time(name):
+            ranks = pairs.select(pl.corr(name, table.target, method="spearman")).item()
+            if ranks is not None and ranks**2 > 1 - LEAK_UNEXPLAINED:
+                yield Finding(
+                    Topic.LEAK,
+                    f"{name!r} puts the rows in the same order as the target does (rank "
+                    f"correlation {ranks:.3f}). {_ADVICE}",
+                )
+                return
+
+
+def _views(
+    X: Array, y: Array, sources: Sequence[str], raw: pl.DataFrame
+) -> Iterator[tuple[str, Array, Array, Sequence[str]]]:
+    """Ways to see the table, in each of which a sum of columns may give the target."""
+    yield "the target's variance", X, y, sources
+    # Filled gaps would hide a leak in the other rows.
+    gappy = [each.name for each in raw if 0 < each.null_count() < raw.height / 4]
+    raw = raw.select(each for each in raw if not each.has_nulls() or each.name in gappy)
+    values = raw.drop_nulls().to_numpy()
+    if 4 * len(values) < raw.height:
+        return
+    if gappy:
+        yield (
+            "the target's variance in rows without gaps",
+            values[:, :-1],
+            values[:, -1],
+            raw.columns,
+        )
+    positive = np.flatnonzero((values > 0).all(axis=0))
+    if raw.width - 1 in positive:  # as revenue = price × units
+        logs, names = np.log(values[:, positive]), [raw.columns[at] for at in positive]
+        yield "the variance of the target's log", logs[:, :-1], logs[:, -1], names
+
+
+def _few_columns_explain(X: Array, y: Array) -> tuple[list[int], float] | None:
+    """Columns that explain almost everything, and how much: greedily, or from the full fit."""
+    if len(y) < FEW_ROWS or not X.shape[1] or not y.std():
+        return None
+    X, y = X - X.mean(axis=0), (y - y.mean()) / y.std()
+    X /= np.where(X.any(axis=0), X.std(axis=0), 1).clip(np.finfo(float).tiny)
+    gram, moments = X.T @ X / len(y) + RIDGE * np.eye(X.shape[1]), y @ X / len(y)
+
+    def explained(columns: list[int]) -> float:
+        own = moments[columns]
+        return float(own @ np.linalg.solve(gram[np.ix_(columns, columns)], own))
+
+    inverse = np.linalg.inv(gram)
+    if 1 - moments @ inverse @ moments > LEAK_UNEXPLAINED:
+        return None
+    strongest = np.argsort(-((inverse @ moments) ** 2) / inverse.diagonal()).tolist()
+    greedy: list[int] = []
+    for size in range(1, min(MOST_COLUMNS, len(moments)) + 1):
+        others = set(strongest) - set(greedy)
+        greedy.append(max(others, key=lambda column: explained([*greedy, column])))
+        columns = max(greedy, strongest[:size], key=explained)
+        # A few huge rows can carry the variance; a leak also gives the ordinary rows away.
+        left = y - X[:, columns] @ np.linalg.solve(gram[np.ix_(columns, columns)], moments[columns])
+        typical = np.median(np.abs(y - np.median(y))) or np.inf
+        close = np.median(np.abs(left - np.median(left))) <= 2 * LEAK_UNEXPLAINED**0.5 * typical
+        if 1 - explained(columns) <= LEAK_UNEXPLAINED and close:
+            return columns, explained(columns)
+    return None
+
+
+def known_levels(
+    table: Table, X: Array, beta: Array, mean_square: float, sources: Sequence[str]
+) -> Iterator[Finding]:
+    """A column of many small levels that matters to OLS, under folds that split those levels."""
+    spreads = {}
+    for name, kind in table.features.items():
+        terms = np.flatnonzero(np.equal(sources, name)) if kind == "category" else ()
+        if len(terms) + 1 >= max(MANY_LEVELS, table.rows / ROWS_OF_AN_INDIVIDUAL):
+            # Levels with no real effect would still take up this much of the noise.
+            by_chance = mean_square * len(terms) / max(table.rows - len(sources), 1)
+            spreads[name] = np.var(X[:, terms] @ beta[1:][terms]) - by_chance
+    if spreads and spreads[name := max(spreads, key=spreads.__getitem__)] > mean_square / 2:
+        yield Finding(
+            Topic.KNOWN_LEVELS,
+            f"the models learn much from {name!r}, whose values lie on both sides of the split. "
+            "These scores hold only for values already seen. To judge new ones, use split: "
+            f"{{kind: group, column: {name}}} (--group).",
+        )

@@ -1,0 +1,10 @@
+"""The part that a candidate plays in a comparison."""
+
+import enum
+
+
+class Role(enum.StrEnum):
+    RIVAL = "rival"
+    BASELINE = "baseline"
+    """What every margin is measured from: in a study, OLS."""
+    CONSTANT = "constant"

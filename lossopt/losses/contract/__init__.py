@@ -1,0 +1,1 @@
+"""`losses.check`: what every loss must do."""

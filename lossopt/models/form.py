@@ -1,0 +1,105 @@
+"""What a model form is given, what it gives back, and the forms by name."""
+
+from __future__ import annotations
+
+import dataclasses
+import importlib
+import math
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, dataclass_transform
+
+from lossopt.errors import InputError, unknown
+
+if TYPE_CHECKING:  # checking a config, or predicting, needs none of these
+    from lossopt.data.encoding import Encoder
+    from lossopt.design.predictor import Predictor
+    from lossopt.design.rows import Rows
+    from lossopt.losses.base import Loss
+    from lossopt.metrics.metric import Metric
+    from lossopt.solvers.fitter import Fitter
+    from lossopt.solvers.spec import FitSpec
+    from lossopt.support.arrays import Floats, Mask
+
+BUILT_IN = ("linear",)
+"""Each is defined in the module of that name."""
+_NAMED: dict[str, type[ModelForm]] = {}
+
+
+@dataclasses.dataclass(frozen=True)
+class Training:
+    """One fold's training rows, with all that a form may use to fit them."""
+
+    rows: Rows
+    encoder: Encoder
+    metric: Metric
+    """The one that decides, for tuning."""
+    inner_folds: Callable[[], list[tuple[Mask, Mask]]]
+    """Which of the rows to train on and to score, in folds of the study's own kind."""
+    fitter: Fitter
+    """Fits linear models to the rows, and remembers the work."""
+    seed: int
+    progress: Callable[[float], None]
+    """To be told of each fit, or share of one, as it is done."""
+
+
+class History(NamedTuple):
+    """A model at some steps of its training."""
+
+    steps: list[int]
+    predictors: list[Predictor]
+    loss: Loss
+    objectives: Floats
+    gaps: Floats | None
+
+
+@dataclasses.dataclass
+class Fitted:
+    """A trained model. All but `predictor` is as in `lossopt.Fit`, and only reported."""
+
+    predictor: Predictor
+    status: str = "converged"
+    steps: int = 0
+    objective: float = math.nan
+    gap: float | None = None
+    solver: str = ""
+    parameters: dict[str, float] = dataclasses.field(default_factory=dict)
+    notes: list[str] = dataclasses.field(default_factory=list)
+    history: History | None = None
+    fell_short: bool = False
+    """Whether training stopped short, so that an exact solver's fit stands in for it."""
+
+
+@dataclass_transform(frozen_default=True)
+class ModelForm:
+    """Subclass this and write `fit`. Annotated attributes are settings, and a `name` registers it."""
+
+    __dataclass_fields__: ClassVar[dict[str, dataclasses.Field[object]]]
+    name: ClassVar[str] = ""
+    predictor: ClassVar[type[Predictor]]
+    """The class of what `fit` makes, which a model file is read back into."""
+
+    def __init_subclass__(cls) -> None:
+        dataclasses.dataclass(frozen=True)(cls)
+        if name := vars(cls).get("name"):
+            if name in BUILT_IN and cls.__module__ != f"lossopt.models.{name}":
+                raise InputError(f"{name!r} is a built-in model; give {cls.__name__} another name")
+            _NAMED[name] = cls
+
+    def fit(self, training: Training, specs: Sequence[FitSpec]) -> list[Fitted]:
+        """One model for each spec, in order. They come together so that they can share work."""
+        raise NotImplementedError(f"{type(self).__name__} must define fit")
+
+    def settings(self) -> dict[str, object]:
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+
+
+def names() -> list[str]:
+    return list(dict.fromkeys([*BUILT_IN, *_NAMED]))
+
+
+def lookup(name: str) -> type[ModelForm]:
+    if name in BUILT_IN:
+        importlib.import_module(f"lossopt.models.{name}")
+    if name not in _NAMED:
+        raise InputError(f"{unknown('model', name, names())} Load your own with --plugin.")
+    return _NAMED[name]

@@ -1,0 +1,119 @@
+"""The linear form: a link of a weighted sum of the terms, with the exact solvers' proofs."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec.structs import replace
+
+from lossopt.design.linear_predictor import LinearPredictor, Safeguards, safeguards
+from lossopt.design.predictor import Predictor
+from lossopt.errors import listing
+from lossopt.metrics.catalogue import training_loss
+from lossopt.metrics.scoring import score
+from lossopt.models.form import Fitted, History, ModelForm, Training
+from lossopt.models.tuning import tuned
+from lossopt.solvers.fit import Fit
+from lossopt.solvers.fitter import Fitter
+from lossopt.solvers.separation import with_finite_optimum
+from lossopt.solvers.settings import SolverSettings
+from lossopt.solvers.spec import FitSpec
+
+
+class Linear(ModelForm):
+    name = "linear"
+    predictor = LinearPredictor
+
+    def fit(self, training: Training, specs: Sequence[FitSpec]) -> list[Fitted]:
+        guards = None
+        if any(spec.output_link != "identity" for spec in specs):
+            guards = safeguards(training.rows, training.encoder.categories())
+        specs = [tuned(spec, training, guards) if spec.tunes_l2 else spec for spec in specs]
+        unbounded = [at for at, spec in enumerate(specs) if spec.may_be_unbounded]
+        if not (unbounded and (separation := training.fitter.separation)):
+            return _fitted(training, specs, guards)
+
+        terms = training.encoder.terms
+        finite = Fitter(
+            with_finite_optimum(training.fitter.rows, separation), terms, standardise=True
+        )
+        bounded = [spec for at, spec in enumerate(specs) if at not in unbounded]
+        models = _fitted(training, bounded, guards)
+        mended = dataclasses.replace(training, fitter=finite)
+        note = (
+            "Some groups of rows have only zero targets "
+            f"(see {listing(terms[at] for at in separation.columns())}), which a log link cannot "
+            "reach. Each was trained as if it had half of one ordinary target."
+        )
+        for at, model in zip(
+            unbounded, _fitted(mended, [specs[at] for at in unbounded], guards), strict=True
+        ):
+            model.notes.append(note)
+            models.insert(at, model)
+        return models
+
+
+def _fitted(
+    training: Training, specs: Sequence[FitSpec], guards: Safeguards | None
+) -> list[Fitted]:
+    models = []
+    fits = training.fitter.fit(specs, training.seed, training.progress)
+    for spec, trained in zip(specs, fits, strict=True):
+        fit = _exact_if_better(training, spec, trained)
+        if spec.constant:
+            fit = _with_best_constant(fit, training)
+        own = None if fit.link == "identity" else guards
+        settings = fit.loss.settings() | {"l1": float(spec.l1), "l2": float(spec.l2)}
+        models.append(
+            Fitted(
+                replace(fit.predictor, safeguards=own),
+                fit.status,
+                fit.steps,
+                fit.objective,
+                fit.gap,
+                fit.solver,
+                {
+                    key: value
+                    for key, value in settings.items()
+                    if isinstance(value, float) and value
+                },
+                [] if spec.constant else list(fit.notes),
+                _history(training.fitter, spec, trained, own) if trained.path else None,
+                fell_short=fit is not trained and not spec.constant,
+            )
+        )
+    return models
+
+
+def _exact_if_better(training: Training, spec: FitSpec, fit: Fit) -> Fit:
+    """Losses are compared at their optima, unless the user chose how to train."""
+    if fit.status == "converged" or not (spec.solver.trains and spec.solver.is_default):
+        return fit
+    [exact] = training.fitter.fit(
+        [dataclasses.replace(spec, solver=SolverSettings())], training.seed
+    )
+    return exact if exact.status == "converged" or exact.objective < fit.objective else fit
+
+
+def _with_best_constant(fit: Fit, training: Training) -> Fit:
+    """A metric that is no mean of a loss finds its own best constant."""
+    metric = training.metric
+    if not (metric.best_constant and metric.of_all_rows):
+        return fit
+    rows = training.rows.without_terms().everything()
+    value = metric.best_constant(rows.y, rows.weighted(np.ones(rows.size)))
+    objective = metric.of_all_rows(np.full(rows.size, value), rows.y, rows.w)
+    return dataclasses.replace(fit, intercept=value, objective=objective, gap=0.0)
+
+
+def _history(fitter: Fitter, spec: FitSpec, fit: Fit, guards: Safeguards | None) -> History:
+    problem, optimum, betas = fitter.problem(spec), fitter.optimum(spec), fit.path.values()
+    # Training minimises the loss of the bare formula, without the safeguards.
+    bare = [LinearPredictor(fit.link, beta[0], beta[1:]) for beta in betas]
+    loss = training_loss(problem.loss, spec.target_transform)
+    objectives = score(fitter.rows, bare, [loss])[loss.name] + [*map(problem.penalty, betas)]
+    gaps = None
+    if optimum is not None:
+        gaps = np.maximum(objectives - optimum, 0) / problem.gap_scale(optimum)
+    guarded: list[Predictor] = [replace(each, safeguards=guards) for each in bare]
+    return History(list(fit.path), guarded, problem.loss, objectives, gaps)

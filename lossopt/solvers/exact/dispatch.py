@@ -1,0 +1,101 @@
+"""Chooses the exact solver from the loss's family, never from the loss itself."""
+
+import dataclasses
+
+import numpy as np
+
+from lossopt.losses.arrays import Array
+from lossopt.losses.core import MAE, MSE
+from lossopt.losses.families import BentKink, Kinked, Squared, SquaredOnLink
+from lossopt.losses.links import LINKS
+from lossopt.solvers.basis import whiten
+from lossopt.solvers.exact import kinked, least_squares, linearised, reweighted
+from lossopt.solvers.problem import Problem, Solution
+from lossopt.support.statistics import typical_size, weighted_median
+
+MOST_ROWS_FOR_SCALE = 200_000
+NORMAL_MEDIAN_SIZE = 0.6744897501960817
+
+
+def solve(problem: Problem, start: Array = None, most_steps: int | None = None) -> Solution:
+    """The optimum of a convex problem; for any other, the local minimum near `start`."""
+    loss = problem.loss
+    family = loss.family(problem.link)
+    if family is Squared and not problem.l1.any():
+        return least_squares.solve(problem)
+    if family is Kinked:
+        return kinked.solve(problem, most_steps)
+    if family is SquaredOnLink:
+        to_linear = LINKS[loss.link].to_linear
+        rows = problem.rows.changed(lambda block: block._replace(y=to_linear(block.y)))
+        plain = dataclasses.replace(problem, rows=rows, loss=MSE(), link="identity")
+        return solve(plain, None, most_steps)
+    start = problem.constant_start() if start is None else start
+    bent = family is BentKink and most_steps is None
+    if bent and (found := reweighted.solve(problem, start)):
+        return found
+    one_kink = isinstance(loss, Kinked) and not loss.dead_zone()
+    if one_kink and loss.family("identity") is Kinked and most_steps is None:
+        found = linearised.solve(problem, start)
+        if found.status == "converged":
+            return found
+        start = found.beta
+    from lossopt.solvers.exact import newton  # the only exact solver that needs JAX
+
+    found = newton.solve(problem, start, most_steps)
+    return found if problem.convex else found._replace(excess=None)
+
+
+def shortest_lasso(problem: Problem, beta: Array, scales: Array) -> tuple[Array, list[int]]:
+    """The least of the optima that share `beta`'s signs, and the columns in which they differ."""
+    used = np.flatnonzero(beta[1:])
+    if len(used) < 2:
+        return beta, []
+    rows = problem.rows.changed(lambda block: block._replace(design=block.design.columns(used)))
+    basis = whiten(rows, problem.intercept)
+    if not (collinear := basis.collinear()):
+        return beta, []
+    places, shortest = np.append(0, used + 1), beta.copy()
+    shortest[places] = basis.shortest(beta[places, None], scales[places])[:, 0]
+    as_good = problem.penalty(shortest) <= problem.penalty(beta) * (1 + 1e-9)
+    return shortest if as_good else beta, used[collinear].tolist()
+
+
+def median_fit(problem: Problem) -> Array:
+    """The unpenalised MAE fit to the same rows, which outlying targets cannot move."""
+    nothing = np.zeros_like(problem.l1)
+    plain = dataclasses.replace(problem, loss=MAE(), link="identity", l1=nothing, l2=nothing)
+    return kinked.solve(plain, None).beta
+
+
+def robust_start(problem: Problem) -> Array:
+    """Where a non-convex loss with a link starts: the median fit on the link's scale."""
+    to_linear = LINKS[problem.link].to_linear
+    rows = problem.rows.changed(lambda block: block._replace(y=to_linear(block.y)))
+    if rows.map_reduce(lambda block: int(not np.isfinite(block.y).all())):
+        return problem.constant_start()
+    return median_fit(dataclasses.replace(problem, rows=rows))
+
+
+def residual_sigma(problem: Problem, median: Array) -> float:
+    """The median absolute residual, as a standard deviation.
+
+    Where over half the rows are fitted exactly it is that of the other residuals, and where all
+    are, that of the targets about their median or else about zero.
+    """
+    rows = problem.rows.sample(MOST_ROWS_FOR_SCALE)
+    # Large terms that cancel in a prediction leave their rounding errors in it.
+    terms = np.abs(problem.sample.design.dense()) @ np.abs(median[1:])
+    rounding = 1e-13 * typical_size(np.abs(problem.sample.y) + terms / 10)
+    if not np.median(np.abs(rows.y)):  # then the terms may be nothing but rounding themselves
+        rounding = max(rounding, 1e-9 * typical_size(rows.y))
+    centred = rows.y - weighted_median(rows.y, rows.w)
+    # So does a target that was computed from the features, and saved to eight digits or more.
+    rounding = max(rounding, 1e-8 * np.median(np.abs(centred)))
+    for deviations in (rows.residuals(median), centred, rows.y):
+        sizes = np.abs(deviations)
+        for chosen in (slice(None), sizes > rounding):
+            weights = None if rows.w is None else rows.w[chosen]
+            if len(sizes[chosen]) and (size := weighted_median(sizes[chosen], weights)) > rounding:
+                return size / NORMAL_MEDIAN_SIZE
+    return 1.0

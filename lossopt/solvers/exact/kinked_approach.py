@@ -1,0 +1,143 @@
+"""Getting near a kinked loss's optimum cheaply, by Newton steps on a smoothed loss.
+
+Nothing here has to succeed: a poor guess costs time, and `kinked` proves the result.
+"""
+
+import numpy as np
+
+from lossopt.design.rows import Block, Rows, joined, scattered
+from lossopt.losses.arrays import Array
+from lossopt.solvers.exact.kinked_program import Program
+
+MOST_STEPS = 40
+
+
+def reach(program: Program, block: Block) -> Array:
+    """How far each row's prediction moves with the coefficients, against an ordinary row's."""
+    return np.maximum(program.basis.leverage(block), 1) if program.uneven else 1.0
+
+
+def smoothed_slopes(program: Program, block: Block, residuals: Array, widths: Array) -> Array:
+    return block.weighted(program.level - 0.5 + np.clip(residuals / (2 * widths), -0.5, 0.5))
+
+
+def sample_by_weight(rows: Rows, size: int) -> Block:
+    """Rows drawn in proportion to their weights, which then count equally."""
+    if rows.head.w is None:
+        return rows.sample(size)
+    each = rows.total_weight / size
+
+    def draw(block: Block) -> list[Block]:
+        running = np.cumsum(block.w)
+        marks = scattered(int(running[-1] / each) + 1) * each
+        return [block.select(np.searchsorted(running, marks[marks < running[-1]]))]
+
+    sample = joined(rows.map_reduce(draw))
+    return sample._replace(w=np.full(sample.size, each))
+
+
+def sample_by_influence(program: Program, size: int) -> Block:
+    """A reweighted sample in which rare categories, far rows and heavy rows are sure to appear."""
+    rows = program.rows
+
+    def draw(block: Block) -> list[Block]:
+        weights = block.weighted(np.ones(block.size))
+        influence = weights * (1 + program.basis.leverage(block)) / rows.total_weight
+        chance = np.minimum(size / 3 * (influence + 1 / rows.count), 1)
+        chosen = np.random.default_rng(block.start).random(block.size) < chance
+        return [block._replace(w=weights / chance).select(chosen)]
+
+    return joined(rows.map_reduce(draw))
+
+
+def robust_start(program: Program, block: Block) -> Array:
+    """Least squares, reweighted until outliers no longer set the residuals' size."""
+    matrix = program.basis.matrix
+    beta, weights, previous = np.zeros(len(matrix)), block.w, np.inf
+    residuals = block.y
+    for _ in range(8):
+        normal = matrix.T @ block.design.gram(weights) @ matrix
+        pull = block.design.rmatvec(residuals if weights is None else weights * residuals) @ matrix
+        beta = beta + matrix @ _damped_solve(normal, pull)
+        residuals = block.residuals(beta)
+        sizes = np.abs(residuals)
+        size = _smallest(sizes, block.size // 2)
+        if not 0 < size < previous / 2 or sizes.max() < size * block.size**0.5:
+            break
+        weights, previous = block.weighted(size / np.maximum(sizes, size)), size
+    if program.intercept:
+        beta[0] += _smallest(residuals, int(program.level * block.size))
+    return beta
+
+
+def approach(
+    program: Program, block: Block, pull: Array, beta: Array, inside: int, share: float = 1.0
+) -> tuple[Array, Array, float]:
+    """Narrow the smoothing until it holds `inside` rows. Gives beta, the Hessian and the width.
+
+    The block holds `share` of all rows' weight, and takes that much of the penalties.
+    """
+    matrix, reaches = program.basis.matrix, reach(program, block)
+    l1, l2 = share * program.l1, share * program.l2
+    residuals, count = block.residuals(beta), max(inside, block.size // 4)
+    spread = 1 / np.linalg.norm(matrix, axis=1).clip(1e-300)
+    for _ in range(MOST_STEPS):
+        sizes = np.abs(residuals) / reaches
+        width = max(_smallest(sizes, count), 1e-9 * sizes.mean(), 1e-290)
+        widths, near = width * reaches, np.flatnonzero(sizes <= width)
+        close = block.select(near)
+        curvature = close.weighted(np.broadcast_to(0.5 / widths, sizes.shape)[near])
+        # The l1 penalty is smoothed too, as a quadratic that touches it at beta.
+        stiffness = l2 + l1 / np.maximum(np.abs(beta), width / spread / 100)
+        hessian = matrix.T @ (close.design.gram(curvature) + np.diag(stiffness)) @ matrix
+        outside = pull - stiffness * beta
+        downhill = (
+            block.design.rmatvec(smoothed_slopes(program, block, residuals, widths)) + outside
+        )
+        step = _damped_solve(hessian, downhill @ matrix)
+        move = matrix @ step
+        change = block.design.matvec(move)
+
+        # The slope along the line only falls, so secants from 0 soon find where it is near 0.
+        first, length = downhill @ move, 1.0
+        for _ in range(12):
+            slopes = smoothed_slopes(program, block, residuals - length * change, widths)
+            slope = slopes @ change + (outside - length * stiffness * move) @ move
+            if not slope < -0.5 * first:
+                break
+            length *= min(max(first / (first - slope), 0.01), 0.5)
+        beta, residuals = beta + length * move, residuals - length * change
+        travelled = length * np.linalg.norm(step)
+        if not travelled < 1e6 * sizes.max():
+            return beta - length * move, hessian, width
+        if travelled < 0.5 * width:
+            if count <= inside and travelled < 0.15 * width:
+                break
+            count = max(inside, count // 3)
+    return beta, hessian, width
+
+
+def newton_pass(program: Program, beta: Array, hessian: Array, width: float) -> Array:
+    """One step in the basis, from the gradient on all rows and a sample's Hessian."""
+
+    def downhill(block: Block) -> Array:
+        residuals = block.residuals(beta)
+        if not program.uneven:
+            return block.design.rmatvec(program.slopes(block, residuals))
+        widths = width * (reach(program, block) - 0.99)
+        return block.design.rmatvec(smoothed_slopes(program, block, residuals, widths))
+
+    penalties = program.l2 * beta + program.l1 * np.sign(beta)
+    return _damped_solve(
+        hessian, (program.rows.map_reduce(downhill) - penalties) @ program.basis.matrix
+    )
+
+
+def _damped_solve(matrix: Array, vector: Array) -> Array:
+    damping = 1e-6 * np.trace(matrix) / max(len(matrix), 1) + 1e-300
+    return np.linalg.solve(matrix + damping * np.eye(len(matrix)), vector)
+
+
+def _smallest(values: Array, rank: int) -> float:
+    rank = min(rank, len(values) - 1)
+    return float(np.partition(values, rank)[rank])

@@ -1,0 +1,76 @@
+"""Weighted least squares and ridge: by the Gram matrix where safe, else by QR; then refined."""
+
+import numpy as np
+
+from lossopt.design.rows import Block, Rows
+from lossopt.losses.arrays import Array
+from lossopt.solvers.basis import GRAM_LIMIT, Basis, whiten, whiten_by_qr
+from lossopt.solvers.exact import compensated
+from lossopt.solvers.problem import Problem, Solution
+
+MOST_REFINEMENTS = 8
+
+
+def solve(problem: Problem) -> Solution:
+    rows = problem.weighted_by_unit(2)
+    share = rows.total_weight / problem.rows.total_weight
+    ridge = problem.l2 / (2 * share) if problem.penalised else None
+    beta, basis, mean_square, excess = least_squares(rows, problem.intercept, ridge)
+    objective = share * mean_square + problem.penalty(beta)
+    if not np.isfinite(objective):  # the squares overflowed
+        return Solution(beta, objective, None, 1, "diverged", basis)
+    return Solution(beta, objective, share * excess, 1, "converged", basis)
+
+
+def least_squares(
+    rows: Rows, intercept: bool, ridge: Array = None
+) -> tuple[Array, Basis, float, float]:
+    """Beta, its basis, the mean squared residual, and how far that may exceed the least."""
+    gram, pull = rows.map_reduce(
+        lambda block: (block.design.gram(block.w), block.design.rmatvec(block.weighted(block.y)))
+    )
+    basis = whiten(rows, intercept, ridge, gram)
+    tiny = rows.count * rows.width <= 2000
+    if tiny and 100 < basis.condition < GRAM_LIMIT:  # standard errors get no refinement
+        basis = whiten_by_qr(rows, intercept, ridge)
+    matrix, total = basis.matrix, rows.total_weight
+    beta = matrix @ (pull @ matrix) / total
+    # Twice the precision costs twenty times the work: spent where it is needed or unnoticeable.
+    careful = basis.condition > 1e3 or tiny
+    previous = np.inf
+    for _ in range(MOST_REFINEMENTS):
+        pull, squares = (_precise_pull if careful else _plain_pull)(rows, beta)
+        step = (pull / total - (0 if ridge is None else ridge * beta)) @ matrix
+        excess, change = float(step @ step), matrix @ step
+        beta = beta + change
+        settled = np.all(np.abs(change) <= 1e-14 * np.abs(beta))
+        if settled or excess >= previous / 2 or (not careful and excess <= 1e-14 * squares / total):
+            break
+        previous = excess
+    return beta, basis, float(squares / total), excess
+
+
+def _plain_pull(rows: Rows, beta: Array) -> tuple[Array, float]:
+    def measure(block: Block) -> tuple[Array, float]:
+        residuals = block.residuals(beta)
+        weighted = block.weighted(residuals)
+        return block.design.rmatvec(weighted), weighted @ residuals
+
+    return rows.map_reduce(measure)
+
+
+def _precise_pull(rows: Rows, beta: Array) -> tuple[Array, float]:
+    """As `_plain_pull`. Large residuals cancel in Xᵀr, so both products need the extra digits."""
+
+    def measure(block: Block) -> compensated.Pair:
+        columns = np.vstack([block.y, np.ones(block.size), block.design.dense().T])
+        residuals, low = compensated.dot(columns, np.concatenate([[1.0], -beta]))
+        high, error = (
+            (residuals, 0) if block.w is None else compensated.two_product(residuals, block.w)
+        )
+        columns[0] = residuals
+        sums, errors = compensated.dot(columns.T, high)
+        return sums, errors + columns @ (block.weighted(low) + error)
+
+    sums = np.add(*rows.map_reduce(measure, compensated.add_pairs))
+    return sums[1:], sums[0]

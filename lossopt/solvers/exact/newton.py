@@ -1,0 +1,181 @@
+"""Damped Newton's method for any smooth loss, and for kinked ones by ever narrower smoothing."""
+
+import collections
+import dataclasses
+import functools
+
+import numpy as np
+
+from lossopt.design.matrix import Dense
+from lossopt.design.rows import Block, MemoryRows
+from lossopt.losses.arrays import Array
+from lossopt.solvers.basis import GRAM_LIMIT, Basis, whiten, whiten_by_sample
+from lossopt.solvers.exact.derivatives import derivatives
+from lossopt.solvers.exact.newton_step import State, step_from
+from lossopt.solvers.problem import TOLERANCE, Problem, Solution
+
+MOST_STEPS = 200
+LEAST_DAMPING = 1e-10
+PATIENCE = 6
+"""After this many steps that gain next to nothing, rounding has the last word."""
+
+
+def solve(problem: Problem, start: Array, most_steps: int | None) -> Solution:
+    rows, ridge = problem.rows, problem.ridge()
+    sample_size = max(16_000, 50 * rows.width)
+    sample = rows.sample(sample_size) if rows.count > 4 * sample_size else None
+    basis = sample and whiten_by_sample(sample, problem.intercept, ridge)
+    damping = 1.0
+    if sample and basis and problem.convex and most_steps is None and not problem.loss.has_kink:
+        rough = _by_stages(
+            dataclasses.replace(problem, rows=MemoryRows(sample)), basis, start, 1.0, None
+        )
+        if rough.status == "converged":
+            start, damping = rough.beta, 1e-4
+    basis = basis or whiten(rows, problem.intercept, ridge)
+    if basis.condition >= GRAM_LIMIT and not problem.penalised:
+        return _in_whitened_columns(problem, basis, start, most_steps)
+    return _by_stages(problem, basis, start, damping, most_steps)
+
+
+def _in_whitened_columns(
+    problem: Problem, basis: Basis, start: Array, most_steps: int | None
+) -> Solution:
+    """The Hessian of nearly collinear columns keeps too few digits; that of their basis has all."""
+    first = int(problem.intercept)  # the basis's first column is the intercept's own
+    rows = problem.rows.changed(
+        lambda block: block._replace(design=Dense(basis.design(block)[:, first:]))
+    )
+    to_beta = np.column_stack([np.eye(len(start), 1), basis.matrix[:, first:]])
+    nothing = np.zeros(rows.width + 1)
+    theta, own = nothing.copy(), start[basis.kept] + basis.relation @ start[basis.dependent]
+    theta[1 - first :] = np.linalg.solve(to_beta[basis.kept, 1 - first :], own)
+    whitened = dataclasses.replace(problem, rows=rows, l1=nothing, l2=nothing)
+    found = _by_stages(whitened, whiten(rows, problem.intercept), theta, 1.0, most_steps)
+    beta = to_beta @ found.beta
+    return found._replace(beta=beta, objective=problem.objective(beta), basis=basis)
+
+
+def _by_stages(
+    problem: Problem, basis: Basis, beta: Array, damping: float, most_steps: int | None
+) -> Solution:
+    """Solve with the loss's kinks rounded ten times less at each stage. A smooth loss takes one."""
+    linear_size, absolute, relative = _error_sizes(problem, beta)
+    steps, earlier, best = 0, None, Solution(beta, np.inf, None, 0, "step_limit")
+    for stage in range(2, 16):
+        softer = problem.loss.softened(absolute * 0.1**stage, relative * 0.1**stage)
+        limit = MOST_STEPS if most_steps is None else most_steps - steps
+        staged = problem if softer == problem.loss else dataclasses.replace(problem, loss=softer)
+        start = beta
+        if earlier is not None and not problem.l1.any():
+            # The solution is piecewise linear in the width.
+            start = min(beta, beta + (beta - earlier) / 10, key=staged.objective)
+        found = _minimise(staged, basis, start, damping, limit, linear_size)
+        steps, damping = steps + found.steps, 1e-2
+        earlier, beta = beta if stage > 2 else None, found.beta
+        if staged is problem:
+            return found._replace(steps=steps)
+        # Smoothing only lowers a kinked loss, so the smoothed optimum bounds the true one.
+        objective, excess = problem.objective(beta), None
+        if not problem.convex and 0 <= objective <= problem.negligible_loss:
+            return Solution(beta, objective, None, steps, "converged", basis)
+        if problem.loss.has_kink and found.excess is not None:
+            excess = abs(objective - found.objective) + found.excess
+        if excess is None and best.excess is not None:
+            break
+        best = Solution(beta, objective, excess, steps, "step_limit", basis)
+        if steps >= (most_steps or np.inf) or _within(1e-10, problem, best):
+            break
+    return best._replace(status="converged") if _within(TOLERANCE, problem, best) else best
+
+
+def _error_sizes(problem: Problem, beta: Array) -> Array:
+    """Errors at a start that passes through most rows say nothing of those on the way from it."""
+    if np.array_equal(beta, problem.constant_start()):
+        return problem.flat_error_sizes
+    return np.maximum(problem.error_sizes(beta), 1e-3 * np.array(problem.flat_error_sizes))
+
+
+def _within(gap: float, problem: Problem, found: Solution) -> bool:
+    return found.excess is not None and found.excess <= gap * problem.gap_scale(found.objective)
+
+
+def _minimise(
+    problem: Problem, basis: Basis, beta: Array, damping: float, limit: int, typical: float
+) -> Solution:
+    evaluate = functools.partial(_evaluate, problem, float(typical))
+    state = evaluate(beta, damping)
+    previous, fresh, steps, done = np.inf, True, 0, False
+    recent = collections.deque([np.inf] * PATIENCE, PATIENCE)
+    while steps < limit and np.isfinite(state.objective) and np.isfinite(state.hessian).all():
+        steps += 1
+        scale = problem.gap_scale(state.objective)
+        move, gain, bowl = step_from(problem, basis, state)
+        # This close, rounding decides whether the objective falls; the gradient still knows.
+        close = gain <= 1e-11 * scale
+        # A gain that leaps up is the damping letting go, and no sign of a standstill.
+        if gain <= 1e-17 * scale or (close and fresh and previous / 2 <= gain <= 4 * previous):
+            state, done = state._replace(beta=state.beta + move), True
+            previous = gain
+            break
+        small = gain <= TOLERANCE / 10 * scale
+        if small and recent[0] - state.objective <= TOLERANCE / 1000 * scale:
+            previous, done = gain, True
+            break
+        recent.append(state.objective)
+        # While steps shrink fast the Hessian, the costly part, has hardly changed.
+        reuse = damping <= 0.1 and gain <= min(previous / 20, scale / 10) and bowl
+        full_damping = max(damping / 20, LEAST_DAMPING) if bowl else min(1.0, damping * 10)
+        length = 1.0
+        trial = evaluate(state.beta + move, None if reuse else full_damping)
+        while not trial.objective <= state.objective + (
+            1e-10 * scale if close else -1e-4 * length * gain
+        ):
+            length /= 4
+            if length < 1e-18:
+                break
+            trial = evaluate(state.beta + length * move, None)
+        if length < 1e-18:
+            previous, done = gain, small and fresh
+            break
+        if length < 1:
+            damping = min(1.0, max(damping, 1e-6) * 3 / length**0.5)
+            trial = evaluate(trial.beta, damping)
+        elif not reuse:
+            damping = full_damping
+        fresh, previous = trial.hessian is not None, gain
+        state = trial if fresh else trial._replace(hessian=_updated(state, trial))
+    status = "converged" if done else "step_limit" if np.isfinite(state.objective) else "diverged"
+    return Solution(state.beta, state.objective, previous if done else None, steps, status, basis)
+
+
+def _updated(before: State, after: State) -> Array:
+    """The BFGS update: the old Hessian, corrected along the step just taken."""
+    move, change = after.beta - before.beta, after.gradient - before.gradient
+    expected = before.hessian @ move
+    if not 0.1 * (expected @ move) < change @ move < 10 * (expected @ move):
+        return before.hessian
+    gained, lost = change / np.sqrt(change @ move), expected / np.sqrt(expected @ move)
+    return before.hessian + np.outer(gained, gained) - np.outer(lost, lost)
+
+
+def _evaluate(problem: Problem, typical: float, beta: Array, damping: float | None) -> State:
+    """The objective and the derivatives of its smooth part; no Hessian without a damping."""
+    loss, link = problem.loss, problem.link
+
+    def measure(block: Block) -> tuple[Array, ...]:
+        values, slopes, *curvature = derivatives(
+            loss, link, block.design.matvec(beta), block.y, damping, typical
+        )
+        hessian = [block.design.gram(block.weighted(part)) for part in curvature]
+        return block.total(values), block.design.rmatvec(block.weighted(slopes)), *hessian
+
+    value, gradient, *hessian = (
+        part / problem.rows.total_weight for part in problem.rows.map_reduce(measure)
+    )
+    return State(
+        beta,
+        float(value) + problem.penalty(beta),
+        gradient + problem.l2 * beta,
+        hessian[0] + np.diag(problem.l2) if hessian else None,
+    )

@@ -1,0 +1,110 @@
+"""Coordinates for a round of training, in which the way ahead is about 1 long and bends by 1."""
+
+import dataclasses
+from typing import NamedTuple
+
+import numpy as np
+
+from lossopt.design.rows import Block, Rows
+from lossopt.losses.arrays import Array
+from lossopt.losses.links import LINKS
+from lossopt.solvers.basis import Basis, whiten
+from lossopt.solvers.problem import Problem
+
+NARROWEST = 1e-6
+"""Of a typical error. A second difference over less than this is mostly rounding."""
+WIDTHS = 7
+"""Enough that neighbouring widths, from the narrowest to a typical error, differ tenfold."""
+LEAST_CURVATURE = 1e-9
+"""Of the mean. Rows where the loss is flat must still keep the coordinates finite."""
+MOST_REACH = 5.0
+"""How far a unit step may move a row's logarithm. Adam's first steps are a tenth of a unit."""
+
+
+class Coordinates(NamedTuple):
+    """beta = origin + matrix @ theta, and the optimizer sees gain × the objective."""
+
+    matrix: Array
+    gain: float
+
+
+def between(problem: Problem, origin: Array, aim: Array) -> Coordinates:
+    """Whiten the rows by the loss's curvature between two points, and make their distance 1.
+
+    Only the shape and the size of the region come from `aim`; the optimizer finds the direction.
+    """
+    typical = problem.error_sizes(aim)[0]
+    if problem.link != "identity":
+        typical = min(typical, 1.0)
+    rows = problem.rows.changed(
+        lambda block: block._replace(
+            w=block.weighted(_curvature(problem, block, origin, aim, typical))
+        )
+    )
+    floor = LEAST_CURVATURE * rows.total_weight / rows.count or 1.0
+    rows = rows.changed(lambda block: block._replace(w=block.w + floor))
+    region = _Region(problem, aim - origin, typical, _penalty_curvature(problem, origin, aim))
+    basis, distance = region.measured(rows)
+    if problem.link != "identity":
+        rows = _with_far_rows_held(rows, basis, distance)
+        basis, _ = region.measured(rows)
+    mean_curvature = rows.total_weight / problem.rows.total_weight
+    return Coordinates(basis.matrix * distance, 1 / (mean_curvature * distance**2))
+
+
+@dataclasses.dataclass(frozen=True)
+class _Region:
+    problem: Problem
+    way: Array
+    typical: float
+    penalty_curvature: Array
+
+    def measured(self, rows: Rows) -> tuple[Basis, float]:
+        """The basis of rows that are weighted by curvature, and the way's length in it."""
+        way, total = self.way, rows.total_weight
+        ridge = self.penalty_curvature * (self.problem.rows.total_weight / total)
+        basis = whiten(rows, self.problem.intercept, ridge if ridge.any() else None)
+        square = rows.map_reduce(lambda block: block.total(block.design.matvec(way) ** 2)) / total
+        return basis, float(np.sqrt(square + ridge @ way**2)) or self.typical
+
+
+def _curvature(problem: Problem, block: Block, origin: Array, aim: Array, typical: float) -> Array:
+    """Each row's sharpest bend, by second differences that span at least its own move.
+
+    Unlike a second derivative, that sees a kink nearby, and what an exponential does on the way.
+    """
+    start, end = block.design.matvec(origin), block.design.matvec(aim)
+    middle = (start + end) / 2
+    least = NARROWEST * np.sqrt(typical * np.maximum(typical, np.abs(middle)))
+    width = np.maximum(np.abs(end - start) / 2, least)
+    to_target = np.nan_to_num(np.abs(LINKS[problem.link].to_linear(block.y) - middle), posinf=0)
+    widest = np.maximum(2 * to_target, typical) if problem.link == "identity" else 1.0
+    growth = np.maximum(widest / width, 1) ** (1 / (WIDTHS - 1))
+    here, sharpest = problem.row_losses(middle, block.y), np.zeros(block.size)
+    for _ in range(WIDTHS):
+        sides = [problem.row_losses(middle + side, block.y) for side in (width, -width)]
+        bend = np.abs(sides[0] + sides[1] - 2 * here) - 1e-14 * np.abs(here)
+        sharpest = np.maximum(sharpest, np.where(np.isfinite(bend), bend, 0) / width**2)
+        width = width * growth
+    return sharpest
+
+
+def _penalty_curvature(problem: Problem, origin: Array, aim: Array) -> Array:
+    """An l1 penalty is a kink at zero: the nearer a coefficient stays to it, the sharper."""
+    if not problem.l1.any():
+        return problem.l2
+    costs = problem.l1 * np.maximum(np.abs(origin), np.abs(aim))
+    least = NARROWEST**2 * problem.gap_scale(problem.objective(origin))
+    return problem.l2 + problem.l1**2 / np.maximum(costs, least)
+
+
+def _with_far_rows_held(rows: Rows, basis: Basis, distance: float) -> Rows:
+    """More weight for rows that an ordinary step would move far enough to overflow a link."""
+    enough = rows.total_weight * (distance / MOST_REACH) ** 2
+
+    def held(block: Block) -> Block:
+        reach = distance**2 * basis.leverage(block) * len(basis.kept) / MOST_REACH**2
+        # Rows that share a direction, as those of a category do, share the weight that holds it.
+        return block._replace(w=np.clip(block.w * reach, block.w, block.w + enough))
+
+    return rows.changed(held)

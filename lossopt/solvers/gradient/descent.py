@@ -1,0 +1,168 @@
+"""Training with optax, in rounds, until each run is provably near its optimum."""
+
+import functools
+from collections.abc import Callable, Sequence
+
+import jax
+import numpy as np
+
+from lossopt.losses.arrays import Array
+from lossopt.solvers.exact import newton
+from lossopt.solvers.gradient import batch_loss, conditioning
+from lossopt.solvers.gradient.batch import Batch, Run
+from lossopt.solvers.gradient.conditioning import Coordinates
+from lossopt.solvers.gradient.optax_step import Optimizer
+from lossopt.solvers.problem import TOLERANCE, Solution
+from lossopt.support import forks
+
+ROUNDS = (*[300] * 7, 600, 600, 1200, 2400, 2400)
+"""Fresh coordinates help more than a long round does, except against mini-batches' noise."""
+SETTLING = 0.2
+"""What is left of a smoothing width after each round, and of the steps after a failed one."""
+STALLED = 0.3
+"""A round that leaves more than this share of the gap has met another local minimum."""
+RECORDS_PER_DOUBLING = 3
+MOST_MATRIX_ENTRIES = 2**25
+
+
+def train(runs: Sequence[Run], seed: int, progress: Callable[[float], None]) -> list[Solution]:
+    """Train all runs, together where they can be. `progress` gets shares of a run as they pass."""
+    forks.require_jax()
+    groups: dict[object, dict[batch_loss.Kind, list[int]]] = {}
+    for index, run in enumerate(runs):
+        optimizer, solver = Optimizer.of(run.solver, seed), run.solver
+        key = (
+            index
+            if optimizer.solitary
+            else (id(run.problem.rows), optimizer, solver.steps, solver.batch_size)
+        )
+        groups.setdefault(key, {}).setdefault(batch_loss.Kind.of(run.problem), []).append(index)
+    solutions: dict[int, Solution] = {}
+    most = max(1, MOST_MATRIX_ENTRIES // len(runs[0].start) ** 2)
+    with jax.enable_x64(True), np.errstate(all="ignore"):
+        for kinds in groups.values():
+            together = [index for same in kinds.values() for index in same]
+            for first in range(0, len(together), most):
+                indexes = together[first : first + most]
+                batch = Batch([runs[index] for index in indexes], seed)
+                solutions.update(zip(indexes, _in_rounds(batch, progress), strict=True))
+    return [solutions[index] for index in range(len(runs))]
+
+
+def _in_rounds(batch: Batch, progress: Callable[[float], None]) -> list[Solution]:
+    courses, length, done = [_Course(run) for run in batch.runs], batch.rows.width + 1, 0
+    for steps in (batch.solver.steps,) if batch.solver.steps else ROUNDS:
+        tick = functools.partial(progress, 0.0 if done else len(courses) / steps)
+        path = batch.train(
+            [course.origin for course in courses],
+            [course.coordinates for course in courses],
+            np.array([course.smoothing_widths() for course in courses]),
+            steps,
+            _recorded(done, steps),
+            tick,
+        )
+        for index, course in enumerate(courses):
+            if not course.finished:
+                course.follow({done + step: rows[index, :length] for step, rows in path.items()})
+        done += max(path)
+        if all(course.finished for course in courses):
+            break
+    return [course.solution for course in courses]
+
+
+def _recorded(done: int, steps: int) -> set[int]:
+    """Steps of this round to keep, evenly spaced on a log axis of all steps."""
+    doublings = np.arange(RECORDS_PER_DOUBLING * np.log2(done + steps)) / RECORDS_PER_DOUBLING
+    return set((np.round(2**doublings).astype(int) - done).tolist())
+
+
+class _Course:
+    """One run's way through the rounds: where the next starts, and in which coordinates."""
+
+    solution: Solution
+
+    def __init__(self, run: Run) -> None:
+        self.run, self.problem, self.coordinates = run, run.problem, run.coordinates
+        self.origin, self.height = run.start, run.problem.objective(run.start)
+        self.path, self.finished = {0: run.start}, False
+        self.caution = self.smoothing = self.restart = 1.0
+
+    def smoothing_widths(self) -> Array:
+        """Absolute and relative, for a smoothing that shrinks to start the round from."""
+        if not self.problem.loss.shrinks_smoothing:
+            return np.zeros(2)
+        return self.smoothing * np.array(self.problem.error_sizes(self.origin)[1:])
+
+    def follow(self, path: dict[int, Array]) -> None:
+        """Take in a round's path, judge its end, and prepare the next round if one is needed."""
+        problem, solver, steps = self.problem, self.run.solver, max(path)
+        self.path |= path
+        beta, objective = path[steps], problem.objective(path[steps])
+        if np.isfinite(objective) and problem.l1.any():
+            beta, objective = self._with_true_zeros(beta, objective)
+        # Settings that the user chose are taken at their word, even if they lead uphill.
+        failed = solver.is_default and not objective <= self.height and np.isfinite(self.height)
+        if failed:
+            beta, objective = self.origin, self.height
+            self.caution *= SETTLING
+        self.path[steps] = beta
+        self.solution, gap = self._judged(beta, objective, failed)
+        self.finished = self.solution.status == "diverged" or gap <= TOLERANCE / 2
+        if not (self.finished or solver.steps):
+            self._prepare(beta, objective)
+
+    def _prepare(self, beta: Array, objective: float) -> None:
+        problem, solver, known = self.problem, self.run.solver, self.run.known
+        ahead = known.objective < objective
+        stalled = objective - known.objective > STALLED * (self.height - known.objective)
+        if ahead and stalled and solver.is_default and not problem.convex:
+            # Start again, further down the side of the deepest basin that is known.
+            self.restart *= SETTLING**2
+            beta = known.beta + self.restart * (self.run.start - known.beta)
+            objective = problem.objective(beta)
+        if solver.conditioning and solver.schedule != "constant":
+            # Past the best point known, the way just travelled is the guide to the way ahead.
+            matrix, gain = conditioning.between(problem, beta, known.beta if ahead else self.origin)
+            self.coordinates = Coordinates(self.caution * matrix, gain)
+            self.smoothing *= SETTLING
+        self.origin, self.height = beta, objective
+
+    def _judged(self, beta: Array, objective: float, failed: bool) -> tuple[Solution, float]:
+        """The run as it stands, and the relative improvement that is known to be left."""
+        problem, known, steps = self.problem, self.run.known, max(self.path)
+        solution = Solution(beta, objective, None, steps, "diverged", known.basis, self.path)
+        if not objective <= 2 * known.objective < np.inf:
+            # Leaving a start that was nearly perfect is not yet divergence.
+            flat = problem.objective(problem.constant_start())
+            start = np.fmax(problem.objective(self.run.start), flat)
+            if not objective - start <= 100 * problem.gap_scale(start):
+                return solution, np.inf
+        best, settled = known.objective, known.status == "converged"
+        proved = settled and problem.convex
+        arrived = settled and abs(objective - best) <= TOLERANCE * problem.gap_scale(best)
+        # Default training must match the deepest minimum known; other training may rest in any.
+        behind = self.run.solver.is_default and objective > best
+        if not (proved or arrived or (settled and behind)):
+            probe = newton.solve(problem, beta, most_steps=30)
+            best = min(best, probe.objective) if behind else probe.objective
+            # At a kink Newton's method cannot tell; then progress must have ceased.
+            if probe.status != "converged" and not failed:
+                earlier = self.height
+                if self.run.solver.steps:
+                    earlier = problem.objective(self.path[sorted(self.path)[-2]])
+                best = min(best, objective - abs(earlier - objective))
+        excess = max(objective - best, 0.0)
+        gap = excess / problem.gap_scale(best)
+        status = "converged" if gap <= TOLERANCE else "step_limit"
+        return solution._replace(excess=excess if proved else None, status=status), gap
+
+    def _with_true_zeros(self, beta: Array, objective: float) -> tuple[Array, float]:
+        """Subgradient steps hover around 0. Zero the most coefficients that cost nothing so."""
+        problem = self.problem
+        costs = problem.l1 * np.abs(beta) / problem.gap_scale(objective)
+        for threshold in 10.0 ** np.arange(-2, -10, -1):
+            trial = np.where((costs < threshold) & (problem.l1 > 0), 0.0, beta)
+            value = problem.objective(trial)
+            if value <= objective + TOLERANCE / 10 * problem.gap_scale(objective):
+                return trial, value
+        return beta, objective

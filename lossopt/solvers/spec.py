@@ -1,0 +1,60 @@
+"""Everything that decides one fit, apart from the rows."""
+
+import dataclasses
+
+import numpy as np
+
+from lossopt.errors import InputError, unknown
+from lossopt.losses.base import Loss
+from lossopt.losses.links import LINKS
+from lossopt.solvers.settings import SolverSettings
+from lossopt.support.inputs import is_finite
+
+
+@dataclasses.dataclass(frozen=True)
+class FitSpec:
+    loss: Loss
+    solver: SolverSettings = dataclasses.field(default_factory=SolverSettings)
+    link: str = "auto"
+    """"auto" takes the loss's own."""
+    l1: float = 0.0
+    l2: float = 0.0
+    intercept: bool = True
+    target_transform: str = "identity"
+    """The loss sees transformed targets, and predictions are transformed back."""
+    constant: bool = False
+    """Ignore the features."""
+    tunes_l2: bool = False
+    """A study is to choose `l2`."""
+
+    def __post_init__(self) -> None:
+        # A copy, since the solvers set its digest.
+        vars(self)["loss"] = self.loss.with_plain_numbers().with_digest("")
+        for name, value, _ in self.loss.declared():
+            if np.ndim(value):
+                raise InputError(
+                    f"{self.loss.label}: a fit needs one value of {name}, not an array"
+                )
+        if self.link == "auto":
+            vars(self)["link"] = self.loss.link
+        for key in ("link", "target_transform"):
+            if getattr(self, key) not in list(LINKS):
+                raise InputError(unknown(key, getattr(self, key), LINKS))
+        if "identity" not in (self.link, self.target_transform):
+            raise InputError(f"a target_transform cannot be combined with the {self.link} link")
+        if not isinstance(self.intercept, bool):
+            raise InputError(f"intercept must be true or false, not {self.intercept!r}")
+        for key in ("l1", "l2"):
+            value = getattr(self, key)
+            if not (is_finite(value) and value >= 0):
+                raise InputError(f"{key} must be a finite number, at least 0, not {value!r}")
+
+    @property
+    def may_be_unbounded(self) -> bool:
+        """Whether a group of zero targets would draw a coefficient to minus infinity."""
+        return self.link == "log" and self.intercept and not (self.l1 or self.l2 or self.constant)
+
+    @property
+    def output_link(self) -> str:
+        """What turns the linear predictor into a prediction in the target's units."""
+        return self.target_transform if self.link == "identity" else self.link

@@ -1,0 +1,1 @@
+"""A study's results, in Python and as a folder."""

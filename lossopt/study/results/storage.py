@@ -1,0 +1,121 @@
+"""A ResultTables as the files of a results folder, and back."""
+
+import contextlib
+import io
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import polars as pl
+from ruamel.yaml import YAML
+
+from lossopt.errors import InputError
+from lossopt.judging.result_tables import FORMAT, SCHEMAS, ResultTables
+from lossopt.models.saved import load_model, read_versioned
+from lossopt.study.config import document, portable
+from lossopt.study.results import folder, truncation
+
+NAMES = ("summary.json", "config.yaml", "report.html", *(f"{table}.csv" for table in SCHEMAS))
+_WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
+
+
+def files(record: ResultTables) -> dict[str, bytes]:
+    # A spreadsheet runs a cell that starts like a formula, unless a quote comes first.
+    inert = pl.col(pl.String).str.replace(r"^(\s*[=+\-@']|[\t\r])", "'$1")
+    tables = {
+        f"{name}.csv": getattr(record, name).with_columns(inert).write_csv().encode()
+        for name in SCHEMAS
+    }
+    config, model_files = _yaml(record.config), _file_names(record.models)
+    written = truncation.Written(
+        lines={name: data.count(b"\n") for name, data in tables.items()}, config=config.decode()
+    )
+    return {
+        "summary.json": _json(record.summary | {"models": model_files, "written": written}),
+        "config.yaml": config,
+        **tables,
+        **{
+            model_files[label]: _json(msgspec.Raw(model.stored()))
+            for label, model in record.models.items()
+        },
+    }
+
+
+def read(path: Path) -> dict[str, Any]:
+    """The fields of the ResultTables in this folder. A missing or cut file is an error that names it."""
+    folder.finish(path)
+    summary = read_versioned(path / "summary.json", FORMAT, "results summary")
+    with _reading(path / "summary.json"):
+        written = msgspec.convert(summary.pop("written", None), truncation.Written | None)
+        model_files = {label: Path(name).name for label, name in summary.pop("models").items()}
+    contents = {}
+    for name in ("config.yaml", *(f"{table}.csv" for table in SCHEMAS)):
+        with _reading(path / name):
+            contents[name] = data = (path / name).read_bytes()
+        if written.is_cut(name, data) if written else not data.endswith(b"\n"):
+            raise _cut_short(path / name)
+    tables = {}
+    for name, schema in SCHEMAS.items():
+        with _reading(path / f"{name}.csv"):
+            tables[name] = (
+                pl.read_csv(contents[f"{name}.csv"], schema_overrides=schema)
+                .select(*schema)
+                .with_columns(pl.col(pl.String).str.strip_prefix("'"))
+            )
+    with _reading(path / "config.yaml"):
+        text = contents["config.yaml"].decode("utf-8-sig")
+    config = document.parse(text, str(path / "config.yaml")).values
+    if not written:
+        with _reading(path / "summary.json"):
+            short = [f"{name}.csv" for name in truncation.short_tables(tables, summary)]
+        if not (isinstance(config, dict) and config.get("metrics")):  # the last key to be written
+            short.append("config.yaml")
+        for name in short:
+            if not folder.is_unchanged(path, name, contents[name]):
+                raise _cut_short(path / name)
+    models = {label: load_model(path / "models" / name) for label, name in model_files.items()}
+    return {"summary": summary, "config": config, "models": models, **tables}
+
+
+@contextlib.contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except KeyError as error:
+        raise InputError(f"{path} is damaged: it has no {error}") from None
+    except (ValueError, pl.exceptions.PolarsError) as error:
+        raise InputError(f"{path} is damaged: {str(error).splitlines()[0]}") from None
+
+
+def _cut_short(path: Path) -> InputError:
+    return InputError(f"{path} is cut short; copy it again, or run the study again")
+
+
+def _file_names(labels: Iterable[str]) -> dict[str, str]:
+    """A file for each label, safe and distinct on every system."""
+    names, taken = {}, set()
+    for label in labels:
+        stem = (
+            re.sub(r"[^\w.=+, ()-]|^[. ]|[. ]$", "_", label).encode()[:200].decode(errors="ignore")
+        )
+        while stem.casefold() in taken or _WINDOWS_DEVICE.fullmatch(stem):
+            stem = f"_{stem}"
+        taken.add(stem.casefold())
+        names[label] = f"models/{stem}.json"
+    return names
+
+
+def _json(value: Any) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(value), indent=1) + b"\n"
+
+
+def _yaml(config: dict[str, Any]) -> bytes:
+    writer, text = YAML(typ="safe", pure=True), io.BytesIO()
+    writer.representer.sort_base_mapping_type_on_output = False
+    writer.width = 1000
+    writer.dump(portable.plain(config), text)
+    return text.getvalue()

@@ -1,0 +1,1 @@
+"""Fitting and assessing every candidate on every fold."""

@@ -1,0 +1,122 @@
+"""One fold's rows, encoded by what its training rows alone show."""
+
+import dataclasses
+import functools
+
+import numpy as np
+import polars as pl
+
+from lossopt.data.encoding import Encoder, Summary, learn_encoder, summarise
+from lossopt.data.options import DataOptions
+from lossopt.data.splits import TEST, TRAIN, UNUSED, Split
+from lossopt.data.table import Part, Table
+from lossopt.design.matrix import Dense
+from lossopt.design.rows import Block, MemoryRows, Rows
+from lossopt.design.runners import Runner
+from lossopt.design.streamed import StreamedRows
+from lossopt.errors import InputError
+from lossopt.judging.assessment import JudgedRows, Side
+from lossopt.losses.arrays import Array
+from lossopt.support.arrays import Mask
+
+MOST_VALUES_IN_MEMORY = 2**27
+
+
+@dataclasses.dataclass(frozen=True)
+class _Selection:
+    """The rows of one part of the table that play one role."""
+
+    part: Part
+    chosen: Array
+    units: Array
+
+    def frame(self) -> pl.DataFrame:
+        frame = self.part.load()
+        return frame if self.chosen.all() else frame.filter(self.chosen)
+
+
+class Fold:
+    """`index` None trains on every row."""
+
+    def __init__(
+        self, table: Table, options: DataOptions, split: Split, index: int | None, runner: Runner
+    ) -> None:
+        self.table, self.split, self.index, self.runner = table, split, index, runner
+        self.roles = np.full(table.rows, TRAIN, np.int8) if index is None else split.roles(index)
+        if table.weight:
+            self.roles[table.column(table.weight).to_numpy() == 0] = UNUSED
+        work = functools.partial(_summary, dict(table.features))
+        chosen = self._selections(TRAIN)
+        if not chosen:
+            raise InputError(f"fold {index} has no training row with a weight above 0")
+        summaries = runner.each(work, chosen) if len(table.parts) > 1 else map(work, chosen)
+        self.encoder = learn_encoder(summaries, table.features, options, table.spellings)
+
+    @functools.cached_property
+    def sides(self) -> dict[Side, Rows]:
+        """The training rows and, if there are any, the held-out rows."""
+        roles: dict[Side, int] = {"train": TRAIN, "test": TEST}
+        found = {side: self._selections(role) for side, role in roles.items()}
+        return {side: self._rows(selections) for side, selections in found.items() if selections}
+
+    @property
+    def train(self) -> Rows:
+        return self.sides["train"]
+
+    def inner_folds(self) -> list[tuple[Mask, Mask]]:
+        inner = self.split.inner(self.index)
+        roles = (inner.roles(index)[self.roles == TRAIN] for index in range(inner.folds))
+        return [(each == TRAIN, each == TEST) for each in roles]
+
+    def judged(self) -> JudgedRows:
+        typical = float(np.median(self.table.parts[0].load([self.table.target]).to_numpy()))
+        table_rows = np.flatnonzero(self.roles == (TEST if "test" in self.sides else TRAIN))
+        return JudgedRows(self.sides, self.split.unit_count, typical, table_rows)
+
+    def _selections(self, role: int) -> list[_Selection]:
+        spans = [(part, slice(part.start, part.start + part.rows)) for part in self.table.parts]
+        found = [
+            _Selection(part, self.roles[span] == role, self.split.units[span])
+            for part, span in spans
+        ]
+        return [selection for selection in found if selection.chosen.any()]
+
+    def _rows(self, selections: list[_Selection]) -> Rows:
+        width = len(self.encoder.terms)
+        encode = functools.partial(_encoded, self.encoder, self.table.target, self.table.weight)
+        if len(self.table.parts) == 1 and self.table.rows * width <= MOST_VALUES_IN_MEMORY:
+            return MemoryRows(encode(selections[0]))
+        # Categories can make the encoded rows far larger than the table.
+        most = max(1000, MOST_VALUES_IN_MEMORY // 16 // (width + 1))
+        pieces = [
+            (each, first) for each in selections for first in range(0, int(each.chosen.sum()), most)
+        ]
+        counts = [min(most, int(each.chosen.sum()) - first) for each, first in pieces]
+        makers = [
+            functools.partial(encode, each, slice(first, first + most)) for each, first in pieces
+        ]
+        return StreamedRows(
+            self.runner, self.runner.keep(makers, 8 * sum(counts) * (width + 2)), counts, width
+        )
+
+
+def _summary(features: dict, selection: _Selection) -> Summary:
+    return summarise(selection.frame(), features)
+
+
+def _encoded(
+    encoder: Encoder,
+    target: str,
+    weight: str | None,
+    selection: _Selection,
+    rows: slice = slice(None),
+) -> Block:
+    frame = selection.frame()[rows] if rows != slice(None) else selection.frame()
+    weights = frame[weight].to_numpy() if weight else None
+    return Block(
+        Dense(encoder.encode(frame)),
+        frame[target].to_numpy(),
+        weights,
+        0,
+        selection.units[selection.chosen][rows],
+    )

@@ -1,0 +1,158 @@
+"""The work of one fold: fit and assess candidates. It runs here or on a worker."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from lossopt.data.options import DataOptions
+from lossopt.data.splits import Split
+from lossopt.data.table import Table
+from lossopt.design.predictor import Unavailable
+from lossopt.design.rows import MemoryRows
+from lossopt.design.runners import Runner
+from lossopt.judging.assessment import Side, assess
+from lossopt.losses.arrays import double_precision
+from lossopt.metrics.catalogue import training_loss
+from lossopt.metrics.metric import Metric
+from lossopt.metrics.scoring import score
+from lossopt.models.form import Fitted, History, Training
+from lossopt.models.saved import as_json
+from lossopt.solvers.fitter import Fitter
+from lossopt.solvers.settings import SolverSettings
+from lossopt.solvers.spec import FitSpec
+from lossopt.study.config.candidates import Candidate
+from lossopt.study.config.plan import Plan
+from lossopt.study.running.fold_result import FoldResult
+from lossopt.study.running.folds import Fold
+from lossopt.support.arrays import Floats
+
+SAMPLED_ROWS = 20_000
+MOST_SAMPLED_VALUES = 2_000_000
+VALUES_WORTH_SAVING_SINGLY = 5_000_000
+
+
+@dataclasses.dataclass(frozen=True)
+class Study:
+    table: Table
+    options: DataOptions
+    split: Split
+    plan: Plan
+    seed: int
+
+    def fold(self, index: int | None, runner: Runner) -> Fold:
+        return Fold(self.table, self.options, self.split, index, runner)
+
+    def work(
+        self,
+        fold: Fold,
+        candidates: Sequence[Candidate],
+        finished: Callable[[FoldResult], None],
+        progress: Callable[[float], None] = lambda _: None,
+    ) -> None:
+        """Tell `finished` each candidate's result, as early as that costs nothing."""
+        fitter = Fitter(fold.train, fold.encoder.terms, standardise=True)
+        metrics = [_for_fold(metric, fitter) for metric in self.plan.metrics]
+        training = Training(
+            fold.train, fold.encoder, metrics[0], fold.inner_folds, fitter, self.seed, progress
+        )
+        for group in _groups(candidates, fold):
+            specs = [_for_refit(each.spec) if fold.index is None else each.spec for each in group]
+            with double_precision():
+                models = group[0].form.fit(training, specs)
+                results = [_result(*each, fold) for each in zip(group, models, strict=True)]
+                if fold.index is not None:
+                    self._assess(fold, metrics, specs, models, results)
+            for result in results:
+                finished(result)
+
+    def _assess(
+        self,
+        fold: Fold,
+        metrics: Sequence[Metric],
+        specs: Sequence[FitSpec],
+        models: Sequence[Fitted],
+        results: Sequence[FoldResult],
+    ) -> None:
+        size = min(SAMPLED_ROWS, MOST_SAMPLED_VALUES // len(self.plan.candidates))
+        # A diverged fit scores NaN, not some huge number.
+        predictors = [
+            Unavailable() if model.status == "diverged" else model.predictor for model in models
+        ]
+        found = assess(fold.judged(), predictors, metrics, max(size // self.split.folds, 1))
+        for spec, model, result, assessment in zip(specs, models, results, found, strict=True):
+            result.assessment = assessment
+            if model.history:
+                result.curve_steps = model.history.steps
+                result.curves = _curves(fold, metrics, model.history, spec.target_transform)
+
+
+def _groups(candidates: Sequence[Candidate], fold: Fold) -> list[list[Candidate]]:
+    """Candidates to fit together. Slow exact fits go singly, so that each is saved when done."""
+    slow = fold.train.count * fold.train.width > VALUES_WORTH_SAVING_SINGLY
+    groups: dict[object, list[Candidate]] = {}
+    for each in candidates:
+        alone = slow and not each.spec.solver.trains
+        groups.setdefault(each.label if alone else each.form, []).append(each)
+    return list(groups.values())
+
+
+def _for_refit(spec: FitSpec) -> FitSpec:
+    """Training that was to run to the optimum can go straight there: no curve is drawn of it."""
+    direct = spec.solver.trains and spec.solver.is_default
+    return dataclasses.replace(spec, solver=SolverSettings()) if direct else spec
+
+
+def _for_fold(metric: Metric, fitter: Fitter) -> Metric:
+    """The metric with any scale set, and predictions outside its domain given a stand-in."""
+    loss = metric.checked_loss
+    if loss is None:
+        return metric
+    clip = {"real": None, "above -1": 0.0, "non-negative": 0.0}.get(loss.predictions, np.inf)
+    if clip == np.inf:
+        clip = fitter.rows.map_reduce(
+            lambda block: float(block.y.min(initial=np.inf, where=block.y > 0)), min
+        )
+    scaled = fitter.problem(FitSpec(loss)).loss if loss.needs_scale else loss
+    return metric.with_loss(lambda _: scaled, clip)
+
+
+def _curves(
+    fold: Fold, metrics: Sequence[Metric], history: History, transform: str
+) -> dict[Side, dict[str, Floats]]:
+    summed = [metric for metric in metrics if not metric.of_all_rows]
+    of_order = [metric for metric in metrics if metric.of_all_rows]
+    curves = {}
+    for side, rows in fold.sides.items():
+        if side == "train":
+            values = {"loss": history.objectives} | score(rows, history.predictors, summed)
+        else:
+            values = score(
+                rows, history.predictors, [training_loss(history.loss, transform), *summed]
+            )
+        if of_order:
+            values |= score(MemoryRows(rows.sample(SAMPLED_ROWS)), history.predictors, of_order)
+        curves[side] = values
+    if history.gaps is not None:
+        curves["train"]["gap"] = history.gaps
+    return curves
+
+
+def _result(candidate: Candidate, model: Fitted, fold: Fold) -> FoldResult:
+    coefficients, errors = model.predictor.coefficients() or (None, None)
+    return FoldResult(
+        label=candidate.label,
+        fold=fold.index,
+        status=model.status,
+        steps=model.steps,
+        objective=model.objective,
+        gap=model.gap,
+        solver=model.solver,
+        parameters=model.parameters,
+        notes=model.notes,
+        fell_short=model.fell_short,
+        terms=fold.encoder.terms,
+        coefficients=coefficients,
+        standard_errors=errors,
+        predictor=None if "test" in fold.sides else as_json(model.predictor),
+    )
