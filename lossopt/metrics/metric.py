@@ -62,7 +62,7 @@ class Metric:
     finish: Callable[..., Array] = np.divide
     of_all_rows: Callable[[Array, Array, Array], float] | None = None
     influence: Callable[[Array, Array, Array], Array] | None = None
-    """With `of_all_rows`: each row's first-order effect on the value, given weights that add up to 1."""
+    """With `of_all_rows`: each row's first-order effect, given weights that add up to 1."""
     best_constant: Callable[[Array, Array], float] | None = None
     """From targets and weights, where minimising `loss` would not find it."""
     better: Literal["lower", "higher", "zero"] = "lower"

@@ -71,7 +71,7 @@ class Fitted:
 
 @dataclass_transform(frozen_default=True)
 class ModelForm:
-    """Subclass this and write `fit`. Annotated attributes are settings, and a `name` registers it."""
+    """Subclass this and write `fit`. Annotated attributes are settings; a `name` registers it."""
 
     __dataclass_fields__: ClassVar[dict[str, dataclasses.Field[object]]]
     name: ClassVar[str] = ""

@@ -46,7 +46,7 @@ def findings(
     untried: Sequence[str],
     shuffled: bool,
 ) -> Iterator[Finding]:
-    """`sources` names each term's feature, and `untried` the ways to bend a model not yet in use."""
+    """`sources` names each term's feature, and `untried` the unused ways to bend a model."""
     rows = rows.shifted(far_origin(rows))
     beta, basis, mean_square, _ = least_squares(rows, True)
     sample = rows.sample(ROWS_FOR_PATTERNS)

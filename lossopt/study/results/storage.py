@@ -44,7 +44,7 @@ def files(record: ResultTables) -> dict[str, bytes]:
 
 
 def read(path: Path) -> dict[str, Any]:
-    """The fields of the ResultTables in this folder. A missing or cut file is an error that names it."""
+    """The fields of this folder's results. A missing or cut file is an error that names it."""
     folder.finish(path)
     summary = read_versioned(path / "summary.json", FORMAT, "results summary")
     with _reading(path / "summary.json"):
