@@ -5,21 +5,29 @@ import functools
 import operator
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeAlias
+from types import ModuleType
+from typing import TYPE_CHECKING, TypeAlias, TypeGuard
 
 import numpy as np
 
-Array: TypeAlias = Any
-"""A NumPy array, a JAX array or a JAX tracer."""
+if TYPE_CHECKING:
+    import jax
+
+    Array: TypeAlias = np.ndarray | jax.Array
+else:
+    Array = np.ndarray  # annotations must not load JAX
+
+Parameter: TypeAlias = float | Array
+"""A loss's parameter: a number, a value per column, or a tracer."""
 Kernel: TypeAlias = Callable[..., Array]
 
 
-def _loaded_jax() -> Any:
+def _loaded_jax() -> ModuleType | None:
     """JAX if it is in use. Importing again waits for a thread that is still loading it."""
     return __import__("jax") if "jax" in sys.modules else None
 
 
-def namespace(*values: Any) -> Any:
+def namespace(*values: object) -> ModuleType:
     """`jax.numpy` if any value belongs to JAX, else NumPy."""
     jax = _loaded_jax()
     if jax and any(isinstance(value, jax.Array) for value in values):
@@ -27,28 +35,28 @@ def namespace(*values: Any) -> Any:
     return np
 
 
-def is_traced(*values: Any) -> bool:
+def is_traced(*values: object) -> bool:
     jax = _loaded_jax()
     return bool(jax and any(isinstance(value, jax.core.Tracer) for value in values))
 
 
-def is_array(value: object) -> bool:
+def is_array(value: object) -> TypeGuard[Array]:
     return isinstance(value, np.ndarray) or namespace(value) is not np
 
 
-def known_to_be(parameter: Array, condition: Callable[[Array], Array]) -> bool:
+def known_to_be(parameter: Parameter, condition: Callable[[Parameter], bool | Array]) -> bool:
     """Whether the condition holds for every element. Nothing is known of a traced value."""
     if isinstance(parameter, float):
         return bool(condition(parameter))
     return not is_traced(parameter) and bool(np.all(condition(np.asarray(parameter))))
 
 
-def is_zero(parameter: Array) -> bool:
+def is_zero(parameter: Parameter) -> bool:
     """Whether a parameter is known now to be 0, so that a formula can skip work."""
     return known_to_be(parameter, lambda value: value == 0)
 
 
-def one_for_zero(x: Array) -> Array:
+def one_for_zero(x: Parameter) -> Parameter:
     """A divisor that keeps a branch finite where it is not the one selected."""
     return (x or 1.0) if isinstance(x, float) else namespace(x).where(x == 0, 1, x)
 
@@ -76,7 +84,7 @@ def with_slope(*slopes: Kernel) -> Callable[[Kernel], Kernel]:
 
     def decorate(value: Kernel) -> Kernel:
         @functools.cache
-        def for_jax() -> Any:
+        def for_jax() -> Kernel:
             function = sys.modules["jax"].custom_jvp(value)
             function.defjvp(
                 lambda at, changes: (function(*at), tangent(at, changes)), symbolic_zeros=True
@@ -96,14 +104,14 @@ def magnitude(x: Array) -> Array:
     return abs(x)
 
 
-def clamp(x: Array, limit: Any) -> Array:
+def clamp(x: Array, limit: Parameter) -> Array:
     """x held within ±limit. Unlike `jnp.clip`, it keeps the whole gradient at the limit."""
     xp = namespace(x)
     # Not min and max: XLA on CPU drops NaN from those when it folds them into a large sum.
     return xp.where(xp.abs(x) > limit, limit * xp.sign(x), x)
 
 
-def rounded_magnitude(x: Array, width: Any) -> Array:
+def rounded_magnitude(x: Array, width: Parameter) -> Array:
     """Huber(width) / width: |x| with its kink rounded off. It never exceeds |x|."""
     if is_zero(width):
         return magnitude(x)
