@@ -1,7 +1,7 @@
 """Ranks the candidates, and works out which differences the held-out rows support."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,6 +25,17 @@ FAR_BEHIND = 2.0
 SMALL_BIAS = 0.05
 # Outside a metric's domain a stand-in is scored; beyond this share the score is the stand-in's.
 OFTEN_OUTSIDE = 0.02
+
+
+class Difference(NamedTuple):
+    """A held-out score minus the reference's, with its 95% interval."""
+
+    candidate: str
+    reference: str
+    metric: str
+    difference: float
+    low: float
+    high: float
 
 
 def _scores(folds: dict[str, list[Assessment]], metric: Metric, constant: str) -> dict[str, float]:
@@ -88,8 +99,8 @@ class Comparison:
     def same(self, one: str, other: str) -> bool:
         """Whether two scores are as close as those of two fits of one optimum."""
         a, b = (badness(self.metric.better, self.score(label)) for label in (one, other))
-        room = {"lower": 1e-6 * abs(b), "higher": 1e-6 * abs(1 + b) + 1e-12, "zero": 1e-7}
-        return bool(abs(a - b) <= room[self.metric.better])
+        sizes = {"lower": abs(b), "higher": abs(1 + b) + PERFECT, "zero": 2 * SMALL_BIAS}
+        return bool(abs(a - b) <= PERFECT * sizes[self.metric.better])
 
     def interval(self, label: str, reference: str) -> tuple[float, float, float]:
         """Candidate minus reference on the deciding metric, and the ends of its interval."""
@@ -106,27 +117,25 @@ class Comparison:
                 label: self.resampler.estimate(folds, metric) for label, folds in self.folds.items()
             }
 
-    def _against_references(self, metric: Metric) -> list[Any]:
+    def _against_references(self, metric: Metric) -> list[Difference]:
         if not self.resampler:
             return []
         estimates = self._estimates(metric)
         references = dict.fromkeys([self.baseline, self.best or self.baseline])
         pairs = [(label, to) for to in references for label in estimates if label != to]
         differences = [estimates[label].minus(estimates[to]) for label, to in pairs]
-        reaches = self.resampler.half_widths(differences)
+        widths = self.resampler.half_widths(differences)
         return [
-            (*pair, metric.name, each.value, each.value - below, each.value + above)
-            for pair, each, below, above in zip(pairs, differences, *reaches, strict=True)
+            Difference(label, to, metric.name, each.value, each.value - below, each.value + above)
+            for (label, to), each, below, above in zip(pairs, differences, *widths, strict=True)
         ]
 
     def _often_outside(self, label: str) -> bool:
-        loss, folds = self.metric.checked_loss, self.folds[label]
-        outside = (
-            sum(fold.picture.outside.get(loss.predictions, 0) for fold in folds) if loss else 0
-        )
-        return label != self.constant and outside > max(
-            1, OFTEN_OUTSIDE * sum(fold.picture.rows for fold in folds)
-        )
+        if not (loss := self.metric.checked_loss) or label == self.constant:
+            return False
+        pictures = [fold.picture for fold in self.folds[label]]
+        outside = sum(each.outside.get(loss.predictions, 0) for each in pictures)
+        return outside > max(1, OFTEN_OUTSIDE * sum(each.rows for each in pictures))
 
     def _far_behind(self, label: str) -> bool:
         def error(label: str) -> float:

@@ -1,26 +1,44 @@
 """Bounded tables behind the figures, whatever the number of rows."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
 from lossopt.judging.assessment import Assessment
-from lossopt.losses.arrays import Array
+from lossopt.judging.comparison import Comparison
 from lossopt.losses.base import Loss
 from lossopt.losses.families import Residual
+from lossopt.support.arrays import Floats
 
 MOST_POINTS = 1000
 MOST_BINS = 12
 THRESHOLDS = 50
 
 
-def pooled(folds: Sequence[Assessment]) -> Array:
+def tables(
+    comparison: Comparison, shown: Sequence[str]
+) -> dict[str, list[tuple[str, float, float]]]:
+    found: dict[str, list[tuple[str, float, float]]] = {
+        "predictions": [],
+        "trends": [],
+        "murphy": [],
+    }
+    for label in shown:
+        folds = comparison.folds[label]
+        sample, loss = pooled(folds), comparison.metric.checked_loss
+        for name, pairs in zip(
+            found, (points(folds), trend(sample), murphy(sample, loss)), strict=True
+        ):
+            found[name] += [(label, float(x), float(y)) for x, y in pairs]
+    return found
+
+
+def pooled(folds: Sequence[Assessment]) -> Floats:
     """Sampled targets, predictions and weights of all folds."""
     return np.hstack([fold.picture.sample for fold in folds])
 
 
-def points(folds: Sequence[Assessment]) -> Array:
+def points(folds: Sequence[Assessment]) -> Floats:
     """Rows of (actual, predicted): an even sample, and every fold's extremes."""
     sample = pooled(folds)[:2]
     if sample.shape[1] <= MOST_POINTS:
@@ -31,14 +49,14 @@ def points(folds: Sequence[Assessment]) -> Array:
     )
 
 
-def trend(sample: Array) -> Iterator[tuple[float, float]]:
+def trend(sample: Floats) -> Iterator[tuple[float, float]]:
     """Mean (actual, predicted) in equal bins of the predictions."""
     bins = int(np.clip(sample.shape[1] ** 0.5 / 2, min(3, sample.shape[1]), MOST_BINS))
     for rows in np.array_split(sample[:, np.argsort(sample[1], kind="stable")], bins, axis=1):
         yield tuple(np.average(rows[:2], axis=1, weights=rows[2]))
 
 
-def murphy(sample: Array, loss: Loss | None) -> Iterator[tuple[Any, ...]]:
+def murphy(sample: Floats, loss: Loss | None) -> Iterator[tuple[float, float]]:
     """Elementary scores (Ehm and others, 2016) of the statistic that the deciding metric rewards.
 
     Every score that rewards the same statistic is a mixture of these over the thresholds. Only

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lossopt.judging.assessment import Assessment
-from lossopt.losses.arrays import Array
+from lossopt.support.arrays import Floats, Positions
 
 # Among fewer rows than this for each heavy one, it is no surprise that some stand out.
 ROWS_FOR_EACH = 20
@@ -19,9 +19,9 @@ UNSTABLE_RATIO = 3
 class HeavyRows(NamedTuple):
     """The largest error comes first."""
 
-    errors: Array
-    rows: Array
-    targets: Array
+    errors: Floats
+    rows: Positions
+    targets: Floats
     total: float
     """The error of all judged rows."""
 

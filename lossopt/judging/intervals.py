@@ -12,8 +12,8 @@ from scipy.special import ndtr, stdtrit
 
 from lossopt.data.splits import Split
 from lossopt.judging.assessment import Assessment, overall_score, pooled_sums
-from lossopt.losses.arrays import Array
 from lossopt.metrics.metric import Metric
+from lossopt.support.arrays import Floats
 
 RESAMPLES = 1000
 NORMAL_DRAWS = 4000
@@ -25,9 +25,9 @@ class Estimate:
     """A held-out score over all folds."""
 
     value: float
-    errors: Array
+    errors: Floats
     """Each unit's contribution to its error."""
-    between_folds: Array
+    between_folds: Floats
     """How those contributions vary between the folds' models."""
 
     def plus(self, other: "Estimate", sign: float = 1.0) -> "Estimate":
@@ -44,7 +44,7 @@ class Estimate:
 class Resampler:
     """`shares` has each fold's division of its held-out weight among the units."""
 
-    def __init__(self, split: Split, shares: Array, seed: int) -> None:
+    def __init__(self, split: Split, shares: Floats, seed: int) -> None:
         self.shares, self.overall = shares, shares.mean(axis=0)
         tested = np.flatnonzero(self.overall)
         self.blocks = np.zeros(len(self.overall), int)
@@ -77,7 +77,7 @@ class Resampler:
             between_folds *= np.sqrt((1 - self.repeats / len(folds)) / self.repeats)
         return Estimate(value, errors - errors.mean(), between_folds)
 
-    def half_widths(self, differences: Sequence[Estimate], level: float = 0.95) -> Array:
+    def half_widths(self, differences: Sequence[Estimate], level: float = 0.95) -> Floats:
         """How far below and above each difference its interval ends."""
         count = self.count
         if count < 2 or not differences:
@@ -114,5 +114,5 @@ class Resampler:
         largest = np.quantile(np.abs(draws).max(axis=1), level)
         return max(level, float(2 * ndtr(largest) - 1))
 
-    def _merged(self, by_unit: Array) -> Array:
+    def _merged(self, by_unit: Floats) -> Floats:
         return np.bincount(self.blocks, by_unit * (self.overall > 0), self.count)

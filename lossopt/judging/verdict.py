@@ -139,7 +139,8 @@ def _reason(comparison: Comparison, best: str) -> Iterator[str]:
     if (transform := winner.transform) != "identity":
         loss += f" on the {transform} target"
     if given == wanted:
-        said += f", and {loss} estimates just that{'; OLS estimates the mean' * (given != 'mean')}."
+        said += f", and {loss} estimates just that"
+        said += "." if given == "mean" else "; OLS estimates the mean."
     else:
         said += f", whereas {loss} estimates the {given}."
     if winner.link != "identity":

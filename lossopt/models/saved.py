@@ -6,6 +6,7 @@ from pathlib import Path
 
 import msgspec
 import numpy as np
+import polars as pl
 from msgspec.structs import replace
 
 from lossopt.data.encoding import Encoder
@@ -69,6 +70,13 @@ class Model(msgspec.Struct, frozen=True, kw_only=True, eq=False):
             warnings.warn(finding, UnfamiliarDataWarning, stacklevel=2)
         return predictions
 
+    def predict_typed(self, frame: pl.DataFrame) -> Floats:
+        """For rows whose columns have the training table's names and types."""
+        slices = frame.iter_slices(ROWS_AT_ONCE)
+        with np.errstate(over="ignore"):
+            found = [self.predictor.predict(Dense(self.encoder.encode(each))) for each in slices]
+        return np.concatenate([[], *found])
+
     def predict_and_audit(self, table: object, **reading: object) -> tuple[Floats, list[str]]:
         """The predictions, and sentences that count unseen categories and far-out values."""
         forks.require_polars()
@@ -79,12 +87,7 @@ class Model(msgspec.Struct, frozen=True, kw_only=True, eq=False):
             options = read_options(reading)
         options = replace(options, missing=(*self.missing, *options.missing))
         frame = read_for_prediction(table, self.encoder, options)
-        with np.errstate(over="ignore"):
-            pieces = [
-                self.predictor.predict(Dense(self.encoder.encode(piece)))
-                for piece in frame.iter_slices(ROWS_AT_ONCE)
-            ]
-        predictions, findings = np.concatenate([[], *pieces]), self.encoder.audit(frame)
+        predictions, findings = self.predict_typed(frame), self.encoder.audit(frame)
         limit = self.predictor.upper_limit()
         if limit and (capped := int(np.sum(predictions == limit))):
             findings.append(

@@ -8,6 +8,7 @@ import polars as pl
 from lossopt.data.table import Table
 from lossopt.errors import listing
 from lossopt.judging.findings.finding import Finding, Topic
+from lossopt.support.arrays import Floats
 
 # A value is far if the gap to the rest is this many times the rest's own range.
 FAR_IN_RANGES = 3
@@ -46,7 +47,7 @@ def far_values(table: Table) -> Iterator[Finding]:
     )
 
 
-def _farthest(ends: np.ndarray, most: int) -> tuple[float, float, float, float] | None:
+def _farthest(ends: Floats, most: int) -> tuple[float, float, float, float] | None:
     """From sorted values: how far the farthest is, its value, and the range of the rest."""
     if len(ends) < 2 * (most + 1) or set(ends) <= {0, 1}:
         return None

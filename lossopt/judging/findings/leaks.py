@@ -1,6 +1,6 @@
 """Features that give the target away, or that help only on rows like those already seen."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import polars as pl
@@ -10,10 +10,10 @@ from lossopt.data.table import Table
 from lossopt.design.rows import scattered
 from lossopt.errors import listing
 from lossopt.judging.findings.finding import Finding, Topic
-from lossopt.losses.arrays import Array
+from lossopt.support.arrays import Floats
 
 FEW_ROWS = 20
-MOST_ROWS = 20_000
+MOST_ROWS, MOST_SUSPECTS = 5000, 200
 MOST_COLUMNS = 3
 LEAK_UNEXPLAINED = 0.01
 # Keeps the Gram matrix of collinear columns invertible.
@@ -24,13 +24,16 @@ _ADVICE = "Whatever is not known at prediction time belongs in data.ignore (--ig
 MANY_LEVELS, ROWS_OF_AN_INDIVIDUAL = 20, 50
 
 
-def leak(table: Table, X: Array, y: Array, sources: Sequence[str]) -> Iterator[Finding]:
-    """`X` and `y` are a sample of the encoded rows, and `sources` names each term's feature."""
+def sample_of(table: Table) -> pl.DataFrame:
+    rows = table.parts[0].load()
+    size = min(rows.height, MOST_ROWS)
+    return rows[(scattered(size) * (rows.height / size)).astype(int)]
+
+
+def leak(table: Table, sample: pl.DataFrame) -> Iterator[Finding]:
     numbers = [name for name, kind in table.features.items() if kind == "number"]
-    raw = table.parts[0].load([*numbers, table.target])
-    size = min(raw.height, MOST_ROWS)
-    raw = raw[(scattered(size) * (raw.height / size)).astype(int)]
-    for what, columns, target, names in _views(X, y, sources, raw):
+    raw = sample.select(*numbers, table.target)
+    for what, columns, target, names in _views(raw):
         if found := _few_columns_explain(columns, target):
             chosen, explained = found
             named = listing(dict.fromkeys(repr(names[column]) for column in sorted(chosen)))
@@ -40,7 +43,7 @@ def leak(table: Table, X: Array, y: Array, sources: Sequence[str]) -> Iterator[F
             return
     for name in numbers:
         pairs = raw.select(name, table.target).drop_nulls()
-        if pairs.height >= max(FEW_ROWS, size / 2) and not names_a_time(name):
+        if pairs.height >= max(FEW_ROWS, raw.height / 2) and not names_a_time(name):
             ranks = pairs.select(pl.corr(name, table.target, method="spearman")).item()
             if ranks is not None and ranks**2 > 1 - LEAK_UNEXPLAINED:
                 yield Finding(
@@ -51,11 +54,10 @@ def leak(table: Table, X: Array, y: Array, sources: Sequence[str]) -> Iterator[F
                 return
 
 
-def _views(
-    X: Array, y: Array, sources: Sequence[str], raw: pl.DataFrame
-) -> Iterator[tuple[str, Array, Array, Sequence[str]]]:
-    """Ways to see the table, in each of which a sum of columns may give the target."""
-    yield "the target's variance", X, y, sources
+def _views(raw: pl.DataFrame) -> Iterator[tuple[str, Floats, Floats, Sequence[str]]]:
+    """Ways to see the table, in each of which a sum of columns may give the target, its last."""
+    values = raw.fill_null(strategy="mean").fill_null(0).to_numpy()
+    yield "the target's variance", values[:, :-1], values[:, -1], raw.columns
     # Filled gaps would hide a leak in the other rows.
     gappy = [each.name for each in raw if 0 < each.null_count() < raw.height / 4]
     raw = raw.select(each for each in raw if not each.has_nulls() or each.name in gappy)
@@ -75,12 +77,14 @@ def _views(
         yield "the variance of the target's log", logs[:, :-1], logs[:, -1], names
 
 
-def _few_columns_explain(X: Array, y: Array) -> tuple[list[int], float] | None:
+def _few_columns_explain(X: Floats, y: Floats) -> tuple[list[int], float] | None:
     """Columns that explain almost everything, and how much: greedily, or from the full fit."""
     if len(y) < FEW_ROWS or not X.shape[1] or not y.std():
         return None
     X, y = X - X.mean(axis=0), (y - y.mean()) / y.std()
     X /= np.where(X.any(axis=0), X.std(axis=0), 1).clip(np.finfo(float).tiny)
+    suspects = np.argsort(-np.abs(y @ X), kind="stable")[:MOST_SUSPECTS]
+    X = X[:, suspects]
     gram, moments = X.T @ X / len(y) + RIDGE * np.eye(X.shape[1]), y @ X / len(y)
 
     def explained(columns: list[int]) -> float:
@@ -101,21 +105,23 @@ def _few_columns_explain(X: Array, y: Array) -> tuple[list[int], float] | None:
         typical = np.median(np.abs(y - np.median(y))) or np.inf
         close = np.median(np.abs(left - np.median(left))) <= 2 * LEAK_UNEXPLAINED**0.5 * typical
         if 1 - explained(columns) <= LEAK_UNEXPLAINED and close:
-            return columns, explained(columns)
+            return suspects[columns].tolist(), explained(columns)
     return None
 
 
 def known_levels(
-    table: Table, X: Array, beta: Array, mean_square: float, sources: Sequence[str]
+    table: Table, sample: pl.DataFrame, predict: Callable[[pl.DataFrame], Floats]
 ) -> Iterator[Finding]:
-    """A column of many small levels that matters to OLS, under folds that split those levels."""
-    spreads = {}
+    """A column of many small levels that matters to a model, under folds that split them."""
+    spreads, fitted = {}, predict(sample)
+    mean_square = np.mean((sample[table.target].to_numpy() - fitted) ** 2)
     for name, kind in table.features.items():
-        terms = np.flatnonzero(np.equal(sources, name)) if kind == "category" else ()
-        if len(terms) + 1 >= max(MANY_LEVELS, table.rows / ROWS_OF_AN_INDIVIDUAL):
+        levels = table.column(name).n_unique() if kind == "category" else 0
+        if levels >= max(MANY_LEVELS, table.rows / ROWS_OF_AN_INDIVIDUAL):
+            shuffled = predict(sample.with_columns(pl.col(name).shuffle(seed=0)))
             # Levels with no real effect would still take up this much of the noise.
-            by_chance = mean_square * len(terms) / max(table.rows - len(sources), 1)
-            spreads[name] = np.var(X[:, terms] @ beta[1:][terms]) - by_chance
+            by_chance = mean_square * levels / max(table.rows - levels, 1)
+            spreads[name] = np.var(shuffled - fitted) / 2 - by_chance
     if spreads and spreads[name := max(spreads, key=spreads.__getitem__)] > mean_square / 2:
         yield Finding(
             Topic.KNOWN_LEVELS,

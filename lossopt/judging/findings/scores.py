@@ -5,15 +5,33 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from lossopt.errors import listing
+from lossopt.judging.assessment import Assessment
 from lossopt.judging.comparison import Comparison
 from lossopt.judging.figure_data import pooled
 from lossopt.judging.findings.finding import Finding, Topic
 from lossopt.judging.heavy_rows import heavy_rows
-from lossopt.losses.arrays import Array
 from lossopt.metrics.metric import badness
+from lossopt.support.arrays import Floats
 from lossopt.support.wording import counted, number
 
 Locate = Callable[[int], str]
+
+FEW_ROWS = 20
+# Errors that lean must do so by this many standard errors, and this share of their spread.
+LEAN_IN_ERRORS, LEAN_IN_SPREADS = 3, 0.3
+# An upset in one fold must be this many standard errors, and this share of the score.
+UPSET_IN_ERRORS, LEAST_UPSET = 4, 0.02
+
+
+def findings(comparison: Comparison, locate: Locate) -> Iterator[Finding]:
+    yield from few_rows_dominate(comparison, locate)
+    yield from unstable(comparison, locate)
+    if (best := comparison.best) and best != comparison.constant:
+        yield from capped(best, comparison.folds[best])
+        yield from bias_by_range(best, pooled(comparison.folds[best]))
+    yield from folds_disagree(comparison)
+    yield from outside_domains(comparison)
+    yield from undefined_scores(comparison)
 
 
 def few_rows_dominate(comparison: Comparison, locate: Locate) -> Iterator[Finding]:
@@ -56,9 +74,8 @@ def unstable(comparison: Comparison, locate: Locate) -> Iterator[Finding]:
     yield Finding(Topic.UNSTABLE, text)
 
 
-def capped(comparison: Comparison) -> Iterator[Finding]:
-    best = comparison.best
-    if best and (count := sum(fold.picture.capped for fold in comparison.folds[best])):
+def capped(best: str, folds: list[Assessment]) -> Iterator[Finding]:
+    if count := sum(fold.picture.capped for fold in folds):
         yield Finding(
             Topic.CAPPED,
             f"{counted(count, 'prediction')} of {best} ran far past the largest "
@@ -66,19 +83,19 @@ def capped(comparison: Comparison) -> Iterator[Finding]:
         )
 
 
-def bias_by_range(label: str, sample: Array) -> Iterator[Finding]:
+def bias_by_range(label: str, sample: Floats) -> Iterator[Finding]:
     """Whether errors lean one way among low predictions and the other way among high ones."""
     actual, predicted, weights = sample[:, np.argsort(sample[1], kind="stable")]
     fifth = len(actual) // 5
-    if fifth < 20 or not np.isfinite(predicted).all():
+    if fifth < FEW_ROWS or not np.isfinite(predicted).all():
         return
     errors, ends = predicted - actual, (slice(fifth), slice(-fifth, None))
     means = np.array([np.average(errors[end], weights=weights[end]) for end in ends])
     noise = np.array([errors[end].std() for end in ends]) / np.sqrt(fifth)
     if (
         means.prod() < 0
-        and np.all(np.abs(means) > 3 * noise)
-        and np.ptp(means) > 0.3 * errors.std()
+        and np.all(np.abs(means) > LEAN_IN_ERRORS * noise)
+        and np.ptp(means) > LEAN_IN_SPREADS * errors.std()
     ):
         yield Finding(
             Topic.RANGE_BIAS,
@@ -106,8 +123,10 @@ def folds_disagree(comparison: Comparison) -> Iterator[Finding]:
                 badness(metric.better, each.scores["test"][metric.name]) for each in (ours, theirs)
             ]
             noise = np.linalg.norm(ours.influence(metric) - theirs.influence(metric))
-            clear = scores[0] - scores[1] > max(4 * noise, 0.02 * abs(scores[0]))
-            if clear and np.count_nonzero(np.asarray(ours.shares)) >= 20:
+            clear = scores[0] - scores[1] > max(
+                UPSET_IN_ERRORS * noise, LEAST_UPSET * abs(scores[0])
+            )
+            if clear and np.count_nonzero(ours.shares) >= FEW_ROWS:
                 upsets.setdefault(index, f"{rival} in fold {index}")
     if upsets:
         yield Finding(

@@ -30,7 +30,11 @@ def execute(
     """All results, and how many came from checkpoints. `all_rows` gives the fold of all rows."""
     results = checkpoints.saved() if checkpoints else []
     done = {(result.fold, result.label) for result in results}
-    folds: list[int | None] = [*range(study.split.folds), *[None] * (study.split.kind != "none")]
+    folds: list[int | None] = [
+        *range(study.split.folds),
+    ]
+    if study.split.kind != "none":
+        folds.append(None)  # the refit on all rows
     tasks: list[Task] = [
         (fold, left)
         for fold in folds

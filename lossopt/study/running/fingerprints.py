@@ -16,6 +16,7 @@ from lossopt.losses.arrays import Array
 from lossopt.losses.base import Loss
 from lossopt.losses.combined import WeightedSum
 from lossopt.losses.registry import is_built_in
+from lossopt.models.form import BUILT_IN
 from lossopt.solvers.spec import FitSpec
 from lossopt.study.config import portable
 from lossopt.study.running.study import Study
@@ -36,7 +37,8 @@ def of_candidates(study: Study) -> dict[str, str]:
         return {}
     shared = _digest([_lossopt(), portable.plain(study.plan.config), _rows(study), *metrics])
     found = {}
-    for candidate in study.plan.candidates:
+    # A user's model form is plain Python, whose program cannot be traced.
+    for candidate in (each for each in study.plan.candidates if each.form.name in BUILT_IN):
         try:
             found[candidate.label] = _digest([shared, candidate.label, _spec(candidate.spec)])
         except _Unknowable:

@@ -6,6 +6,7 @@ import functools
 import numpy as np
 import polars as pl
 
+from lossopt.data.columns.spelling import Kind
 from lossopt.data.encoding import Encoder, Summary, learn_encoder, summarise
 from lossopt.data.options import DataOptions
 from lossopt.data.splits import TEST, TRAIN, UNUSED, Split
@@ -16,8 +17,7 @@ from lossopt.design.runners import Runner
 from lossopt.design.streamed import StreamedRows
 from lossopt.errors import InputError
 from lossopt.judging.assessment import JudgedRows, Side
-from lossopt.losses.arrays import Array
-from lossopt.support.arrays import Mask
+from lossopt.support.arrays import Integers, Mask
 
 MOST_VALUES_IN_MEMORY = 2**27
 
@@ -27,8 +27,8 @@ class _Selection:
     """The rows of one part of the table that play one role."""
 
     part: Part
-    chosen: Array
-    units: Array
+    chosen: Mask
+    units: Integers
 
     def frame(self) -> pl.DataFrame:
         frame = self.part.load()
@@ -100,7 +100,7 @@ class Fold:
         )
 
 
-def _summary(features: dict, selection: _Selection) -> Summary:
+def _summary(features: dict[str, Kind], selection: _Selection) -> Summary:
     return summarise(selection.frame(), features)
 
 

@@ -4,7 +4,6 @@ import contextlib
 import functools
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
@@ -13,15 +12,14 @@ from lossopt.data.splits import make_split
 from lossopt.data.table import load_table
 from lossopt.design.runners import LocalRunner
 from lossopt.errors import listing
-from lossopt.judging import figure_data as pictures
 from lossopt.judging.comparison import Comparison
 from lossopt.judging.entrant import Entrant
-from lossopt.judging.findings import baseline as table_findings
-from lossopt.judging.findings import scores as score_findings
+from lossopt.judging.findings import baseline, leaks, scores
 from lossopt.judging.findings.far_values import far_values
 from lossopt.judging.findings.finding import Finding, Topic
 from lossopt.judging.result_tables import ResultTables
 from lossopt.losses.arrays import double_precision
+from lossopt.metrics.metric import Metric
 from lossopt.models.saved import Model, restored
 from lossopt.study.config.candidates import Candidate
 from lossopt.study.config.loading import Config
@@ -38,7 +36,7 @@ from lossopt.support.wording import counted
 
 def run_study(
     config: Config,
-    frame: Any = None,
+    frame: object = None,
     out: Path | None = None,
     address: str | None = None,
     progress: Callable[[float], None] = lambda _: None,
@@ -68,9 +66,18 @@ def run_study(
         }
         refits = {label: found[label, last] for label in labels}
         entrants = {each.label: _entrant(each, folds[each.label]) for each in plan.candidates}
+        models = {
+            each.label: _model(study, all_rows(), each, refits[each.label])
+            for each in plan.candidates
+            if refits[each.label].status != "diverged"
+        }
         with double_precision():
             comparison = Comparison(entrants, plan.metrics, study.split, config.seed)
-            findings = list(_findings(study, all_rows(), comparison))
+            ols = models.get(comparison.baseline)
+            findings = [
+                *_table_findings(study, all_rows(), ols, comparison.metric),
+                *scores.findings(comparison, table.locate),
+            ]
             notes = [
                 *order_notes(table, config.split),
                 *map(str, findings),
@@ -82,40 +89,31 @@ def run_study(
                 notes.append(f"Resumed an interrupted run: {resumed:,} finished fits were reused.")
             summary = summarised(study, all_rows(), comparison, findings, notes)
             found_tables = tables(folds, comparison, summary["shown"])
-    models = {
-        each.label: _model(study, all_rows(), each, refits[each.label])
-        for each in plan.candidates
-        if refits[each.label].status != "diverged"
-    }
     return ResultTables(summary, plan.config, models, **found_tables)
 
 
-def _findings(study: Study, all_rows: Fold, comparison: Comparison) -> Iterator[Finding]:
+def _table_findings(
+    study: Study, all_rows: Fold, ols: Model | None, metric: Metric
+) -> Iterator[Finding]:
     if study.split.copies:
         yield Finding(
             Topic.COPIES,
             f"{counted(study.split.copies, 'row')} of {study.table.rows:,} repeat an earlier one, "
             "target included. Copies stay in one fold, so no model is scored on a row it has seen.",
         )
-    split, table = study.split, study.table
-    yield from table_findings.findings(
-        table,
-        all_rows.train,
-        all_rows.judged().table_rows,
-        all_rows.encoder.sources,
-        comparison.metric,
-        _untried_shapes(study),
-        shuffled=split.dependence == "rows" and split.kind != "none" and not table.test_rows,
-    )
-    yield from far_values(study.table)
-    yield from score_findings.few_rows_dominate(comparison, study.table.locate)
-    yield from score_findings.unstable(comparison, study.table.locate)
-    yield from score_findings.capped(comparison)
-    if (best := comparison.best) and best != comparison.constant:
-        yield from score_findings.bias_by_range(best, pictures.pooled(comparison.folds[best]))
-    yield from score_findings.folds_disagree(comparison)
-    yield from score_findings.outside_domains(comparison)
-    yield from score_findings.undefined_scores(comparison)
+    split, table, sample = study.split, study.table, leaks.sample_of(study.table)
+    yield from leaks.leak(table, sample)
+    if ols:
+        if split.dependence == "rows" and split.kind != "none" and not table.test_rows:
+            yield from leaks.known_levels(table, sample, ols.predict_typed)
+
+        def locate(position: int) -> str:
+            return table.locate(all_rows.judged().table_rows[position])
+
+        yield from baseline.findings(
+            all_rows.train, ols.predictor, locate, metric, _untried_shapes(study)
+        )
+    yield from far_values(table)
 
 
 def _untried_shapes(study: Study) -> list[str]:

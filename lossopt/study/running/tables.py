@@ -1,74 +1,60 @@
-"""Outcomes laid out as the rows of the results tables."""
+"""Fold results laid out as the rows of the results tables."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
 
 import polars as pl
 
-from lossopt.judging import figure_data as pictures
+from lossopt.judging import figure_data
 from lossopt.judging.comparison import Comparison
 from lossopt.judging.result_tables import SCHEMAS
 from lossopt.study.running.fold_result import FoldResult
 
-Row = tuple[Any, ...]
+Row = tuple[str | float | None, ...]
 
 
 def tables(
     by_label: dict[str, list[FoldResult]], comparison: Comparison, shown: Sequence[str]
 ) -> dict[str, pl.DataFrame]:
     results = [result for folds in by_label.values() for result in folds]
-    metrics = [metric.name for metric in comparison.metrics]
-    samples = {label: pictures.pooled(comparison.folds[label]) for label in shown}
-    rows: dict[str, list[Row]] = {
-        "scores": [
-            (each.label, each.fold, part, metric, scores[metric])
-            for each in results
-            if each.assessment
-            for part, scores in each.assessment.scores.items()
-            for metric in metrics
-        ],
-        "fits": [
-            (
-                each.label,
-                each.fold,
-                each.status,
-                each.steps,
-                each.objective,
-                each.gap,
-                each.solver,
-                parameters(each),
-            )
-            for each in results
-        ],
-        "curves": [row for each in results for row in _curves(each)],
-        "coefficients": [row for each in results for row in _coefficients(each)],
+    rows: dict[str, Iterable[Row]] = {
+        "scores": (
+            (label, index, side, metric.name, scores[metric.name])
+            for label, folds in comparison.folds.items()
+            for index, fold in enumerate(folds)
+            for side, scores in fold.scores.items()
+            for metric in comparison.metrics
+        ),
+        "fits": map(_fit, results),
+        "curves": (row for each in results for row in _curves(each)),
+        "coefficients": (row for each in results for row in _coefficients(each)),
         "comparisons": comparison.rows,
-        "predictions": [
-            (label, *row)
-            for label in shown
-            for row in pictures.points(comparison.folds[label]).tolist()
-        ],
-        "trends": [(label, *row) for label in shown for row in pictures.trend(samples[label])],
-        "murphy": [
-            (label, *row)
-            for label in shown
-            for row in pictures.murphy(samples[label], comparison.metric.checked_loss)
-        ],
+        **figure_data.tables(comparison, shown),
     }
     return {
-        name: pl.DataFrame(rows[name], schema, orient="row") for name, schema in SCHEMAS.items()
+        name: pl.DataFrame(list(rows[name]), schema, orient="row")
+        for name, schema in SCHEMAS.items()
     }
 
 
-def parameters(result: FoldResult) -> str:
-    return " ".join(f"{name}={value:.10g}" for name, value in result.parameters.items())
+def _fit(fit: FoldResult) -> Row:
+    parameters = " ".join(f"{name}={value:.10g}" for name, value in fit.parameters.items())
+    return (
+        fit.label,
+        fit.fold,
+        fit.status,
+        fit.steps,
+        fit.objective,
+        fit.gap,
+        fit.solver,
+        parameters,
+    )
 
 
 def _curves(result: FoldResult) -> Iterator[Row]:
-    for part, curves in result.curves.items():
+    for side, curves in result.curves.items():
         for metric, values in curves.items():
             for step, value in zip(result.curve_steps, values.tolist(), strict=True):
-                yield result.label, result.fold, step, part, metric, value
+                yield result.label, result.fold, step, side, metric, value
 
 
 def _coefficients(result: FoldResult) -> Iterator[Row]:
