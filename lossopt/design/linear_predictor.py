@@ -67,10 +67,10 @@ class LinearPredictor(Predictor, frozen=True, eq=False):
     def _finished(self, linear: Floats, design: Design) -> Floats:
         to_prediction = LINKS[self.link].to_prediction
         if self.safeguards is None:
-            return to_prediction(linear)
+            return np.asarray(to_prediction(linear))
         for first, shares in self.safeguards.categories:
             # An unseen level is encoded as the shares, so it alone has a fraction in a column.
-            column = design.columns(slice(first, first + 1)).dense()[:, 0]
+            column = design.column(first)
             if (unseen := (column > 0) & (column < 1)).any():
                 # It gets the mean of the levels' factors, not the mean of their logs.
                 effects = np.append(0, self.coef[first : first + len(shares) - 1])

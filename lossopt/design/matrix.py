@@ -40,6 +40,17 @@ class Design(abc.ABC):
         """X − origin."""
 
     @abc.abstractmethod
+    def absolute(self) -> Self:
+        """|X|, whose products bound the rounding errors of X's."""
+
+    @abc.abstractmethod
+    def squared_deviations(self, centre: Floats, weights: Floats) -> Floats:
+        """Each term's weighted sum of (X − centre)²."""
+
+    def column(self, term: int) -> Floats:
+        return self.columns(slice(term, term + 1)).dense()[:, 0]
+
+    @abc.abstractmethod
     def dense(self) -> Floats:
         """X itself, not to be changed. Ask only for rows that fit in memory as plain numbers."""
 
@@ -80,6 +91,12 @@ class Dense(Design):
 
     def shifted(self, origin: Floats) -> Self:
         return type(self)(self._values - origin)
+
+    def absolute(self) -> Self:
+        return type(self)(np.abs(self._values))
+
+    def squared_deviations(self, centre: Floats, weights: Floats) -> Floats:
+        return weights @ (self._values - centre) ** 2
 
     def dense(self) -> Floats:
         return self._values

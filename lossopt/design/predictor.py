@@ -46,7 +46,7 @@ class Given(Predictor, frozen=True, eq=False):
     column: int
 
     def predict(self, design: Design) -> Floats:
-        return design.dense()[:, self.column]
+        return design.column(self.column)
 
 
 class Unavailable(Predictor, frozen=True, eq=False):

@@ -9,54 +9,66 @@ import functools
 import itertools
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
 
 from lossopt.design.matrix import Design
 from lossopt.losses.arrays import Array, double_precision
+from lossopt.support.arrays import Floats, Integers, Mask, Positions
 from lossopt.support.threads import in_parallel
 
 T = TypeVar("T")
 
-BLOCK_ROWS = 16384
+BLOCK_ROWS, FEWEST_BLOCK_ROWS = 16384, 2048
+BLOCK_ENTRIES = 2**19  # so that a block stays in cache
+SPANS = 16  # of blocks, shared among threads
+GOLDEN_FRACTION = 0.6180339887498949  # its multiples fill [0, 1) most evenly
 
 
 class Block(NamedTuple):
     """Some rows. A coefficient vector `beta` always starts with the intercept."""
 
     design: Design
-    y: Array
-    w: Array = None
+    y: Floats
+    w: Floats | None = None
     """Weights; None for all 1."""
     start: int = 0
     """The position of the first row among all rows."""
-    units: Array = None
+    units: Integers | None = None
     """The resampling unit of each row, where intervals are wanted."""
 
     @property
     def size(self) -> int:
         return len(self.y)
 
-    def residuals(self, beta: Array) -> Array:
+    @property
+    def weights(self) -> Floats:
+        return np.ones(self.size) if self.w is None else self.w
+
+    def reweighted(self, factors: Floats) -> "Block":
+        return self._replace(w=self.weighted(factors))
+
+    def residuals(self, beta: Floats) -> Floats:
         values = self.design.matvec(beta)
         return np.subtract(self.y, values, out=values)
 
-    def weighted(self, values: Array) -> Array:
+    def weighted(self, values: Floats) -> Floats:
         return values if self.w is None else self.w * values
 
-    def total(self, values: Array) -> Array:
+    def total(self, values: Floats) -> Floats:
         """The weighted sum over rows, which are the last axis."""
         return values.sum(axis=-1) if self.w is None else values @ self.w
 
-    def select(self, rows: Array, start: int = 0) -> "Block":
+    def select(self, rows: slice | Positions | Mask, start: int = 0) -> "Block":
         """The rows at a slice, an array of positions or a mask."""
-        if not isinstance(rows, slice) and rows.dtype == bool:
-            rows = np.flatnonzero(rows)
-        w, units = (None if values is None else values[rows] for values in (self.w, self.units))
+        if not isinstance(rows, slice):
+            rows = np.flatnonzero(rows) if rows.dtype == bool else np.asarray(rows, np.intp)
+        w = None if self.w is None else self.w[rows]
+        units = None if self.units is None else self.units[rows]
         return Block(self.design.select(rows), self.y[rows], w, start, units)
 
-    def at(self, positions: Array) -> "Block":
+    def at(self, positions: Positions) -> "Block":
         """Those of the rows at these sorted positions among all rows that lie in this block."""
         low, high = np.searchsorted(positions, [self.start, self.start + self.size])
         return self.select(positions[low:high] - self.start)
@@ -65,23 +77,26 @@ class Block(NamedTuple):
 def joined(blocks: Sequence[Block]) -> Block:
     if len(blocks) == 1:
         return blocks[0]._replace(start=0)
-    y, w, units = (
-        None if any(each is None for each in values) else np.concatenate(values)
-        for values in zip(*((b.y, b.w, b.units) for b in blocks), strict=True)
-    )
+    y = np.concatenate([each.y for each in blocks])
+    w, units = _joined([each.w for each in blocks]), _joined([each.units for each in blocks])
     return Block(blocks[0].design.stacked([each.design for each in blocks]), y, w, 0, units)
 
 
-def scattered(count: int) -> Array:
+def _joined(arrays: Sequence[np.ndarray | None]) -> np.ndarray | None:
+    given = [each for each in arrays if each is not None]
+    return np.concatenate(given) if len(given) == len(arrays) else None
+
+
+def scattered(count: int) -> Floats:
     """A point in each of [0, 1), [1, 2), ... with no period for cyclic rows to match."""
     steps = np.arange(count)
-    return steps + (steps + 1) * 0.6180339887498949 % 1
+    return steps + (steps + 1) * GOLDEN_FRACTION % 1
 
 
-def add(left: Any, right: Any) -> Any:
+def add(left: T, right: T) -> T:
     """Add numbers and arrays, join lists, and do so item by item in tuples."""
-    if isinstance(left, tuple):
-        return tuple(map(add, left, right))
+    if isinstance(left, tuple) and isinstance(right, tuple):
+        return cast(T, tuple(map(add, left, right)))
     return operator.add(left, right)
 
 
@@ -100,17 +115,20 @@ class Rows(abc.ABC):
         """Other rows, `growth` of them for each of these."""
 
     @abc.abstractmethod
-    def where(self, keep: Callable[[Block], Array]) -> "Rows":
+    def where(self, keep: Callable[[Block], Mask]) -> "Rows":
         """The rows for which `keep` is true."""
 
     @abc.abstractmethod
-    def take(self, positions: Array) -> Block:
+    def take(self, positions: Positions) -> Block:
         """The rows at these sorted positions."""
 
     def without_terms(self) -> "Rows":
         return self.changed(lambda block: block._replace(design=block.design.columns(slice(0))))
 
-    def shifted(self, origin: Array) -> "Rows":
+    def with_targets(self, transform: Callable[[Floats], Array]) -> "Rows":
+        return self.changed(lambda block: block._replace(y=np.asarray(transform(block.y))))
+
+    def shifted(self, origin: Floats) -> "Rows":
         if not origin.any():
             return self
         return self.changed(lambda block: block._replace(design=block.design.shifted(origin)))
@@ -145,7 +163,7 @@ class MemoryRows(Rows):
             self.total_weight = self.count
 
     def map_reduce(self, measure: Callable[[Block], T], combine: Callable[[T, T], T] = add) -> T:
-        size = max(2048, min(BLOCK_ROWS, 2**19 // (self.width + 1)))
+        size = max(FEWEST_BLOCK_ROWS, min(BLOCK_ROWS, BLOCK_ENTRIES // (self.width + 1)))
         if self.count <= size:
             with double_precision():
                 return measure(self.block)
@@ -161,18 +179,18 @@ class MemoryRows(Rows):
                 return functools.reduce(combine, map(measure, blocks[first : first + each]))
 
         # The spans do not depend on the number of cores, so neither does the rounding.
-        each = -(-len(blocks) // 16)
+        each = -(-len(blocks) // SPANS)
         return functools.reduce(combine, in_parallel(span, range(0, len(blocks), each)))
 
     def changed(self, change: Callable[[Block], Block], growth: int = 1) -> "MemoryRows":
         with double_precision():
             return MemoryRows(change(self.block))
 
-    def where(self, keep: Callable[[Block], Array]) -> "MemoryRows":
+    def where(self, keep: Callable[[Block], Mask]) -> "MemoryRows":
         kept = keep(self.block)
         return self if kept.all() else MemoryRows(self.block.select(kept))
 
-    def take(self, positions: Array) -> Block:
+    def take(self, positions: Positions) -> Block:
         return self.block.select(positions)
 
     def everything(self) -> Block:

@@ -5,34 +5,36 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
 import numpy as np
 
 from lossopt.design.matrix import Dense
 from lossopt.design.rows import Block
-from lossopt.losses.arrays import Array
 from lossopt.support.threads import CORES, in_parallel
 
 T = TypeVar("T")
+Item = TypeVar("Item")
+
+Loader = Callable[[], Block]
 
 PARTS_AT_ONCE = min(CORES, 4)
 
 
 class Runner(Protocol):
-    def each(self, work: Callable[[Any], T], items: Sequence[Any]) -> Iterable[T]:
+    def each(self, work: Callable[[Item], T], items: Sequence[Item]) -> Iterable[T]:
         """`work` on each item, in order."""
 
-    def keep(self, makers: Sequence[Callable[[], Block]], size: int) -> Sequence[Any]:
+    def keep(self, makers: Sequence[Loader], size: int) -> Sequence[Loader]:
         """Items that `each` hands to its work as functions giving these blocks, of `size` bytes."""
 
 
 class LocalRunner:
-    def each(self, work: Callable[[Any], T], items: Sequence[Any]) -> Iterable[T]:
+    def each(self, work: Callable[[Item], T], items: Sequence[Item]) -> Iterable[T]:
         for first in range(0, len(items), 4 * PARTS_AT_ONCE):
             yield from in_parallel(work, items[first : first + 4 * PARTS_AT_ONCE], PARTS_AT_ONCE)
 
-    def keep(self, makers: Sequence[Callable[[], Block]], size: int) -> Sequence[Any]:
+    def keep(self, makers: Sequence[Loader], size: int) -> Sequence[Loader]:
         # Reading back plain numbers is several times faster than decoding and encoding again.
         if 4 * size > shutil.disk_usage(tempfile.gettempdir()).free:
             return makers
@@ -47,7 +49,7 @@ class _Spool:
         self.file, self.lock = tempfile.TemporaryFile(), threading.Lock()  # noqa: SIM115
         weakref.finalize(self, self.file.close)
 
-    def add(self, block: Block) -> Callable[[], Block]:
+    def add(self, block: Block) -> Loader:
         places = {}
         with self.lock:
             for name, array in (block._asdict() | {"design": block.design.dense()}).items():
@@ -59,11 +61,13 @@ class _Spool:
 
         def load() -> Block:
             arrays = {name: self._mapped(*place) for name, place in places.items()}
-            return Block(Dense(arrays.pop("design")), **arrays)
+            return Block(
+                Dense(arrays["design"]), arrays["y"], arrays.get("w"), 0, arrays.get("units")
+            )
 
         return load
 
-    def _mapped(self, dtype: Any, offset: int, shape: tuple[int, ...]) -> Array:
+    def _mapped(self, dtype: np.dtype, offset: int, shape: tuple[int, ...]) -> np.ndarray:
         if 0 in shape:
             return np.empty(shape, dtype)
         with self.lock:

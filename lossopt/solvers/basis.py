@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 
 from lossopt.design.rows import BLOCK_ROWS, Block, Rows
-from lossopt.losses.arrays import Array
+from lossopt.support.arrays import Floats, Positions
 
 # Beyond this condition number a Gram matrix, which squares it, keeps too few digits.
 GRAM_LIMIT = 1e5
@@ -15,20 +15,21 @@ GRAM_LIMIT = 1e5
 class Basis:
     """With beta = matrix @ theta, the weighted mean square of the predictions is |theta|²."""
 
-    matrix: Array
+    matrix: Floats
     condition: float
-    kept: Array
-    dependent: Array
+    kept: Positions
+    dependent: Positions
     """Columns that repeat the kept ones; their rows of `matrix` are zero. 0 is the intercept."""
-    relation: Array
+    relation: Floats
     """Dependent columns = kept columns @ relation."""
 
-    def design(self, block: Block) -> Array:
+    def whitened(self, block: Block) -> Floats:
+        """[1 X] @ matrix."""
         return block.design.matvec(self.matrix.T).T
 
-    def leverage(self, block: Block) -> Array:
+    def leverage(self, block: Block) -> Floats:
         """Each row's squared distance from the centre of the design; 1 on average."""
-        design = self.design(block)
+        design = self.whitened(block)
         return np.einsum("ij,ij->i", design, design) / max(design.shape[1], 1)
 
     def collinear(self) -> list[int]:
@@ -36,14 +37,25 @@ class Basis:
         involved = [*self.kept[self.relation.any(axis=1)], *self.dependent]
         return sorted(int(column) - 1 for column in involved if column)
 
-    def shortest(self, beta: Array, scales: Array) -> Array:
+    def on_kept(self, beta: Floats) -> Floats:
+        """The kept columns' coefficients that alone predict what `beta` does."""
+        return beta[self.kept] + self.relation @ beta[self.dependent]
+
+    def null_space(self) -> Floats:
+        """A row for each dependent column: a `beta` that predicts 0."""
+        vectors = np.zeros((len(self.dependent), len(self.matrix)))
+        vectors[:, self.kept] = -self.relation.T
+        vectors[:, self.dependent] = np.eye(len(self.dependent))
+        return vectors
+
+    def shortest(self, beta: Floats, scales: Floats) -> Floats:
         """The same predictions from the least |scales · beta|, for each column of `beta`.
 
         The intercept does not count towards the norm.
         """
         if not len(self.dependent):
             return beta
-        own = beta[self.kept] + self.relation @ beta[self.dependent]
+        own = self.on_kept(beta)
         linked = self.relation.any(axis=1) & (self.kept > 0)
         beta = np.zeros_like(beta)
         if linked.any():
@@ -59,7 +71,9 @@ class Basis:
         return beta
 
 
-def whiten(rows: Rows, intercept: bool, ridge: Array = None, gram: Array = None) -> Basis:
+def whiten(
+    rows: Rows, intercept: bool, ridge: Floats | None = None, gram: Floats | None = None
+) -> Basis:
     """The basis of these rows. `ridge` adds to the diagonal of their mean Gram matrix."""
     if rows.count > rows.width or ridge is not None:
         gram = rows.map_reduce(lambda block: block.design.gram(block.w)) if gram is None else gram
@@ -68,7 +82,7 @@ def whiten(rows: Rows, intercept: bool, ridge: Array = None, gram: Array = None)
     return whiten_by_qr(rows, intercept, ridge)
 
 
-def whiten_by_sample(sample: Block, intercept: bool, ridge: Array = None) -> Basis | None:
+def whiten_by_sample(sample: Block, intercept: bool, ridge: Floats | None = None) -> Basis | None:
     """A basis from a sample, or None where it shows signs of not standing for all rows."""
     basis = _from_gram(sample.design.gram(sample.w), intercept, ridge)
     if basis is None:
@@ -78,7 +92,7 @@ def whiten_by_sample(sample: Block, intercept: bool, ridge: Array = None) -> Bas
     return basis if share < 0.05 + 3 * len(basis.kept) / sample.size else None
 
 
-def _from_gram(gram: Array, intercept: bool, ridge: Array) -> Basis | None:
+def _from_gram(gram: Floats, intercept: bool, ridge: Floats | None) -> Basis | None:
     first = 0 if intercept else 1
     gram = gram / gram[0, 0]
     if ridge is not None:
@@ -95,7 +109,9 @@ def _from_gram(gram: Array, intercept: bool, ridge: Array) -> Basis | None:
     return basis if basis.condition < GRAM_LIMIT else None
 
 
-def whiten_by_qr(rows: Rows, intercept: bool, ridge: Array, tolerance: float = 0.0) -> Basis:
+def whiten_by_qr(
+    rows: Rows, intercept: bool, ridge: Floats | None, tolerance: float = 0.0
+) -> Basis:
     """Slower than by the Gram matrix, but it keeps twice the digits and finds collinearity."""
     from scipy.linalg import qr
 
@@ -138,7 +154,12 @@ def _rank_tolerance(rows: Rows) -> float:
 
 
 def _assemble(
-    upper: Array, sizes: Array, kept: Array, length: int, dependent: Array, relation: Array
+    upper: Floats,
+    sizes: Floats,
+    kept: Positions,
+    length: int,
+    dependent: Positions,
+    relation: Floats,
 ) -> Basis:
     inverse = np.linalg.inv(upper)
     matrix = np.zeros((length, len(kept)))
@@ -147,28 +168,32 @@ def _assemble(
     return Basis(matrix, float(condition), kept, dependent, relation)
 
 
-def _triangle(rows: Rows, weighted: bool) -> Array:
+def _triangle(rows: Rows, weighted: bool) -> Floats:
     """R of the QR factorisation of [1 X], a block at a time."""
 
-    def factor(block: Block) -> Array:
+    def factor(block: Block) -> Floats:
         design = np.column_stack([np.ones(block.size), block.design.dense()])
         if weighted:
-            return _factor(design * np.sqrt(block.w)[:, None])
-        return np.linalg.qr(design, mode="r")
+            return _factor(design * np.sqrt(block.weights)[:, None])
+        return triangular_factor(design)
 
     return rows.map_reduce(factor, lambda upper, lower: _factor(np.vstack([upper, lower])))
 
 
-def _factor(matrix: Array) -> Array:
-    return np.linalg.qr(matrix[_largest_first(matrix)], mode="r")
+def triangular_factor(matrix: Floats) -> Floats:
+    return np.asarray(np.linalg.qr(matrix, mode="r"))
 
 
-def _largest_first(matrix: Array) -> Array:
+def _factor(matrix: Floats) -> Floats:
+    return triangular_factor(matrix[_largest_first(matrix)])
+
+
+def _largest_first(matrix: Floats) -> Positions:
     """The order of rows in which Householder QR stays accurate however their sizes differ."""
     return np.argsort(-np.abs(matrix).max(axis=1, initial=0), kind="stable")
 
 
-def far_origin(rows: Rows) -> Array:
+def far_origin(rows: Rows) -> Floats:
     """A typical value for each column that lies far from zero (a timestamp, say), else 0.
 
     Subtracting it is exact for such columns, and saves the digits that the offset would take.
@@ -180,9 +205,11 @@ def far_origin(rows: Rows) -> Array:
     return np.where(np.abs(middle) > 1e3 * spread, middle, 0.0)
 
 
-def spreads(rows: Rows) -> Array:
+def spreads(rows: Rows) -> Floats:
     """Each column's weighted standard deviation; 1 for a constant column."""
-    mean = rows.map_reduce(lambda block: block.total(block.design.dense().T)) / rows.total_weight
-    squares = rows.map_reduce(lambda block: block.total(((block.design.dense() - mean) ** 2).T))
+    mean = (
+        rows.map_reduce(lambda block: block.design.rmatvec(block.weights)[1:]) / rows.total_weight
+    )
+    squares = rows.map_reduce(lambda block: block.design.squared_deviations(mean, block.weights))
     spread = np.sqrt(squares / rows.total_weight)
     return np.where(spread > 1e-12 * np.abs(mean), spread, 1.0)

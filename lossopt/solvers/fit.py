@@ -1,19 +1,18 @@
 """A fitted linear model."""
 
 import dataclasses
-from typing import Any
 
 from lossopt.design.linear_predictor import LinearPredictor
 from lossopt.design.matrix import Dense
 from lossopt.errors import InputError, listing
-from lossopt.losses.arrays import Array
 from lossopt.losses.base import Loss
+from lossopt.support.arrays import Floats
 from lossopt.support.inputs import as_matrix, column_names
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Fit:
-    coef: Array
+    coef: Floats
     intercept: float
     objective: float
     """Weighted mean loss + l1·Σ|coef| + l2/2·Σcoef²."""
@@ -27,9 +26,9 @@ class Fit:
     link: str
     solver: str
     notes: tuple[str, ...] = ()
-    standard_errors: Array = dataclasses.field(default=None, repr=False)
+    standard_errors: Floats | None = dataclasses.field(default=None, repr=False)
     """For unpenalised exact least squares: of [intercept, *coef]; NaN where not determined."""
-    path: dict[int, Array] = dataclasses.field(default_factory=dict, repr=False)
+    path: dict[int, Floats] = dataclasses.field(default_factory=dict, repr=False)
     """For optax fits, [intercept, *coef] at steps evenly spaced on a log axis."""
 
     features: tuple[str, ...] = dataclasses.field(default=(), repr=False)
@@ -40,20 +39,20 @@ class Fit:
         vars(self)["loss"] = self.loss.with_digest("")
 
     @property
-    def beta(self) -> Array:
+    def beta(self) -> Floats:
         return self.predictor.beta
 
     @property
     def predictor(self) -> LinearPredictor:
         return LinearPredictor(self.link, self.intercept, self.coef, self.standard_errors)
 
-    def predict(self, X: Any) -> Array:
-        X, names = as_matrix(X), column_names(X)
+    def predict(self, X: object) -> Floats:
+        values, names = as_matrix(X), column_names(X)
         if names and self.features and names != self.features:
             raise InputError(
                 f"X has the columns {listing(names)}; the fit has {listing(self.features)}, "
                 "in that order"
             )
-        if X.shape[1] != len(self.coef):
-            raise InputError(f"X has {X.shape[1]} columns; the fit has {len(self.coef)}")
-        return self.predictor.predict(Dense(X))
+        if values.shape[1] != len(self.coef):
+            raise InputError(f"X has {values.shape[1]} columns; the fit has {len(self.coef)}")
+        return self.predictor.predict(Dense(values))

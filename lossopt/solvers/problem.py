@@ -7,11 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from lossopt.design.rows import Block, Rows
-from lossopt.losses.arrays import Array, double_precision
+from lossopt.losses.arrays import double_precision
 from lossopt.losses.base import Loss
 from lossopt.losses.families import Kinked, Residual
 from lossopt.losses.links import LINKS
+from lossopt.solvers import penalty
 from lossopt.solvers.basis import Basis
+from lossopt.support.arrays import Floats
 from lossopt.support.statistics import ROUNDING, typical_size, weighted_median
 
 TOLERANCE = 1e-6
@@ -21,14 +23,14 @@ VANISHED = 3e-6
 
 
 class Solution(NamedTuple):
-    beta: Array
+    beta: Floats
     objective: float
     excess: float | None
     """How far the objective may lie above the optimum; None if that is not known."""
     steps: int
     status: str
     basis: Basis | None = None
-    path: dict[int, Array] | None = None
+    path: dict[int, Floats] | None = None
     """`beta` at the recorded steps of training."""
     tied: tuple[int, ...] = ()
     """Columns whose coefficients differ among equally good solutions, collinearity aside."""
@@ -42,8 +44,8 @@ class Problem:
     loss: Loss
     link: str
     intercept: bool
-    l1: Array
-    l2: Array
+    l1: Floats
+    l2: Floats
 
     @property
     def penalised(self) -> bool:
@@ -53,16 +55,16 @@ class Problem:
     def convex(self) -> bool:
         return self.loss.is_convex(self.link)
 
-    def penalty(self, beta: Array) -> float:
-        return float(self.l1 @ np.abs(beta) + (self.l2 * beta) @ beta / 2)
+    def penalty(self, beta: Floats) -> float:
+        return float(penalty.value(beta, self.l1, self.l2))
 
-    def row_losses(self, linear: Array, targets: Array) -> Array:
+    def row_losses(self, linear: Floats, targets: Floats) -> Floats:
         return np.asarray(self.loss.unchecked(LINKS[self.link].to_prediction(linear), targets))
 
-    def block_loss(self, block: Block, beta: Array) -> float:
+    def block_loss(self, block: Block, beta: Floats) -> float:
         return float(block.total(self.row_losses(block.design.matvec(beta), block.y)))
 
-    def objective(self, beta: Array) -> float:
+    def objective(self, beta: Floats) -> float:
         total = self.rows.map_reduce(lambda block: self.block_loss(block, beta))
         return total / self.rows.total_weight + self.penalty(beta)
 
@@ -72,7 +74,7 @@ class Problem:
         if not isinstance(loss, Residual) or loss.unit(np.ones(1)) is None:
             return self.rows
         return self.rows.changed(
-            lambda block: block._replace(w=block.weighted(np.asarray(loss.unit(block.y)) ** -power))
+            lambda block: block.reweighted(np.asarray(loss.unit(block.y)) ** -power)
         )
 
     @functools.cached_property
@@ -80,7 +82,7 @@ class Problem:
         """Enough rows to judge sizes by."""
         return self.rows.sample(2048)
 
-    def constant_start(self) -> Array:
+    def constant_start(self) -> Floats:
         """A flat model near the targets."""
         return self._flat.copy()
 
@@ -90,7 +92,7 @@ class Problem:
         return self.error_sizes(self._flat)
 
     @functools.cached_property
-    def _flat(self) -> Array:
+    def _flat(self) -> Floats:
         beta = np.zeros(self.rows.width + 1)
         if not self.intercept:
             return beta
@@ -102,7 +104,7 @@ class Problem:
             beta[0] = LINKS[self.link].to_linear(total / self.rows.total_weight or 1.0)
         return beta
 
-    def error_sizes(self, beta: Array) -> tuple[float, float, float]:
+    def error_sizes(self, beta: Floats) -> tuple[float, float, float]:
         """A typical error: on the linear predictor's scale, in the target's units, and relative."""
         rows, link = self.sample, LINKS[self.link]
         with double_precision():
@@ -113,10 +115,10 @@ class Problem:
             linear_size, absolute, relative = (typical_size(size[real]) for size in sizes)
         return linear_size, absolute, relative
 
-    def loss_when_off_by(self, errors: Array) -> float:
+    def loss_when_off_by(self, errors: float) -> float:
         y = self.sample.y
         if isinstance(self.loss, Kinked):
-            errors = errors + self.loss.dead_zone()
+            errors = errors + float(self.loss.dead_zone())
         with double_precision():
             # A perfect prediction of 0 lies just outside a deviance's domain, and costs nothing.
             perfect = np.nan_to_num(np.asarray(self.loss.unchecked(y, y)))
@@ -155,7 +157,7 @@ class Problem:
         vanished = self.loss_when_off_by(VANISHED * self.flat_error_sizes[1])
         return max(self.rounding_loss, vanished)
 
-    def ridge(self) -> Array | None:
+    def ridge(self) -> Floats | None:
         """The penalties as a ridge of like stiffness, for a basis that suits the whole problem."""
         if not self.penalised:
             return None

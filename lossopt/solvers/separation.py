@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from lossopt.design.rows import Block, Rows
-from lossopt.losses.arrays import Array
 from lossopt.solvers.basis import Basis, whiten
+from lossopt.support.arrays import Mask
 
 # A row lies outside a span if it misses it by more than this share of its own terms' size.
 SPAN_TOLERANCE = 1e-7
@@ -20,14 +20,12 @@ class Separation(NamedTuple):
     """Of the rows with a positive target."""
     everything: Basis
 
-    def separated(self, block: Block) -> Array:
+    def separated(self, block: Block) -> Mask:
         """Which rows can be moved without moving any row that has a positive target."""
-        basis = self.positive
-        design = np.column_stack([np.ones(block.size), block.design.dense()])
-        kept, dependent = design[:, basis.kept], design[:, basis.dependent]
-        sizes = np.abs(kept) @ np.abs(basis.relation) + np.abs(dependent)
-        missed = np.abs(dependent - kept @ basis.relation) > SPAN_TOLERANCE * sizes
-        return missed.any(axis=1) & (block.y <= 0)
+        null = self.positive.null_space()
+        sizes = block.design.absolute().matvec(np.abs(null))
+        missed = np.abs(block.design.matvec(null)) > SPAN_TOLERANCE * sizes
+        return missed.any(axis=0) & (block.y <= 0)
 
     def columns(self) -> list[int]:
         """The features, counted from 0, that only the zero targets say anything about."""
@@ -68,4 +66,4 @@ def with_finite_optimum(rows: Rows, separation: Separation) -> Rows:
 
     rows = rows.changed(raised)
     scale = total / rows.map_reduce(lambda block: block.total(np.maximum(block.y, 0)))
-    return rows.changed(lambda block: block._replace(y=scale * block.y))
+    return rows.with_targets(lambda y: scale * y)

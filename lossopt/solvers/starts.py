@@ -7,10 +7,11 @@ differences. That needs no JAX, and rounds off any kink, declared or not.
 import numpy as np
 
 from lossopt.design.rows import Block, MemoryRows, joined, scattered
-from lossopt.losses.arrays import Array
 from lossopt.losses.links import LINKS
+from lossopt.solvers import penalty
 from lossopt.solvers.basis import whiten
 from lossopt.solvers.problem import Problem
+from lossopt.support.arrays import Floats, Mask
 
 SAMPLE_ROWS, ROWS_PER_TERM = 1000, 5
 FEWEST_STARTS, MOST_STARTS = 4, 256
@@ -36,11 +37,11 @@ VISIBLE_RISE = 0.25
 """How far above the minimum training starts at most, relative to it."""
 
 
-def best(problem: Problem, robust: Array) -> Array:
+def best(problem: Problem, robust: Floats) -> Floats:
     """A point in the deepest basin found. `robust` is a start that outliers have not moved."""
     size = max(SAMPLE_ROWS, ROWS_PER_TERM * len(robust))
-    whole = problem.rows.count <= size
-    sample = problem.rows.everything() if whole else _sample(problem, robust, size)
+    all_rows = problem.rows.count <= size
+    sample = problem.rows.everything() if all_rows else _sample(problem, robust, size)
     race = _Race(problem, sample, robust)
     if not race.design.size:
         return robust
@@ -53,17 +54,17 @@ def best(problem: Problem, robust: Array) -> Array:
         kept = 1 + np.argsort(objectives[1:], kind="stable")[:count]
         thetas, objectives = thetas[[0, *kept]], objectives[[0, *kept]]
     betas = race.betas(thetas)
-    if whole:
+    if all_rows:
         return betas[np.argmin(objectives)]
     # Under a link, the robust start can be in the right basin and yet explode on a far row.
     least = objectives.min()
     if objectives[0] - least <= SAME_BASIN * abs(least) and unmoved - least <= NEAR * abs(least):
         return robust
     finalists = robust, problem.constant_start(), *betas[: 1 + FINALISTS]
-    return min(finalists, key=lambda beta: _or_infinite(problem.objective(beta)))
+    return finalists[np.argmin(_or_infinite(np.array([*map(problem.objective, finalists)])))]
 
 
-def uphill(problem: Problem, minimum: Array) -> Array:
+def above_minimum(problem: Problem, minimum: Floats) -> Floats:
     """A point up the side of this minimum's basin, towards the flat model, to train down from."""
     way, least = problem.constant_start() - minimum, problem.objective(minimum)
     highest = least + VISIBLE_RISE * problem.gap_scale(least)
@@ -77,17 +78,17 @@ def uphill(problem: Problem, minimum: Array) -> Array:
     return start
 
 
-def _or_infinite(objectives: Array) -> Array:
+def _or_infinite(objectives: Floats) -> Floats:
     return np.where(np.isfinite(objectives), objectives, np.inf)
 
 
-def _drawn(odds: Array, count: int, most: int, random: np.random.Generator) -> Array:
+def _drawn(odds: Floats, count: int, most: int, random: np.random.Generator) -> Mask:
     """`count` masks, each of 1 to `most` rows that are drawn with these odds."""
     arrivals = random.exponential(size=(count, len(odds))) / odds
     return np.argsort(np.argsort(arrivals)) < random.integers(1, most + 1, (count, 1))
 
 
-def _sample(problem: Problem, beta: Array, size: int) -> Block:
+def _sample(problem: Problem, beta: Floats, size: int) -> Block:
     """A reweighted sample that is sure to hold the few rows that carry much of the loss."""
     count = problem.rows.count
     total = abs(problem.objective(beta)) * problem.rows.total_weight
@@ -97,7 +98,7 @@ def _sample(problem: Problem, beta: Array, size: int) -> Block:
         chance = np.minimum(size / 2 * (np.nan_to_num(losses / total) + 1 / count), 1)
         chosen = np.flatnonzero(scattered(block.size) % 1 < chance)
         drawn = block.select(chosen)
-        return [drawn._replace(w=drawn.weighted(1 / chance[chosen]))]
+        return [drawn.reweighted(1 / chance[chosen])]
 
     return joined(problem.rows.map_reduce(draw))
 
@@ -105,27 +106,26 @@ def _sample(problem: Problem, beta: Array, size: int) -> Block:
 class _Race:
     """Points are rows of `thetas`: offsets from the robust start, in the sample's basis."""
 
-    def __init__(self, problem: Problem, sample: Block, robust: Array) -> None:
+    def __init__(self, problem: Problem, sample: Block, robust: Floats) -> None:
         self.problem, self.sample, self.robust = problem, sample, robust
         basis = whiten(MemoryRows(sample), problem.intercept, problem.ridge())
-        self.matrix, self.design = basis.matrix, basis.design(sample)
+        self.matrix, self.design = basis.matrix, basis.whitened(sample)
         self.offset = sample.design.matvec(robust)
-        weights = sample.weighted(np.ones(sample.size))
-        self.weights = weights / weights.sum()
+        self.weights = sample.weights / sample.weights.sum()
         self.typical = max(problem.error_sizes(robust)[0], 1e-3 * problem.flat_error_sizes[0])
-        self.targets = LINKS[problem.link].to_linear(sample.y)
-        reachable = np.isfinite(self.targets)
+        targets = np.asarray(LINKS[problem.link].to_linear(sample.y))
+        reachable = np.isfinite(targets)
         # A target that the link cannot reach, as 0 for a logarithm, pulls below all the others.
-        self.targets = np.where(reachable, self.targets, self.targets[reachable].min(initial=0) - 1)
+        self.targets = np.where(reachable, targets, targets[reachable].min(initial=0) - 1)
 
-    def betas(self, thetas: Array) -> Array:
+    def betas(self, thetas: Floats) -> Floats:
         return self.robust + thetas @ self.matrix.T
 
-    def starts(self) -> Array:
+    def starts(self) -> Floats:
         """The robust start, the flat model, and least-squares fits that favour various rows."""
         (rows, terms), random = self.design.shape, np.random.default_rng(0)
         count = int(np.clip(WORK / (rows * (ROW_COST + terms**2 / 4)), FEWEST_STARTS, MOST_STARTS))
-        flat = np.linalg.lstsq(self.matrix, self.problem.constant_start() - self.robust)[0]
+        flat: Floats = np.linalg.lstsq(self.matrix, self.problem.constant_start() - self.robust)[0]
         sizes = np.abs(self.sample.y)
         sizes = np.maximum(sizes, sizes[sizes > 0].min(initial=sizes.max() or 1.0))
         tilted = np.array([self.weights * (sizes / sizes.max()) ** power for power in TILTS])
@@ -137,13 +137,13 @@ class _Race:
             starts.extend(self._through_costly_rows(each, random))
         return np.array(starts[:count])
 
-    def _through_few_rows(self, count: int, flat: Array, random: np.random.Generator) -> Array:
+    def _through_few_rows(self, count: int, flat: Floats, random: np.random.Generator) -> Floats:
         """A few rows are likely to hold no outlier. What they leave open stays as in `flat`."""
         chosen = _drawn(np.ones(self.sample.size), count, 2 * len(flat), random)
         residuals = self.targets - self.offset - self.design @ flat
-        return flat + self._least_squares(1.0 * chosen, residuals)
+        return flat + self._least_squares(chosen.astype(float), residuals)
 
-    def _through_costly_rows(self, count: int, random: np.random.Generator) -> Array:
+    def _through_costly_rows(self, count: int, random: np.random.Generator) -> Floats:
         """Steep fits that meet a few costly rows, and give up the rest by passing below them."""
         costs = self.weights * np.abs(self.problem.row_losses(self.offset, self.sample.y))
         chosen = _drawn(costs, count, 4, random)
@@ -151,7 +151,7 @@ class _Race:
         weights = np.where(chosen, 1.0, self.weights / 100)
         return self._least_squares(weights, self.targets - self.offset - drops * ~chosen)
 
-    def descended(self, thetas: Array, steps: int, width: float) -> tuple[Array, Array]:
+    def descended(self, thetas: Floats, steps: int, width: float) -> tuple[Floats, Floats]:
         """The points after these steps, and their objectives."""
         objectives = self.objectives(thetas)
         for _ in range(steps):
@@ -165,16 +165,16 @@ class _Race:
                 break
         return thetas, objectives
 
-    def _losses(self, linear: Array) -> Array:
+    def _losses(self, linear: Floats) -> Floats:
         targets = np.tile(self.sample.y, len(linear))  # a user's loss may expect one dimension
         return self.problem.row_losses(linear.ravel(), targets).reshape(linear.shape)
 
-    def objectives(self, thetas: Array) -> Array:
+    def objectives(self, thetas: Floats) -> Floats:
         betas, losses = self.betas(thetas), self._losses(self.offset + thetas @ self.design.T)
-        penalties = np.abs(betas) @ self.problem.l1 + betas**2 @ self.problem.l2 / 2
+        penalties = penalty.value(betas, self.problem.l1, self.problem.l2)
         return _or_infinite(losses @ self.weights + penalties)
 
-    def _steps(self, thetas: Array, width: float) -> Array:
+    def _steps(self, thetas: Floats, width: float) -> Floats:
         linear, problem = self.offset + thetas @ self.design.T, self.problem
         below, here, above = (self._losses(linear + side) for side in (-width, 0, width))
         slopes = (above - below) / (2 * width)
@@ -185,19 +185,19 @@ class _Race:
         if problem.penalised:
             betas = self.betas(thetas)
             near_zero = width * np.linalg.norm(self.matrix, axis=1) + np.finfo(float).tiny
-            stiffness = problem.l2 + problem.l1 / np.maximum(np.abs(betas), near_zero)
-            normal += (self.matrix.T * stiffness[:, None]) @ self.matrix
-            gradients += (stiffness * betas) @ self.matrix
+            ridge = penalty.as_ridge(betas, problem.l1, problem.l2, near_zero)
+            normal += (self.matrix.T * ridge[:, None]) @ self.matrix
+            gradients += (ridge * betas) @ self.matrix
         return -_solved(normal, gradients)
 
-    def _normal(self, weights: Array) -> Array:
+    def _normal(self, weights: Floats) -> Floats:
         return (self.design.T * weights[:, None]) @ self.design
 
-    def _least_squares(self, weights: Array, residuals: Array) -> Array:
+    def _least_squares(self, weights: Floats, residuals: Floats) -> Floats:
         return _solved(self._normal(weights), (weights * residuals) @ self.design)
 
 
-def _solved(matrices: Array, vectors: Array) -> Array:
+def _solved(matrices: Floats, vectors: Floats) -> Floats:
     """Each system's solution, with no move where it is undetermined or has overflowed."""
     sizes = np.trace(matrices, axis1=1, axis2=2)[:, None]
     usable = np.isfinite(sizes) & (sizes > 0) & np.isfinite(vectors).all(axis=1, keepdims=True)

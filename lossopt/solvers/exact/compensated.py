@@ -6,18 +6,18 @@ These error-free transformations (Knuth's and Dekker's) work alike on every plat
 
 import numpy as np
 
-from lossopt.losses.arrays import Array
+from lossopt.support.arrays import Floats
 
-Pair = tuple[Array, Array]
+Pair = tuple[Floats, Floats]
 
 
-def two_sum(a: Array, b: Array) -> Pair:
+def two_sum(a: Floats, b: Floats) -> Pair:
     total = a + b
     from_b = total - a
     return total, (a - (total - from_b)) + (b - from_b)
 
 
-def two_product(a: Array, b: Array) -> Pair:
+def two_product(a: Floats, b: Floats) -> Pair:
     product = a * b
     (a_high, a_low), (b_high, b_low) = _halves(a), _halves(b)
     return product, ((a_high * b_high - product) + a_high * b_low + a_low * b_high) + a_low * b_low
@@ -28,7 +28,7 @@ def add_pairs(a: Pair, b: Pair) -> Pair:
     return total, error + a[1] + b[1]
 
 
-def dot(matrix: Array, vector: Array) -> Pair:
+def dot(matrix: Floats, vector: Floats) -> Pair:
     """vector @ matrix."""
     terms, errors = two_product(matrix, vector[:, None])
     error = errors.sum(axis=0)
@@ -40,7 +40,7 @@ def dot(matrix: Array, vector: Array) -> Pair:
     return two_sum(terms.sum(axis=0), error)
 
 
-def _halves(a: Array) -> Pair:
+def _halves(a: Floats) -> Pair:
     lifted = a * (2.0**27 + 1)
     high = lifted - (lifted - a)
     return high, a - high

@@ -2,6 +2,8 @@
 
 import functools
 import hashlib
+from collections.abc import Callable
+from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -9,15 +11,17 @@ import numpy as np
 
 from lossopt.design.rows import BLOCK_ROWS
 from lossopt.errors import InputError
-from lossopt.losses.arrays import Array
 from lossopt.losses.base import Loss
 from lossopt.losses.links import LINKS
 from lossopt.support import forks
+from lossopt.support.arrays import Floats
+
+T = TypeVar("T")
 
 
 def derivatives(
-    loss: Loss, link: str, linear: Array, targets: Array, damping: float | None, typical: float
-) -> list[Array]:
+    loss: Loss, link: str, linear: Floats, targets: Floats, damping: float | None, typical: float
+) -> list[Floats]:
     """Each row's loss and slope and, given a damping, its curvature. Call within x64.
 
     `typical` is the size of an ordinary error on the linear predictor's scale.
@@ -59,13 +63,18 @@ def check_own_loss(loss: Loss) -> None:
 
 @functools.partial(jax.jit, static_argnames="link")
 def _compiled(
-    loss: Loss, link: str, linear: Array, targets: Array, damping: Array, typical: Array
-) -> tuple[Array, ...]:
-    def along(function: Array, at: Array) -> tuple[Array, Array]:
+    loss: Loss,
+    link: str,
+    linear: jax.Array,
+    targets: jax.Array,
+    damping: float | None,
+    typical: float,
+) -> tuple[jax.Array, ...]:
+    def along(function: Callable[[jax.Array], T], at: jax.Array) -> tuple[T, T]:
         return jax.jvp(function, (at,), (jnp.ones_like(at),))
 
-    def values(linear: Array) -> Array:
-        return loss.unchecked(LINKS[link].to_prediction(linear), targets)
+    def values(linear: jax.Array) -> jax.Array:
+        return jnp.asarray(loss.unchecked(LINKS[link].to_prediction(linear), targets))
 
     if damping is None:
         return along(values, linear)

@@ -4,20 +4,20 @@ import dataclasses
 
 import numpy as np
 
-from lossopt.losses.arrays import Array
 from lossopt.losses.core import MAE, MSE
 from lossopt.losses.families import BentKink, Kinked, Squared, SquaredOnLink
 from lossopt.losses.links import LINKS
 from lossopt.solvers.basis import whiten
 from lossopt.solvers.exact import kinked, least_squares, linearised, reweighted
 from lossopt.solvers.problem import Problem, Solution
+from lossopt.support.arrays import Floats
 from lossopt.support.statistics import typical_size, weighted_median
 
 MOST_ROWS_FOR_SCALE = 200_000
 NORMAL_MEDIAN_SIZE = 0.6744897501960817
 
 
-def solve(problem: Problem, start: Array = None, most_steps: int | None = None) -> Solution:
+def solve(problem: Problem, start: Floats | None = None, most_steps: int | None = None) -> Solution:
     """The optimum of a convex problem; for any other, the local minimum near `start`."""
     loss = problem.loss
     family = loss.family(problem.link)
@@ -26,8 +26,7 @@ def solve(problem: Problem, start: Array = None, most_steps: int | None = None) 
     if family is Kinked:
         return kinked.solve(problem, most_steps)
     if family is SquaredOnLink:
-        to_linear = LINKS[loss.link].to_linear
-        rows = problem.rows.changed(lambda block: block._replace(y=to_linear(block.y)))
+        rows = problem.rows.with_targets(LINKS[loss.link].to_linear)
         plain = dataclasses.replace(problem, rows=rows, loss=MSE(), link="identity")
         return solve(plain, None, most_steps)
     start = problem.constant_start() if start is None else start
@@ -46,7 +45,7 @@ def solve(problem: Problem, start: Array = None, most_steps: int | None = None) 
     return found if problem.convex else found._replace(excess=None)
 
 
-def shortest_lasso(problem: Problem, beta: Array, scales: Array) -> tuple[Array, list[int]]:
+def shortest_lasso(problem: Problem, beta: Floats, scales: Floats) -> tuple[Floats, list[int]]:
     """The least of the optima that share `beta`'s signs, and the columns in which they differ."""
     used = np.flatnonzero(beta[1:])
     if len(used) < 2:
@@ -61,23 +60,22 @@ def shortest_lasso(problem: Problem, beta: Array, scales: Array) -> tuple[Array,
     return shortest if as_good else beta, used[collinear].tolist()
 
 
-def median_fit(problem: Problem) -> Array:
+def median_fit(problem: Problem) -> Floats:
     """The unpenalised MAE fit to the same rows, which outlying targets cannot move."""
     nothing = np.zeros_like(problem.l1)
     plain = dataclasses.replace(problem, loss=MAE(), link="identity", l1=nothing, l2=nothing)
     return kinked.solve(plain, None).beta
 
 
-def robust_start(problem: Problem) -> Array:
+def robust_start(problem: Problem) -> Floats:
     """Where a non-convex loss with a link starts: the median fit on the link's scale."""
-    to_linear = LINKS[problem.link].to_linear
-    rows = problem.rows.changed(lambda block: block._replace(y=to_linear(block.y)))
+    rows = problem.rows.with_targets(LINKS[problem.link].to_linear)
     if rows.map_reduce(lambda block: int(not np.isfinite(block.y).all())):
         return problem.constant_start()
     return median_fit(dataclasses.replace(problem, rows=rows))
 
 
-def residual_sigma(problem: Problem, median: Array) -> float:
+def residual_sigma(problem: Problem, median: Floats) -> float:
     """The median absolute residual, as a standard deviation.
 
     Where over half the rows are fitted exactly it is that of the other residuals, and where all
@@ -85,7 +83,7 @@ def residual_sigma(problem: Problem, median: Array) -> float:
     """
     rows = problem.rows.sample(MOST_ROWS_FOR_SCALE)
     # Large terms that cancel in a prediction leave their rounding errors in it.
-    terms = np.abs(problem.sample.design.dense()) @ np.abs(median[1:])
+    terms = problem.sample.design.absolute().matvec(np.abs(np.append(0, median[1:])))
     rounding = 1e-13 * typical_size(np.abs(problem.sample.y) + terms / 10)
     if not np.median(np.abs(rows.y)):  # then the terms may be nothing but rounding themselves
         rounding = max(rounding, 1e-9 * typical_size(rows.y))

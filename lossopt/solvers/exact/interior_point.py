@@ -10,22 +10,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lossopt.losses.arrays import Array
+from lossopt.support.arrays import Floats, Mask
 
 MOST_STEPS = 120
 
 
 class Hinges(NamedTuple):
-    A: Array
-    t: Array
-    g: Array
-    Q: Array = None
+    A: Floats
+    t: Floats
+    g: Floats
+    Q: Floats | None = None
 
 
 class Point(NamedTuple):
-    theta: Array
-    shares: Array
-    on_kink: Array
+    theta: Floats
+    shares: Floats
+    on_kink: Mask
     """The rows whose residual is zero at every optimum."""
     steps: int
     feasible: bool
@@ -33,7 +33,7 @@ class Point(NamedTuple):
     finished: bool
 
 
-def minimise(problem: Hinges, shares: Array, typical: float, most_steps: int) -> Point:
+def minimise(problem: Hinges, shares: Floats, typical: float, most_steps: int) -> Point:
     """Start from θ = 0 and these shares. `typical` is the size of an ordinary residual."""
     A, t, g, Q = problem
     count, rank = A.shape

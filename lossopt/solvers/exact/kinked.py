@@ -9,7 +9,6 @@ import numpy as np
 
 from lossopt.design.rows import Block, MemoryRows, Rows, joined
 from lossopt.errors import InputError
-from lossopt.losses.arrays import Array
 from lossopt.losses.families import Kinked
 from lossopt.losses.registry import is_built_in
 from lossopt.solvers.basis import whiten, whiten_by_sample
@@ -17,6 +16,7 @@ from lossopt.solvers.exact import kinked_approach as near
 from lossopt.solvers.exact import kinked_ties
 from lossopt.solvers.exact.kinked_program import Program, Vertex
 from lossopt.solvers.problem import TOLERANCE, Problem, Solution
+from lossopt.support.arrays import Floats, Positions
 from lossopt.support.statistics import typical_size
 
 
@@ -27,7 +27,9 @@ def solve(problem: Problem, most_steps: int | None) -> Solution:
     level = under / (under + over)
     rows = problem.weighted_by_unit(1)
     own_unit = rows is not problem.rows and not is_built_in(loss)
-    if own_unit and rows.map_reduce(lambda block: np.sum(~np.isfinite(block.w) | (block.w < 0))):
+    if own_unit and rows.map_reduce(
+        lambda block: np.sum(~np.isfinite(block.weights) | (block.weights < 0))
+    ):
         raise InputError(f"{loss.label}: `unit` must be positive for every target")
     # The program sums over rows, with costs that add up to 1.
     to_mean = (under + over) / problem.rows.total_weight
@@ -52,13 +54,13 @@ def solve(problem: Problem, most_steps: int | None) -> Solution:
         most_steps,
         uneven=basis is None,
     )
-    pull = np.zeros(rows.width + 1)
+    fixed_descent = np.zeros(rows.width + 1)
     if sample is None:
         block = rows.everything()
         start = near.robust_start(program, block)
         if problem.penalised and problem.penalty(start) > problem.objective(start) / 2:
             start = problem.constant_start()  # its residuals would be no guide to the optimum's
-        vertex = _in_memory(program, block, pull, start)
+        vertex = _in_memory(program, block, fixed_descent, start)
         cost = None
     else:
         vertex, cost = _from_sample(program, sample, ridge)
@@ -97,11 +99,11 @@ def _at_both_edges(block: Block, loss: Kinked, level: float) -> Block:
     if level == 0.5:
         return doubled._replace(y=targets)
     shares = np.tile([2 * (1 - level), 2 * level], block.size)
-    return doubled._replace(y=targets, w=doubled.weighted(shares))
+    return doubled._replace(y=targets).reweighted(shares)
 
 
 def _from_sample(
-    program: Program, sample: Block, ridge: Array
+    program: Program, sample: Block, ridge: Floats | None
 ) -> tuple[Vertex | None, float | None]:
     rows, nothing = program.rows, np.zeros(program.rows.width + 1)
     guide = near.sample_by_influence(program, sample.size) if program.uneven else sample
@@ -117,7 +119,7 @@ def _from_sample(
         return perfect, perfect.excess
     crowded = width < max(0.02 * inside / guide.size * error, rounding)
     if crowded and not program.l1.any():
-        scaled = guide._replace(w=guide.weighted(np.full(guide.size, 1 / share)))
+        scaled = guide.reweighted(np.full(guide.size, 1 / share))
         guess = program.solve(scaled, nothing, beta)
         if (
             guess
@@ -139,10 +141,10 @@ def _from_sample(
         beta, previous = beta + program.basis.matrix @ step, distance
         # What is left after a step is in proportion to the Hessian's sampling error.
         distance *= min(2.0, 0.2 + 6 * (len(nothing) / inside) ** 0.5)
-        sizes = np.abs(sample.residuals(beta)) / near.reach(program, sample)
+        sizes = np.abs(sample.residuals(beta)) / near.sensitivity(program, sample)
         if np.mean(sizes <= distance) < max(0.05, 10_000 / rows.count):
             break
-    sizes = np.abs(sample.residuals(beta)) / near.reach(program, sample)
+    sizes = np.abs(sample.residuals(beta)) / near.sensitivity(program, sample)
     fraction = max(float(np.mean(sizes <= distance)), _direct_size(program) / rows.count)
     return _by_band(program, rows, nothing, beta, sizes, fraction)
 
@@ -159,21 +161,25 @@ def _direct_size(program: Program) -> int:
     return 14 * len(program.basis.kept) + 100
 
 
-def _in_memory(program: Program, block: Block, pull: Array, beta: Array) -> Vertex | None:
+def _in_memory(
+    program: Program, block: Block, fixed_descent: Floats, beta: Floats
+) -> Vertex | None:
     direct = _direct_size(program)
     if block.size <= max(2 * direct, 1500) or not len(program.basis.kept):
-        return program.solve(block, pull, beta)
-    beta, _, _ = near.approach(program, block, pull, beta, direct // 2)
-    sizes = np.abs(block.residuals(beta)) / near.reach(program, block)
-    return _by_band(program, MemoryRows(block), pull, beta, sizes, direct / block.size, True)[0]
+        return program.solve(block, fixed_descent, beta)
+    beta, _, _ = near.approach(program, block, fixed_descent, beta, direct // 2)
+    sizes = np.abs(block.residuals(beta)) / near.sensitivity(program, block)
+    return _by_band(
+        program, MemoryRows(block), fixed_descent, beta, sizes, direct / block.size, True
+    )[0]
 
 
 def _by_band(
     program: Program,
     rows: Rows,
-    pull: Array,
-    beta: Array,
-    sizes: Array,
+    fixed_descent: Floats,
+    beta: Floats,
+    sizes: Floats,
     fraction: float,
     direct: bool = False,
 ) -> tuple[Vertex | None, float | None]:
@@ -185,14 +191,14 @@ def _by_band(
         free, fixed = _split(program, rows, beta, width)
         added = np.empty(0, np.intp)
         for _ in range(4):
-            vertex = solve_band(program, free, pull + fixed, beta) if free.size else None
+            vertex = solve_band(program, free, fixed_descent + fixed, beta) if free.size else None
             if vertex is None:
                 break
             cost, wrong, positions = _check(program, rows, beta, width, vertex.beta)
             new = ~np.isin(positions, added)
             wrong, added = wrong.select(new), np.concatenate([added, positions[new]])
             missed = float(wrong.total(np.abs(wrong.residuals(vertex.beta))))
-            rounding = 1e-14 * wrong.total(np.abs(wrong.y) + np.abs(sizes).mean())
+            rounding = 1e-14 * float(wrong.total(np.abs(wrong.y) + np.abs(sizes).mean()))
             if missed <= rounding or program.steps >= (program.most_steps or np.inf):
                 finished = vertex.finished and missed <= rounding
                 return vertex._replace(excess=vertex.excess + missed, finished=finished), cost
@@ -201,15 +207,15 @@ def _by_band(
             free = joined([free, wrong])
             fixed = fixed - wrong.design.rmatvec(program.slopes(wrong, wrong.residuals(beta)))
         fraction = 3 * max(fraction, free.size / rows.count)
-    return program.solve(rows.everything(), pull, beta), None
+    return program.solve(rows.everything(), fixed_descent, beta), None
 
 
-def _split(program: Program, rows: Rows, beta: Array, width: float) -> tuple[Block, Array]:
-    """The rows within `width` of the plane, and the pull of the others."""
+def _split(program: Program, rows: Rows, beta: Floats, width: float) -> tuple[Block, Floats]:
+    """The rows within `width` of the plane, and minus the gradient of the others."""
 
-    def measure(block: Block) -> tuple[list[Block], Array]:
+    def measure(block: Block) -> tuple[list[Block], Floats]:
         residuals = block.residuals(beta)
-        free = np.flatnonzero(np.abs(residuals) <= width * near.reach(program, block))
+        free = np.flatnonzero(np.abs(residuals) <= width * near.sensitivity(program, block))
         slopes = program.slopes(block, residuals)
         slopes[free] = 0
         return [block.select(free)], block.design.rmatvec(slopes)
@@ -219,15 +225,15 @@ def _split(program: Program, rows: Rows, beta: Array, width: float) -> tuple[Blo
 
 
 def _check(
-    program: Program, rows: Rows, beta: Array, width: float, trial: Array
-) -> tuple[float, Block, Array]:
+    program: Program, rows: Rows, beta: Floats, width: float, trial: Floats
+) -> tuple[float, Block, Positions]:
     """The cost at `trial`, and the rows outside the band that changed sign, with positions."""
 
-    def measure(block: Block) -> tuple[float, list[Block], list[Array]]:
+    def measure(block: Block) -> tuple[float, list[Block], list[Positions]]:
         before, after = block.residuals(beta), block.residuals(trial)
         flipped = np.flatnonzero((before > 0) != (after > 0))
         flipped = flipped[
-            np.abs(before[flipped]) > width * near.reach(program, block.select(flipped))
+            np.abs(before[flipped]) > width * near.sensitivity(program, block.select(flipped))
         ]
         return program.cost(block, after), [block.select(flipped)], [block.start + flipped]
 

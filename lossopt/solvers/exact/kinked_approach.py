@@ -6,18 +6,21 @@ Nothing here has to succeed: a poor guess costs time, and `kinked` proves the re
 import numpy as np
 
 from lossopt.design.rows import Block, Rows, joined, scattered
-from lossopt.losses.arrays import Array
+from lossopt.solvers import penalty
 from lossopt.solvers.exact.kinked_program import Program
+from lossopt.support.arrays import Floats
 
 MOST_STEPS = 40
 
 
-def reach(program: Program, block: Block) -> Array:
+def sensitivity(program: Program, block: Block) -> Floats | float:
     """How far each row's prediction moves with the coefficients, against an ordinary row's."""
     return np.maximum(program.basis.leverage(block), 1) if program.uneven else 1.0
 
 
-def smoothed_slopes(program: Program, block: Block, residuals: Array, widths: Array) -> Array:
+def smoothed_slopes(
+    program: Program, block: Block, residuals: Floats, widths: Floats | float
+) -> Floats:
     return block.weighted(program.level - 0.5 + np.clip(residuals / (2 * widths), -0.5, 0.5))
 
 
@@ -28,7 +31,7 @@ def sample_by_weight(rows: Rows, size: int) -> Block:
     each = rows.total_weight / size
 
     def draw(block: Block) -> list[Block]:
-        running = np.cumsum(block.w)
+        running = np.cumsum(block.weights)
         marks = scattered(int(running[-1] / each) + 1) * each
         return [block.select(np.searchsorted(running, marks[marks < running[-1]]))]
 
@@ -41,7 +44,7 @@ def sample_by_influence(program: Program, size: int) -> Block:
     rows = program.rows
 
     def draw(block: Block) -> list[Block]:
-        weights = block.weighted(np.ones(block.size))
+        weights = block.weights
         influence = weights * (1 + program.basis.leverage(block)) / rows.total_weight
         chance = np.minimum(size / 3 * (influence + 1 / rows.count), 1)
         chosen = np.random.default_rng(block.start).random(block.size) < chance
@@ -50,15 +53,15 @@ def sample_by_influence(program: Program, size: int) -> Block:
     return joined(rows.map_reduce(draw))
 
 
-def robust_start(program: Program, block: Block) -> Array:
+def robust_start(program: Program, block: Block) -> Floats:
     """Least squares, reweighted until outliers no longer set the residuals' size."""
     matrix = program.basis.matrix
     beta, weights, previous = np.zeros(len(matrix)), block.w, np.inf
     residuals = block.y
     for _ in range(8):
         normal = matrix.T @ block.design.gram(weights) @ matrix
-        pull = block.design.rmatvec(residuals if weights is None else weights * residuals) @ matrix
-        beta = beta + matrix @ _damped_solve(normal, pull)
+        moments = block.design.rmatvec(residuals if weights is None else weights * residuals)
+        beta = beta + matrix @ _damped_solve(normal, moments @ matrix)
         residuals = block.residuals(beta)
         sizes = np.abs(residuals)
         size = _smallest(sizes, block.size // 2)
@@ -71,38 +74,41 @@ def robust_start(program: Program, block: Block) -> Array:
 
 
 def approach(
-    program: Program, block: Block, pull: Array, beta: Array, inside: int, share: float = 1.0
-) -> tuple[Array, Array, float]:
+    program: Program,
+    block: Block,
+    fixed_descent: Floats,
+    beta: Floats,
+    inside: int,
+    share: float = 1.0,
+) -> tuple[Floats, Floats, float]:
     """Narrow the smoothing until it holds `inside` rows. Gives beta, the Hessian and the width.
 
     The block holds `share` of all rows' weight, and takes that much of the penalties.
     """
-    matrix, reaches = program.basis.matrix, reach(program, block)
+    matrix, sensitivities = program.basis.matrix, sensitivity(program, block)
     l1, l2 = share * program.l1, share * program.l2
     residuals, count = block.residuals(beta), max(inside, block.size // 4)
     spread = 1 / np.linalg.norm(matrix, axis=1).clip(1e-300)
     for _ in range(MOST_STEPS):
-        sizes = np.abs(residuals) / reaches
-        width = max(_smallest(sizes, count), 1e-9 * sizes.mean(), 1e-290)
-        widths, near = width * reaches, np.flatnonzero(sizes <= width)
+        sizes = np.abs(residuals) / sensitivities
+        width = max(_smallest(sizes, count), 1e-9 * float(sizes.mean()), 1e-290)
+        widths, near = width * sensitivities, np.flatnonzero(sizes <= width)
         close = block.select(near)
         curvature = close.weighted(np.broadcast_to(0.5 / widths, sizes.shape)[near])
         # The l1 penalty is smoothed too, as a quadratic that touches it at beta.
-        stiffness = l2 + l1 / np.maximum(np.abs(beta), width / spread / 100)
-        hessian = matrix.T @ (close.design.gram(curvature) + np.diag(stiffness)) @ matrix
-        outside = pull - stiffness * beta
-        downhill = (
-            block.design.rmatvec(smoothed_slopes(program, block, residuals, widths)) + outside
-        )
-        step = _damped_solve(hessian, downhill @ matrix)
+        ridge = penalty.as_ridge(beta, l1, l2, width / spread / 100)
+        hessian = matrix.T @ (close.design.gram(curvature) + np.diag(ridge)) @ matrix
+        outside = fixed_descent - ridge * beta
+        descent = block.design.rmatvec(smoothed_slopes(program, block, residuals, widths)) + outside
+        step = _damped_solve(hessian, descent @ matrix)
         move = matrix @ step
         change = block.design.matvec(move)
 
         # The slope along the line only falls, so secants from 0 soon find where it is near 0.
-        first, length = downhill @ move, 1.0
+        first, length = descent @ move, 1.0
         for _ in range(12):
             slopes = smoothed_slopes(program, block, residuals - length * change, widths)
-            slope = slopes @ change + (outside - length * stiffness * move) @ move
+            slope = slopes @ change + (outside - length * ridge * move) @ move
             if not slope < -0.5 * first:
                 break
             length *= min(max(first / (first - slope), 0.01), 0.5)
@@ -117,27 +123,27 @@ def approach(
     return beta, hessian, width
 
 
-def newton_pass(program: Program, beta: Array, hessian: Array, width: float) -> Array:
+def newton_pass(program: Program, beta: Floats, hessian: Floats, width: float) -> Floats:
     """One step in the basis, from the gradient on all rows and a sample's Hessian."""
 
-    def downhill(block: Block) -> Array:
+    def descent(block: Block) -> Floats:
         residuals = block.residuals(beta)
         if not program.uneven:
             return block.design.rmatvec(program.slopes(block, residuals))
-        widths = width * (reach(program, block) - 0.99)
+        widths = width * (sensitivity(program, block) - 0.99)
         return block.design.rmatvec(smoothed_slopes(program, block, residuals, widths))
 
-    penalties = program.l2 * beta + program.l1 * np.sign(beta)
+    penalties = penalty.gradient(beta, program.l1, program.l2)
     return _damped_solve(
-        hessian, (program.rows.map_reduce(downhill) - penalties) @ program.basis.matrix
+        hessian, (program.rows.map_reduce(descent) - penalties) @ program.basis.matrix
     )
 
 
-def _damped_solve(matrix: Array, vector: Array) -> Array:
+def _damped_solve(matrix: Floats, vector: Floats) -> Floats:
     damping = 1e-6 * np.trace(matrix) / max(len(matrix), 1) + 1e-300
     return np.linalg.solve(matrix + damping * np.eye(len(matrix)), vector)
 
 
-def _smallest(values: Array, rank: int) -> float:
+def _smallest(values: Floats, rank: int) -> float:
     rank = min(rank, len(values) - 1)
     return float(np.partition(values, rank)[rank])

@@ -8,15 +8,15 @@ import numpy as np
 
 from lossopt.design.matrix import Dense
 from lossopt.design.rows import Block, Rows, joined
-from lossopt.losses.arrays import Array
-from lossopt.solvers.basis import Basis
+from lossopt.solvers.basis import Basis, triangular_factor
 from lossopt.solvers.exact import interior_point
 from lossopt.solvers.exact.least_squares import least_squares
+from lossopt.support.arrays import Floats
 from lossopt.support.statistics import ROUNDING, typical_size
 
 
 class Vertex(NamedTuple):
-    beta: Array
+    beta: Floats
     excess: float
     """The duality gap."""
     finished: bool
@@ -30,32 +30,32 @@ class Program:
     rows: Rows
     level: float
     intercept: bool
-    l1: Array
-    l2: Array
+    l1: Floats
+    l2: Floats
     basis: Basis
     most_steps: int | None
     uneven: bool = False
     """Whether some rows have far more leverage than others."""
     steps: int = 0
 
-    def slopes(self, block: Block, residuals: Array) -> Array:
+    def slopes(self, block: Block, residuals: Floats) -> Floats:
         return block.weighted(np.subtract(self.level, residuals <= 0))
 
-    def cost(self, block: Block, residuals: Array) -> float:
+    def cost(self, block: Block, residuals: Floats) -> float:
         return float(self.slopes(block, residuals) @ residuals)
 
     @functools.cached_property
-    def tie_breaker(self) -> tuple[Array, Basis]:
+    def tie_breaker(self) -> tuple[Floats, Basis]:
         return least_squares(self.rows, self.intercept)[:2]
 
-    def solve(self, block: Block, pull: Array, beta: Array) -> Vertex | None:
+    def solve(self, block: Block, fixed_descent: Floats, beta: Floats) -> Vertex | None:
         """The optimum with only `block` free to change sign, from `beta`. None if unbounded.
 
-        The other rows' loss is linear, and falls by `pull` per unit of beta.
+        The other rows' loss is linear, and falls by `fixed_descent` per unit of beta.
         """
         rest = np.full(block.size, 1 - self.level)
         if self.l1.any():  # each |beta| is one more row, with target 0
-            block = joined([block._replace(w=block.weighted(np.ones(block.size))), self._l1_rows()])
+            block = joined([block._replace(w=block.weights), self._l1_rows()])
             rest = np.concatenate([rest, np.full(block.size - len(rest), 0.5)])
         ones = np.arange(block.size) < block.size - np.count_nonzero(self.l1)
         matrix = self.basis.matrix
@@ -66,10 +66,10 @@ class Program:
         else:
             matrix_for_steps = matrix
 
-        def residuals(beta: Array) -> Array:
+        def residuals(beta: Floats) -> Floats:
             return block.y - block.design.dense() @ beta[1:] - ones * beta[0]
 
-        def excess(beta: Array) -> float:
+        def excess(beta: Floats) -> float:
             weighted = block.weighted(residuals(beta))
             away = beta - centre
             return float(((weighted > 0) - point.shares) @ weighted + (self.l2 * away) @ away / 2)
@@ -77,13 +77,13 @@ class Program:
         hinges = interior_point.Hinges(
             A,
             block.weighted(residuals(beta)),
-            rest @ A + (self.l2 * beta - pull) @ matrix_for_steps,
+            rest @ A + (self.l2 * beta - fixed_descent) @ matrix_for_steps,
             (matrix_for_steps.T * self.l2) @ matrix_for_steps if self.l2.any() else None,
         )
         limit = (
             interior_point.MOST_STEPS if self.most_steps is None else self.most_steps - self.steps
         )
-        start = rest if not pull.any() else np.where(hinges.t > 0, 0.7, 0.3)
+        start = rest if not fixed_descent.any() else np.where(hinges.t > 0, 0.7, 0.3)
         real = np.abs(hinges.t) > ROUNDING * np.abs(block.weighted(block.y))
         typical = typical_size(hinges.t[real] if real.any() else hinges.t)
         point = interior_point.minimise(hinges, start, typical, max(limit, 0))
@@ -125,7 +125,7 @@ class Program:
         X = np.eye(len(self.l1))[columns, 1:]
         return Block(Dense(X), np.zeros(len(columns)), 2 * self.l1[columns])
 
-    def _break_tie(self, beta: Array, directions: Array, moves: Array, room: Array) -> Array:
+    def _break_tie(self, beta: Floats, directions: Floats, moves: Floats, room: Floats) -> Floats:
         """Among beta + directions @ z with moves @ z <= room, the least sum of squared residuals.
 
         Unlike the centre that the interior point finds, that depends neither on the rows' order
@@ -135,7 +135,7 @@ class Program:
 
         target, basis = self.tie_breaker
         changes = np.column_stack([directions, target - beta])
-        own = changes[basis.kept] + basis.relation @ changes[basis.dependent]
+        own = basis.on_kept(changes)
         whitened = np.linalg.solve(basis.matrix[basis.kept], own)
         left, singular, right = np.linalg.svd(whitened[:, :-1], full_matrices=False)
         seen = singular > 1e-9 * singular.max(initial=0)
@@ -154,7 +154,7 @@ class Program:
         return beta + directions @ wish
 
 
-def _rewhitened(A: Array, matrix: Array) -> tuple[Array, Array]:
+def _rewhitened(A: Floats, matrix: Floats) -> tuple[Floats, Floats]:
     """Coordinates in which a few very heavy rows cannot drown the rest in the normal equations."""
     order = np.argsort(-np.abs(A).max(axis=1, initial=0))
     orthogonal, upper = np.linalg.qr(A[order])
@@ -164,5 +164,5 @@ def _rewhitened(A: Array, matrix: Array) -> tuple[Array, Array]:
     return orthogonal, matrix @ np.linalg.inv(upper)
 
 
-def _compressed(design: Array) -> Array:
-    return np.linalg.qr(design, mode="r") if len(design) > design.shape[1] else design
+def _compressed(design: Floats) -> Floats:
+    return triangular_factor(design) if len(design) > design.shape[1] else design

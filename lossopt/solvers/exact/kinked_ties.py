@@ -1,24 +1,24 @@
 """Proving an optimum that a large share of rows lies exactly on, as with mostly zero targets.
 
 A linear program over so many tied rows would be slow, and is not needed: a sample finds the plane,
-and what remains is to find slopes for the tied rows that balance the pull of all the others.
+and what remains is to find slopes for the tied rows that balance the gradient of all the others.
 """
 
 import numpy as np
 
 from lossopt.design.rows import Block
-from lossopt.losses.arrays import Array
 from lossopt.solvers.exact.kinked_program import Program, Vertex
+from lossopt.support.arrays import Floats
 
 MOST_PASSES = 12
 
 
-def proved(program: Program, beta: Array, rounding: float) -> Vertex | None:
+def proved(program: Program, beta: Floats, rounding: float) -> Vertex | None:
     """`beta` if it is the only optimum, else None. Residuals up to `rounding` are ties."""
     matrix, level = program.basis.matrix, program.level
     tilt = np.zeros_like(beta)
 
-    def measure(block: Block) -> tuple[Array, Array, float]:
+    def measure(block: Block) -> tuple[Floats, Floats, float]:
         residuals = block.residuals(beta)
         tied = np.abs(residuals) <= rounding
         wanted = level - 0.5 - block.design.matvec(tilt)
@@ -28,12 +28,12 @@ def proved(program: Program, beta: Array, rounding: float) -> Vertex | None:
         return (
             block.design.rmatvec(block.weighted(slopes)),
             adjustable.design.gram(adjustable.w),
-            missed,
+            float(missed),
         )
 
     for _ in range(MOST_PASSES):
-        pull, gram, missed = program.rows.map_reduce(measure)
-        surplus = (pull - program.l2 * beta) @ matrix
+        descent, gram, missed = program.rows.map_reduce(measure)
+        surplus = (descent - program.l2 * beta) @ matrix
         curvatures, axes = np.linalg.eigh(matrix.T @ gram @ matrix)
         if curvatures[0] <= 1e-9 * program.rows.total_weight:
             return None

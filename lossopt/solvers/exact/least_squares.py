@@ -3,10 +3,10 @@
 import numpy as np
 
 from lossopt.design.rows import Block, Rows
-from lossopt.losses.arrays import Array
 from lossopt.solvers.basis import GRAM_LIMIT, Basis, whiten, whiten_by_qr
 from lossopt.solvers.exact import compensated
 from lossopt.solvers.problem import Problem, Solution
+from lossopt.support.arrays import Floats
 
 MOST_REFINEMENTS = 8
 
@@ -23,24 +23,25 @@ def solve(problem: Problem) -> Solution:
 
 
 def least_squares(
-    rows: Rows, intercept: bool, ridge: Array = None
-) -> tuple[Array, Basis, float, float]:
+    rows: Rows, intercept: bool, ridge: Floats | None = None
+) -> tuple[Floats, Basis, float, float]:
     """Beta, its basis, the mean squared residual, and how far that may exceed the least."""
-    gram, pull = rows.map_reduce(
+    gram, moments = rows.map_reduce(
         lambda block: (block.design.gram(block.w), block.design.rmatvec(block.weighted(block.y)))
     )
     basis = whiten(rows, intercept, ridge, gram)
-    tiny = rows.count * rows.width <= 2000
-    if tiny and 100 < basis.condition < GRAM_LIMIT:  # standard errors get no refinement
+    few_entries = rows.count * rows.width <= 2000
+    # Standard errors get no refinement.
+    if few_entries and 100 < basis.condition < GRAM_LIMIT:
         basis = whiten_by_qr(rows, intercept, ridge)
     matrix, total = basis.matrix, rows.total_weight
-    beta = matrix @ (pull @ matrix) / total
+    beta = matrix @ (moments @ matrix) / total
     # Twice the precision costs twenty times the work: spent where it is needed or unnoticeable.
-    careful = basis.condition > 1e3 or tiny
+    careful = basis.condition > 1e3 or few_entries
     previous = np.inf
     for _ in range(MOST_REFINEMENTS):
-        pull, squares = (_precise_pull if careful else _plain_pull)(rows, beta)
-        step = (pull / total - (0 if ridge is None else ridge * beta)) @ matrix
+        moments, squares = (_precise_moments if careful else _plain_moments)(rows, beta)
+        step = (moments / total - (0 if ridge is None else ridge * beta)) @ matrix
         excess, change = float(step @ step), matrix @ step
         beta = beta + change
         settled = np.all(np.abs(change) <= 1e-14 * np.abs(beta))
@@ -50,17 +51,19 @@ def least_squares(
     return beta, basis, float(squares / total), excess
 
 
-def _plain_pull(rows: Rows, beta: Array) -> tuple[Array, float]:
-    def measure(block: Block) -> tuple[Array, float]:
+def _plain_moments(rows: Rows, beta: Floats) -> tuple[Floats, float]:
+    """[1 X]ᵀWr and rᵀWr, for the residuals r."""
+
+    def measure(block: Block) -> tuple[Floats, float]:
         residuals = block.residuals(beta)
         weighted = block.weighted(residuals)
-        return block.design.rmatvec(weighted), weighted @ residuals
+        return block.design.rmatvec(weighted), float(weighted @ residuals)
 
     return rows.map_reduce(measure)
 
 
-def _precise_pull(rows: Rows, beta: Array) -> tuple[Array, float]:
-    """As `_plain_pull`. Large residuals cancel in Xᵀr, so both products need the extra digits."""
+def _precise_moments(rows: Rows, beta: Floats) -> tuple[Floats, float]:
+    """The same with twice the digits in both products, since large residuals cancel in Xᵀr."""
 
     def measure(block: Block) -> compensated.Pair:
         columns = np.vstack([block.y, np.ones(block.size), block.design.dense().T])

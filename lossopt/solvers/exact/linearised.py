@@ -5,12 +5,12 @@ import dataclasses
 import numpy as np
 
 from lossopt.design.rows import Block
-from lossopt.losses.arrays import Array
 from lossopt.losses.asymmetric import Quantile
 from lossopt.losses.families import Kinked
 from lossopt.losses.links import LINKS
 from lossopt.solvers.exact import kinked
 from lossopt.solvers.problem import TOLERANCE, Problem, Solution
+from lossopt.support.arrays import Floats
 
 MOST_FITS = 25
 STEP_LENGTHS = (1.0, 0.5, 0.25)
@@ -18,7 +18,7 @@ LEAST_SLOPE = 1e-12
 """Of a typical error. It keeps the tangent finite for a row whose prediction has vanished."""
 
 
-def solve(problem: Problem, start: Array) -> Solution:
+def solve(problem: Problem, start: Floats) -> Solution:
     """A local minimum, or the point where the link's bend came to matter more than the kinks."""
     beta, objective, fits = start, problem.objective(start), 0
     while fits < MOST_FITS and np.isfinite(objective):
@@ -39,18 +39,18 @@ def solve(problem: Problem, start: Array) -> Solution:
     return Solution(beta, objective, None, fits, "step_limit")
 
 
-def _tangent(problem: Problem, beta: Array) -> tuple[Problem, float]:
+def _tangent(problem: Problem, beta: Floats) -> tuple[Problem, float]:
     """The problem with predictions linear about `beta`, and the ratio of its objective to ours."""
     loss, link = problem.loss, LINKS[problem.link]
     assert isinstance(loss, Kinked)
-    under, over = loss.costs()
+    under, over = map(float, loss.costs())
     least = LEAST_SLOPE * problem.flat_error_sizes[1]
 
     def straightened(block: Block) -> Block:
         linear = block.design.matvec(beta)
         slope = np.maximum(np.exp(linear), least)  # that of both the log and the log1p link
         targets = linear + (block.y - link.to_prediction(linear)) / slope
-        return block._replace(y=targets, w=block.weighted(slope))
+        return block._replace(y=targets).reweighted(slope)
 
     rows = problem.weighted_by_unit(1).changed(straightened)
     share = problem.rows.total_weight / (rows.total_weight * (under + over))

@@ -8,11 +8,11 @@ import numpy as np
 
 from lossopt.design.matrix import Dense
 from lossopt.design.rows import Block, MemoryRows
-from lossopt.losses.arrays import Array
 from lossopt.solvers.basis import GRAM_LIMIT, Basis, whiten, whiten_by_sample
 from lossopt.solvers.exact.derivatives import derivatives
 from lossopt.solvers.exact.newton_step import State, step_from
 from lossopt.solvers.problem import TOLERANCE, Problem, Solution
+from lossopt.support.arrays import Floats
 
 MOST_STEPS = 200
 LEAST_DAMPING = 1e-10
@@ -20,7 +20,7 @@ PATIENCE = 6
 """After this many steps that gain next to nothing, rounding has the last word."""
 
 
-def solve(problem: Problem, start: Array, most_steps: int | None) -> Solution:
+def solve(problem: Problem, start: Floats, most_steps: int | None) -> Solution:
     rows, ridge = problem.rows, problem.ridge()
     sample_size = max(16_000, 50 * rows.width)
     sample = rows.sample(sample_size) if rows.count > 4 * sample_size else None
@@ -39,16 +39,16 @@ def solve(problem: Problem, start: Array, most_steps: int | None) -> Solution:
 
 
 def _in_whitened_columns(
-    problem: Problem, basis: Basis, start: Array, most_steps: int | None
+    problem: Problem, basis: Basis, start: Floats, most_steps: int | None
 ) -> Solution:
     """The Hessian of nearly collinear columns keeps too few digits; that of their basis has all."""
     first = int(problem.intercept)  # the basis's first column is the intercept's own
     rows = problem.rows.changed(
-        lambda block: block._replace(design=Dense(basis.design(block)[:, first:]))
+        lambda block: block._replace(design=Dense(basis.whitened(block)[:, first:]))
     )
     to_beta = np.column_stack([np.eye(len(start), 1), basis.matrix[:, first:]])
     nothing = np.zeros(rows.width + 1)
-    theta, own = nothing.copy(), start[basis.kept] + basis.relation @ start[basis.dependent]
+    theta, own = nothing.copy(), basis.on_kept(start)
     theta[1 - first :] = np.linalg.solve(to_beta[basis.kept, 1 - first :], own)
     whitened = dataclasses.replace(problem, rows=rows, l1=nothing, l2=nothing)
     found = _by_stages(whitened, whiten(rows, problem.intercept), theta, 1.0, most_steps)
@@ -57,7 +57,7 @@ def _in_whitened_columns(
 
 
 def _by_stages(
-    problem: Problem, basis: Basis, beta: Array, damping: float, most_steps: int | None
+    problem: Problem, basis: Basis, beta: Floats, damping: float, most_steps: int | None
 ) -> Solution:
     """Solve with the loss's kinks rounded ten times less at each stage. A smooth loss takes one."""
     linear_size, absolute, relative = _error_sizes(problem, beta)
@@ -89,10 +89,10 @@ def _by_stages(
     return best._replace(status="converged") if _within(TOLERANCE, problem, best) else best
 
 
-def _error_sizes(problem: Problem, beta: Array) -> Array:
+def _error_sizes(problem: Problem, beta: Floats) -> Floats:
     """Errors at a start that passes through most rows say nothing of those on the way from it."""
     if np.array_equal(beta, problem.constant_start()):
-        return problem.flat_error_sizes
+        return np.array(problem.flat_error_sizes)
     return np.maximum(problem.error_sizes(beta), 1e-3 * np.array(problem.flat_error_sizes))
 
 
@@ -101,7 +101,7 @@ def _within(gap: float, problem: Problem, found: Solution) -> bool:
 
 
 def _minimise(
-    problem: Problem, basis: Basis, beta: Array, damping: float, limit: int, typical: float
+    problem: Problem, basis: Basis, beta: Floats, damping: float, limit: int, typical: float
 ) -> Solution:
     evaluate = functools.partial(_evaluate, problem, float(typical))
     state = evaluate(beta, damping)
@@ -110,7 +110,7 @@ def _minimise(
     while steps < limit and np.isfinite(state.objective) and np.isfinite(state.hessian).all():
         steps += 1
         scale = problem.gap_scale(state.objective)
-        move, gain, bowl = step_from(problem, basis, state)
+        move, gain, convex = step_from(problem, basis, state)
         # This close, rounding decides whether the objective falls; the gradient still knows.
         close = gain <= 1e-11 * scale
         # A gain that leaps up is the damping letting go, and no sign of a standstill.
@@ -124,8 +124,8 @@ def _minimise(
             break
         recent.append(state.objective)
         # While steps shrink fast the Hessian, the costly part, has hardly changed.
-        reuse = damping <= 0.1 and gain <= min(previous / 20, scale / 10) and bowl
-        full_damping = max(damping / 20, LEAST_DAMPING) if bowl else min(1.0, damping * 10)
+        reuse = damping <= 0.1 and gain <= min(previous / 20, scale / 10) and convex
+        full_damping = max(damping / 20, LEAST_DAMPING) if convex else min(1.0, damping * 10)
         length = 1.0
         trial = evaluate(state.beta + move, None if reuse else full_damping)
         while not trial.objective <= state.objective + (
@@ -143,13 +143,13 @@ def _minimise(
             trial = evaluate(trial.beta, damping)
         elif not reuse:
             damping = full_damping
-        fresh, previous = trial.hessian is not None, gain
+        fresh, previous = trial.hessian.size > 0, gain
         state = trial if fresh else trial._replace(hessian=_updated(state, trial))
     status = "converged" if done else "step_limit" if np.isfinite(state.objective) else "diverged"
     return Solution(state.beta, state.objective, previous if done else None, steps, status, basis)
 
 
-def _updated(before: State, after: State) -> Array:
+def _updated(before: State, after: State) -> Floats:
     """The BFGS update: the old Hessian, corrected along the step just taken."""
     move, change = after.beta - before.beta, after.gradient - before.gradient
     expected = before.hessian @ move
@@ -159,11 +159,11 @@ def _updated(before: State, after: State) -> Array:
     return before.hessian + np.outer(gained, gained) - np.outer(lost, lost)
 
 
-def _evaluate(problem: Problem, typical: float, beta: Array, damping: float | None) -> State:
-    """The objective and the derivatives of its smooth part; no Hessian without a damping."""
+def _evaluate(problem: Problem, typical: float, beta: Floats, damping: float | None) -> State:
+    """The objective and the derivatives of its smooth part; no damping, an empty Hessian."""
     loss, link = problem.loss, problem.link
 
-    def measure(block: Block) -> tuple[Array, ...]:
+    def measure(block: Block) -> tuple[Floats, ...]:
         values, slopes, *curvature = derivatives(
             loss, link, block.design.matvec(beta), block.y, damping, typical
         )
@@ -177,5 +177,5 @@ def _evaluate(problem: Problem, typical: float, beta: Array, damping: float | No
         beta,
         float(value) + problem.penalty(beta),
         gradient + problem.l2 * beta,
-        hessian[0] + np.diag(problem.l2) if hessian else None,
+        hessian[0] + np.diag(problem.l2) if hessian else np.empty((0, 0)),
     )

@@ -4,20 +4,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lossopt.losses.arrays import Array
 from lossopt.solvers.basis import Basis
 from lossopt.solvers.exact import interior_point
 from lossopt.solvers.problem import Problem
+from lossopt.support.arrays import Floats, Mask
 
 
 class State(NamedTuple):
-    beta: Array
+    beta: Floats
     objective: float
-    gradient: Array
-    hessian: Array
+    gradient: Floats
+    hessian: Floats
 
 
-def step_from(problem: Problem, basis: Basis, state: State) -> tuple[Array, float, bool]:
+def step_from(problem: Problem, basis: Basis, state: State) -> tuple[Floats, float, bool]:
     """The step to the quadratic model's minimum, the predicted fall, and whether it is convex."""
     matrix = basis.matrix
     gradient = state.gradient @ matrix
@@ -27,17 +27,17 @@ def step_from(problem: Problem, basis: Basis, state: State) -> tuple[Array, floa
         return matrix @ step, float(-gradient @ step / 2), True
     curvatures, axes = np.linalg.eigh(hessian)
     least = 1e-14 * np.abs(curvatures).max(initial=0) + 1e-300
-    bowl = bool(np.all(curvatures > -least))
+    convex = bool(np.all(curvatures > -least))
     curvatures = np.maximum(np.abs(curvatures), least)
     if problem.l1.any():
         move = _lasso_step(problem, state, matrix @ axes, curvatures)
         shrinkage = problem.l1 @ (np.abs(state.beta) - np.abs(state.beta + move))
-        return move, abs(shrinkage - (state.gradient + state.hessian @ move / 2) @ move), bowl
+        return move, abs(shrinkage - (state.gradient + state.hessian @ move / 2) @ move), convex
     step = -axes @ (gradient @ axes / curvatures)
-    return matrix @ step, float(-gradient @ step / 2), bowl
+    return matrix @ step, float(-gradient @ step / 2), convex
 
 
-def _clearly_convex(hessian: Array) -> bool:
+def _clearly_convex(hessian: Floats) -> bool:
     """A Cholesky factor tells at a tenth of the cost of the eigenvalues."""
     try:
         np.linalg.cholesky(hessian - 1e-12 * np.trace(hessian) * np.eye(len(hessian)))
@@ -46,11 +46,11 @@ def _clearly_convex(hessian: Array) -> bool:
     return True
 
 
-def _lasso_step(problem: Problem, state: State, axes: Array, curvatures: Array) -> Array:
+def _lasso_step(problem: Problem, state: State, axes: Floats, curvatures: Floats) -> Floats:
     """An interior point finds which coefficients are zero; then the others are solved exactly."""
     l1, beta = problem.l1, state.beta
-    columns = np.flatnonzero(l1)
-    if (guess := _lasso_by_pivoting(l1, state, axes.any(axis=1))) is not None:
+    columns, movable = np.flatnonzero(l1), np.asarray(axes.any(axis=1))
+    if (guess := _lasso_by_pivoting(l1, state, movable)) is not None:
         return guess - beta
     A = 2 * l1[columns, None] * axes[columns]
     t = -2 * l1[columns] * beta[columns]
@@ -62,14 +62,14 @@ def _lasso_step(problem: Problem, state: State, axes: Array, curvatures: Array) 
         hinges, np.full(len(columns), 0.5), size, interior_point.MOST_STEPS
     )
     trial = beta + axes @ point.theta
-    # A coefficient is zero if the penalty's unused pull would be enough to bring it there.
+    # A coefficient is zero if the penalty's unused slope would be enough to bring it there.
     unused = 2 * l1[columns] * np.minimum(point.shares, 1 - point.shares)
     trial[columns[np.abs(trial * state.hessian.diagonal())[columns] <= unused]] = 0
-    exact = _with_signs(l1, state, trial, np.sign(trial), axes.any(axis=1))[0]
+    exact = _with_signs(l1, state, trial, np.sign(trial), movable)[0]
     return (exact if np.all(np.sign(exact[columns]) == np.sign(trial[columns])) else trial) - beta
 
 
-def _lasso_by_pivoting(l1: Array, state: State, movable: Array) -> Array | None:
+def _lasso_by_pivoting(l1: Floats, state: State, movable: Mask) -> Floats | None:
     """Guess the signs, solve, and correct those that prove wrong. None if that does not settle."""
     signs = np.sign(state.beta)
     for _ in range(8):
@@ -87,15 +87,19 @@ def _lasso_by_pivoting(l1: Array, state: State, movable: Array) -> Array | None:
 
 
 def _with_signs(
-    l1: Array, state: State, start: Array, signs: Array, movable: Array
-) -> tuple[Array, bool]:
+    l1: Floats, state: State, start: Floats, signs: Floats, movable: Mask
+) -> tuple[Floats, bool]:
     """The quadratic model's minimum if the coefficients have these signs; whether it is unique."""
     free = np.flatnonzero(movable & ((signs != 0) | (l1 == 0)))
     slope = state.gradient + state.hessian @ (start - state.beta) + l1 * signs
     sizes = np.sqrt(np.abs(state.hessian.diagonal()[free])).clip(1e-300)
     scaled = state.hessian[np.ix_(free, free)] / sizes / sizes[:, None]
-    beta, pull = start.copy(), slope[free] / sizes
+    beta, scaled_slope = start.copy(), slope[free] / sizes
     unique = _clearly_convex(scaled)
-    step = np.linalg.solve(scaled, pull) if unique else np.linalg.lstsq(scaled, pull, 1e-13)[0]
+    step = (
+        np.linalg.solve(scaled, scaled_slope)
+        if unique
+        else np.linalg.lstsq(scaled, scaled_slope, 1e-13)[0]
+    )
     beta[free] -= step / sizes
     return beta, unique

@@ -5,16 +5,16 @@ import dataclasses
 import numpy as np
 
 from lossopt.design.rows import Block
-from lossopt.losses.arrays import Array
 from lossopt.losses.core import MAE
 from lossopt.losses.families import BentKink
 from lossopt.solvers.exact import kinked
 from lossopt.solvers.problem import Problem, Solution
+from lossopt.support.arrays import Floats
 
 MOST_FITS = 40
 
 
-def solve(problem: Problem, start: Array) -> Solution | None:
+def solve(problem: Problem, start: Floats) -> Solution | None:
     """A point that its own slopes lead back to, or None if the fits do not descend to one."""
     beta, objective = start, problem.objective(start)
     for fits in range(1, MOST_FITS + 1):
@@ -31,15 +31,15 @@ def solve(problem: Problem, start: Array) -> Solution | None:
     return None
 
 
-def _tangent(problem: Problem, beta: Array) -> Problem | None:
+def _tangent(problem: Problem, beta: Floats) -> Problem | None:
     """The MAE problem with the same slopes at `beta`; None if the loss is flat on most rows."""
     loss = problem.loss
     assert isinstance(loss, BentKink)
 
     def weighted(block: Block) -> Block:
-        return block._replace(w=block.weighted(loss.steepness(block.design.matvec(beta), block.y)))
+        return block.reweighted(np.asarray(loss.steepness(block.design.matvec(beta), block.y)))
 
-    rows = problem.rows.changed(weighted).where(lambda block: block.w > 0)
+    rows = problem.rows.changed(weighted).where(lambda block: block.weights > 0)
     if 2 * rows.count <= problem.rows.count or not np.isfinite(rows.total_weight):
         return None
     share = problem.rows.total_weight / rows.total_weight

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from lossopt.design.rows import Block, Rows
-from lossopt.losses.arrays import Array
 from lossopt.losses.links import LINKS
 from lossopt.solvers.basis import Basis, whiten
 from lossopt.solvers.problem import Problem
+from lossopt.support.arrays import Floats
 
 NARROWEST = 1e-6
 """Of a typical error. A second difference over less than this is mostly rounding."""
@@ -17,18 +17,18 @@ WIDTHS = 7
 """Enough that neighbouring widths, from the narrowest to a typical error, differ tenfold."""
 LEAST_CURVATURE = 1e-9
 """Of the mean. Rows where the loss is flat must still keep the coordinates finite."""
-MOST_REACH = 5.0
+LARGEST_MOVE = 5.0
 """How far a unit step may move a row's logarithm. Adam's first steps are a tenth of a unit."""
 
 
-class Coordinates(NamedTuple):
+class Preconditioner(NamedTuple):
     """beta = origin + matrix @ theta, and the optimizer sees gain × the objective."""
 
-    matrix: Array
+    matrix: Floats
     gain: float
 
 
-def between(problem: Problem, origin: Array, aim: Array) -> Coordinates:
+def between(problem: Problem, origin: Floats, aim: Floats) -> Preconditioner:
     """Whiten the rows by the loss's curvature between two points, and make their distance 1.
 
     Only the shape and the size of the region come from `aim`; the optimizer finds the direction.
@@ -37,27 +37,25 @@ def between(problem: Problem, origin: Array, aim: Array) -> Coordinates:
     if problem.link != "identity":
         typical = min(typical, 1.0)
     rows = problem.rows.changed(
-        lambda block: block._replace(
-            w=block.weighted(_curvature(problem, block, origin, aim, typical))
-        )
+        lambda block: block.reweighted(_curvature(problem, block, origin, aim, typical))
     )
     floor = LEAST_CURVATURE * rows.total_weight / rows.count or 1.0
-    rows = rows.changed(lambda block: block._replace(w=block.w + floor))
+    rows = rows.changed(lambda block: block._replace(w=block.weights + floor))
     region = _Region(problem, aim - origin, typical, _penalty_curvature(problem, origin, aim))
     basis, distance = region.measured(rows)
     if problem.link != "identity":
         rows = _with_far_rows_held(rows, basis, distance)
         basis, _ = region.measured(rows)
     mean_curvature = rows.total_weight / problem.rows.total_weight
-    return Coordinates(basis.matrix * distance, 1 / (mean_curvature * distance**2))
+    return Preconditioner(basis.matrix * distance, 1 / (mean_curvature * distance**2))
 
 
 @dataclasses.dataclass(frozen=True)
 class _Region:
     problem: Problem
-    way: Array
+    way: Floats
     typical: float
-    penalty_curvature: Array
+    penalty_curvature: Floats
 
     def measured(self, rows: Rows) -> tuple[Basis, float]:
         """The basis of rows that are weighted by curvature, and the way's length in it."""
@@ -68,7 +66,9 @@ class _Region:
         return basis, float(np.sqrt(square + ridge @ way**2)) or self.typical
 
 
-def _curvature(problem: Problem, block: Block, origin: Array, aim: Array, typical: float) -> Array:
+def _curvature(
+    problem: Problem, block: Block, origin: Floats, aim: Floats, typical: float
+) -> Floats:
     """Each row's sharpest bend, by second differences that span at least its own move.
 
     Unlike a second derivative, that sees a kink nearby, and what an exponential does on the way.
@@ -89,7 +89,7 @@ def _curvature(problem: Problem, block: Block, origin: Array, aim: Array, typica
     return sharpest
 
 
-def _penalty_curvature(problem: Problem, origin: Array, aim: Array) -> Array:
+def _penalty_curvature(problem: Problem, origin: Floats, aim: Floats) -> Floats:
     """An l1 penalty is a kink at zero: the nearer a coefficient stays to it, the sharper."""
     if not problem.l1.any():
         return problem.l2
@@ -100,11 +100,12 @@ def _penalty_curvature(problem: Problem, origin: Array, aim: Array) -> Array:
 
 def _with_far_rows_held(rows: Rows, basis: Basis, distance: float) -> Rows:
     """More weight for rows that an ordinary step would move far enough to overflow a link."""
-    enough = rows.total_weight * (distance / MOST_REACH) ** 2
+    enough = rows.total_weight * (distance / LARGEST_MOVE) ** 2
 
     def held(block: Block) -> Block:
-        reach = distance**2 * basis.leverage(block) * len(basis.kept) / MOST_REACH**2
+        squared_move = distance**2 * basis.leverage(block) * len(basis.kept) / LARGEST_MOVE**2
         # Rows that share a direction, as those of a category do, share the weight that holds it.
-        return block._replace(w=np.clip(block.w * reach, block.w, block.w + enough))
+        weights = block.weights
+        return block._replace(w=np.clip(weights * squared_move, weights, weights + enough))
 
     return rows.changed(held)

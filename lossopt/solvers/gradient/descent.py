@@ -6,14 +6,14 @@ from collections.abc import Callable, Sequence
 import jax
 import numpy as np
 
-from lossopt.losses.arrays import Array
 from lossopt.solvers.exact import newton
 from lossopt.solvers.gradient import batch_loss, conditioning
 from lossopt.solvers.gradient.batch import Batch, Run
-from lossopt.solvers.gradient.conditioning import Coordinates
+from lossopt.solvers.gradient.conditioning import Preconditioner
 from lossopt.solvers.gradient.optax_step import Optimizer
 from lossopt.solvers.problem import TOLERANCE, Solution
 from lossopt.support import forks
+from lossopt.support.arrays import Floats
 
 ROUNDS = (*[300] * 7, 600, 600, 1200, 2400, 2400)
 """Fresh coordinates help more than a long round does, except against mini-batches' noise."""
@@ -28,20 +28,22 @@ MOST_MATRIX_ENTRIES = 2**25
 def train(runs: Sequence[Run], seed: int, progress: Callable[[float], None]) -> list[Solution]:
     """Train all runs, together where they can be. `progress` gets shares of a run as they pass."""
     forks.require_jax()
-    groups: dict[object, dict[batch_loss.Kind, list[int]]] = {}
+    groups: dict[object, dict[batch_loss.LossSignature, list[int]]] = {}
     for index, run in enumerate(runs):
         optimizer, solver = Optimizer.of(run.solver, seed), run.solver
         key = (
             index
-            if optimizer.solitary
+            if optimizer.evaluates_objective
             else (id(run.problem.rows), optimizer, solver.steps, solver.batch_size)
         )
-        groups.setdefault(key, {}).setdefault(batch_loss.Kind.of(run.problem), []).append(index)
+        groups.setdefault(key, {}).setdefault(batch_loss.LossSignature.of(run.problem), []).append(
+            index
+        )
     solutions: dict[int, Solution] = {}
     most = max(1, MOST_MATRIX_ENTRIES // len(runs[0].start) ** 2)
     with jax.enable_x64(True), np.errstate(all="ignore"):
-        for kinds in groups.values():
-            together = [index for same in kinds.values() for index in same]
+        for signatures in groups.values():
+            together = [index for same in signatures.values() for index in same]
             for first in range(0, len(together), most):
                 indexes = together[first : first + most]
                 batch = Batch([runs[index] for index in indexes], seed)
@@ -50,24 +52,24 @@ def train(runs: Sequence[Run], seed: int, progress: Callable[[float], None]) -> 
 
 
 def _in_rounds(batch: Batch, progress: Callable[[float], None]) -> list[Solution]:
-    courses, length, done = [_Course(run) for run in batch.runs], batch.rows.width + 1, 0
+    states, length, done = [_RunState(run) for run in batch.runs], batch.rows.width + 1, 0
     for steps in (batch.solver.steps,) if batch.solver.steps else ROUNDS:
-        tick = functools.partial(progress, 0.0 if done else len(courses) / steps)
+        tick = functools.partial(progress, 0.0 if done else len(states) / steps)
         path = batch.train(
-            [course.origin for course in courses],
-            [course.coordinates for course in courses],
-            np.array([course.smoothing_widths() for course in courses]),
+            [state.origin for state in states],
+            [state.preconditioner for state in states],
+            np.array([state.smoothing_widths() for state in states]),
             steps,
             _recorded(done, steps),
             tick,
         )
-        for index, course in enumerate(courses):
-            if not course.finished:
-                course.follow({done + step: rows[index, :length] for step, rows in path.items()})
+        for index, state in enumerate(states):
+            if not state.finished:
+                state.follow({done + step: rows[index, :length] for step, rows in path.items()})
         done += max(path)
-        if all(course.finished for course in courses):
+        if all(state.finished for state in states):
             break
-    return [course.solution for course in courses]
+    return [state.solution for state in states]
 
 
 def _recorded(done: int, steps: int) -> set[int]:
@@ -76,24 +78,24 @@ def _recorded(done: int, steps: int) -> set[int]:
     return set((np.round(2**doublings).astype(int) - done).tolist())
 
 
-class _Course:
+class _RunState:
     """One run's way through the rounds: where the next starts, and in which coordinates."""
 
     solution: Solution
 
     def __init__(self, run: Run) -> None:
-        self.run, self.problem, self.coordinates = run, run.problem, run.coordinates
-        self.origin, self.height = run.start, run.problem.objective(run.start)
+        self.run, self.problem, self.preconditioner = run, run.problem, run.preconditioner
+        self.origin, self.origin_objective = run.start, run.problem.objective(run.start)
         self.path, self.finished = {0: run.start}, False
-        self.caution = self.smoothing = self.restart = 1.0
+        self.step_scale = self.smoothing = self.restart = 1.0
 
-    def smoothing_widths(self) -> Array:
+    def smoothing_widths(self) -> Floats:
         """Absolute and relative, for a smoothing that shrinks to start the round from."""
         if not self.problem.loss.shrinks_smoothing:
             return np.zeros(2)
         return self.smoothing * np.array(self.problem.error_sizes(self.origin)[1:])
 
-    def follow(self, path: dict[int, Array]) -> None:
+    def follow(self, path: dict[int, Floats]) -> None:
         """Take in a round's path, judge its end, and prepare the next round if one is needed."""
         problem, solver, steps = self.problem, self.run.solver, max(path)
         self.path |= path
@@ -101,20 +103,24 @@ class _Course:
         if np.isfinite(objective) and problem.l1.any():
             beta, objective = self._with_true_zeros(beta, objective)
         # Settings that the user chose are taken at their word, even if they lead uphill.
-        failed = solver.is_default and not objective <= self.height and np.isfinite(self.height)
+        failed = (
+            solver.is_default
+            and not objective <= self.origin_objective
+            and np.isfinite(self.origin_objective)
+        )
         if failed:
-            beta, objective = self.origin, self.height
-            self.caution *= SETTLING
+            beta, objective = self.origin, self.origin_objective
+            self.step_scale *= SETTLING
         self.path[steps] = beta
         self.solution, gap = self._judged(beta, objective, failed)
         self.finished = self.solution.status == "diverged" or gap <= TOLERANCE / 2
         if not (self.finished or solver.steps):
             self._prepare(beta, objective)
 
-    def _prepare(self, beta: Array, objective: float) -> None:
+    def _prepare(self, beta: Floats, objective: float) -> None:
         problem, solver, known = self.problem, self.run.solver, self.run.known
         ahead = known.objective < objective
-        stalled = objective - known.objective > STALLED * (self.height - known.objective)
+        stalled = objective - known.objective > STALLED * (self.origin_objective - known.objective)
         if ahead and stalled and solver.is_default and not problem.convex:
             # Start again, further down the side of the deepest basin that is known.
             self.restart *= SETTLING**2
@@ -123,11 +129,11 @@ class _Course:
         if solver.conditioning and solver.schedule != "constant":
             # Past the best point known, the way just travelled is the guide to the way ahead.
             matrix, gain = conditioning.between(problem, beta, known.beta if ahead else self.origin)
-            self.coordinates = Coordinates(self.caution * matrix, gain)
+            self.preconditioner = Preconditioner(self.step_scale * matrix, gain)
             self.smoothing *= SETTLING
-        self.origin, self.height = beta, objective
+        self.origin, self.origin_objective = beta, objective
 
-    def _judged(self, beta: Array, objective: float, failed: bool) -> tuple[Solution, float]:
+    def _judged(self, beta: Floats, objective: float, failed: bool) -> tuple[Solution, float]:
         """The run as it stands, and the relative improvement that is known to be left."""
         problem, known, steps = self.problem, self.run.known, max(self.path)
         solution = Solution(beta, objective, None, steps, "diverged", known.basis, self.path)
@@ -147,7 +153,7 @@ class _Course:
             best = min(best, probe.objective) if behind else probe.objective
             # At a kink Newton's method cannot tell; then progress must have ceased.
             if probe.status != "converged" and not failed:
-                earlier = self.height
+                earlier = self.origin_objective
                 if self.run.solver.steps:
                     earlier = problem.objective(self.path[sorted(self.path)[-2]])
                 best = min(best, objective - abs(earlier - objective))
@@ -156,7 +162,7 @@ class _Course:
         status = "converged" if gap <= TOLERANCE else "step_limit"
         return solution._replace(excess=excess if proved else None, status=status), gap
 
-    def _with_true_zeros(self, beta: Array, objective: float) -> tuple[Array, float]:
+    def _with_true_zeros(self, beta: Floats, objective: float) -> tuple[Floats, float]:
         """Subgradient steps hover around 0. Zero the most coefficients that cost nothing so."""
         problem = self.problem
         costs = problem.l1 * np.abs(beta) / problem.gap_scale(objective)
