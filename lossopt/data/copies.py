@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from lossopt.data.table import Table
+from lossopt.support.arrays import Integers
 
 # Beyond this a linear model cannot remember single rows, and the search would cost memory.
 MOST_ROWS = 1_000_000
@@ -16,7 +17,7 @@ NEARLY_ALL = 0.8
 _MIXER = np.uint64(0x9E3779B97F4A7C15)  # odd, so multiplying by it loses nothing
 
 
-def find_copies(table: Table) -> np.ndarray | None:
+def find_copies(table: Table) -> Integers | None:
     """A number for each row that its copies share; None if rows repeat only by chance."""
     if table.rows > MOST_ROWS or not table.features:
         return None
@@ -45,5 +46,5 @@ def find_copies(table: Table) -> np.ndarray | None:
     return np.argsort(np.argsort(firsts)).astype(np.int32)[keys]
 
 
-def _repeats(hashes: np.ndarray) -> int:
+def _repeats(hashes: Integers) -> int:
     return len(hashes) - pl.Series(hashes).n_unique()

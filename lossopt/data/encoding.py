@@ -8,17 +8,19 @@ import numpy as np
 import polars as pl
 from msgspec import Struct
 
-from lossopt.data.columns.spelling import Kind, Spelling
-from lossopt.data.files.names import find_column, fold
+from lossopt.data.columns.spelling import ColumnKind, Spelling
+from lossopt.data.interactions import interaction_pairs
 from lossopt.data.options import DataOptions, ReadOptions, setting
-from lossopt.data.summary import ColumnSummary, Summary, summarise
+from lossopt.data.stats import TableStats, combine, summarise
 from lossopt.data.terms import Levels, Number, learn_terms
 from lossopt.errors import InputError
+from lossopt.support.arrays import Floats
 from lossopt.support.threads import CORES, in_parallel
 
-__all__ = ["MAX_TERMS", "Encoder", "Summary", "learn_encoder", "summarise"]
+__all__ = ["Encoder", "TableStats", "learn_encoder", "summarise"]
 
 MAX_TERMS = 5_000
+_WIDE_FEATURE = 10  # terms; a narrower feature is not worth blaming for the width
 _ROWS_FOR_THREADS = 50_000
 
 
@@ -43,7 +45,7 @@ class Encoder(Struct, frozen=True):
         ):
             raise ValueError("the encoder's terms do not match its blocks")
 
-    def encode(self, frame: pl.DataFrame) -> np.ndarray:
+    def encode(self, frame: pl.DataFrame) -> Floats:
         """One float64 column per term, in the data's own units."""
         design = np.zeros((frame.height, len(self.terms)), order="F")  # written column by column
         edges = [0, *itertools.accumulate(len(block.labels()) for block in self.blocks)]
@@ -51,7 +53,7 @@ class Encoder(Struct, frozen=True):
         def fill(index: int) -> None:
             block, out = self.blocks[index], design[:, edges[index] : edges[index + 1]]
             with np.errstate(over="ignore", invalid="ignore"):
-                block.fill(out, block.prepare(frame[block.source]))
+                block.fill(out, frame[block.source])
 
         in_parallel(fill, range(len(self.blocks)), CORES if frame.height > _ROWS_FOR_THREADS else 1)
         with np.errstate(over="ignore", invalid="ignore"):
@@ -74,15 +76,15 @@ class Encoder(Struct, frozen=True):
         """Sentences that count the values which training did not prepare for."""
         return [finding for block in self.blocks for finding in block.audit(frame[block.source])]
 
-    def _refuse_overflow(self, design: np.ndarray) -> None:
+    def _refuse_overflow(self, design: Floats) -> None:
         finite = np.isfinite(design).all(axis=0)
         if not finite.all():
             raise InputError(f"the term {self.terms[finite.argmin()]!r} is too large for float64")
 
 
 def learn_encoder(
-    summaries: Iterable[Summary],
-    features: Mapping[str, Kind],
+    summaries: Iterable[TableStats],
+    features: Mapping[str, ColumnKind],
     options: DataOptions,
     spellings: Mapping[str, Spelling] | None = None,
 ) -> Encoder:
@@ -90,10 +92,7 @@ def learn_encoder(
 
     Pass `table.spellings` for an encoder that is saved: they settle doubts in later files.
     """
-    seen = {name: ColumnSummary() for name in features}
-    for summary in summaries:
-        for name in features:
-            seen[name].add(summary[name])
+    seen = combine(summaries, features)
     blocks = [
         block
         for name, kind in features.items()
@@ -106,14 +105,16 @@ def learn_encoder(
     for block in blocks:
         labels = block.labels()
         # A product takes a number or a trend itself, or every level of a category.
-        count = 1 if isinstance(block, Number) else 0 if block.calendar else len(labels)
-        factors[block.source] += range(len(terms), len(terms) + count)
+        if isinstance(block, Number):
+            factors[block.source].append(len(terms))
+        elif not block.calendar:
+            factors[block.source] += range(len(terms), len(terms) + len(labels))
         terms += labels
         sources += [block.source] * len(labels)
     _check_width(len(terms), sources)
 
     products: list[tuple[int, int]] = []
-    for left, right in _pairs(options.interactions, [*features]):
+    for left, right in interaction_pairs(options.interactions, features, left_out={}):
         _check_width(len(terms) + len(products) + len(factors[left]) * len(factors[right]), sources)
         products += itertools.product(factors[left], factors[right])
     terms += [f"{terms[left]}*{terms[right]}" for left, right in products]
@@ -125,27 +126,10 @@ def learn_encoder(
     return Encoder(_distinct(terms), sources, known, blocks, products, reading)
 
 
-def _pairs(interactions: bool | tuple[str, ...], names: list[str]) -> Iterable[tuple[str, ...]]:
-    if isinstance(interactions, bool):
-        return itertools.combinations(names if interactions else [], 2)
-    where, keys, pairs = setting("interactions"), set(map(fold, names)), {}
-    for written in interactions:
-        # A name may itself hold a star, so try each one as the divide.
-        cuts = [(written[:i], written[i + 1 :]) for i, mark in enumerate(written) if mark == "*"]
-        if not cuts or not names:
-            raise InputError(f"{where}: write {written!r} as two features joined by *")
-        sides = max(cuts, key=lambda cut: sum(fold(side) in keys for side in cut))
-        pair = tuple(find_column(side, names, where) for side in sides)
-        if pair[0] == pair[1]:
-            raise InputError(f"{where}: for the square of {pair[0]!r} set {setting('polynomial')}")
-        pairs[frozenset(pair)] = pair
-    return pairs.values()
-
-
 def _check_width(width: int, sources: list[str]) -> None:
     if width > MAX_TERMS:
         widest, count = Counter(sources).most_common(1)[0]
-        worst = f" ({widest!r} alone has {count:,})" * (count > 10)
+        worst = f" ({widest!r} alone has {count:,})" if count > _WIDE_FEATURE else ""
         raise InputError(
             f"the features need more than the limit of {MAX_TERMS:,} encoded columns{worst}. "
             f"Leave some out with {setting('ignore')}, or "
@@ -156,6 +140,8 @@ def _check_width(width: int, sources: list[str]) -> None:
 def _distinct(labels: list[str]) -> list[str]:
     taken = {"intercept": None}
     for label in labels:
-        numbered = (f"{label} ({number})" for number in itertools.count(2))
-        taken[next(name for name in itertools.chain([label], numbered) if name not in taken)] = None
+        name, number = label, 2
+        while name in taken:
+            name, number = f"{label} ({number})", number + 1
+        taken[name] = None
     return list(taken)[1:]

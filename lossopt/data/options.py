@@ -101,7 +101,7 @@ class Floor(Options, frozen=True, kw_only=True):
 
 
 class DataOptions(ReadOptions, frozen=True, kw_only=True):
-    """Where the table comes from, and the part that each column plays."""
+    """Where the table comes from, and the role of each column."""
 
     path: Annotated[
         str | None, Meta(description="A table file, or a folder or glob of Parquet files.")

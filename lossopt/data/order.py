@@ -12,6 +12,8 @@ from lossopt.errors import InputError
 _FEW_ROWS = 30
 _ENOUGH_ROWS = 100_000
 _FEW_RESTARTS = 0.02
+# An autocorrelation is worth a note if it is strong, and this many standard errors from 0.
+_STRONG, _STANDARD_ERRORS = 0.5, 4
 
 
 def order_notes(table: Table, options: SplitOptions) -> Iterator[str]:
@@ -61,7 +63,8 @@ def _autocorrelation(table: Table) -> float | None:
     ranks = first[table.target].rank().to_numpy()
     ranks = ranks - ranks.mean()
     correlation = float(ranks[1:] @ ranks[:-1] / (ranks @ ranks or 1))
-    return correlation if correlation >= max(0.5, 4 / len(ranks) ** 0.5) else None
+    least = max(_STRONG, _STANDARD_ERRORS / len(ranks) ** 0.5)
+    return correlation if correlation >= least else None
 
 
 def _is_sorted(values: pl.Series) -> bool:

@@ -1,7 +1,6 @@
 """Reading the rows that a saved model is asked to predict."""
 
 import os
-from typing import Any
 
 import polars as pl
 
@@ -13,7 +12,7 @@ from lossopt.data.options import ReadOptions
 
 
 def read_for_prediction(
-    path_or_frame: Any, encoder: Encoder, read_options: ReadOptions | None = None
+    path_or_frame: object, encoder: Encoder, read_options: ReadOptions | None = None
 ) -> pl.DataFrame:
     """The encoder's columns, typed as in training, with every row in its place."""
     options, trained = read_options or ReadOptions(), encoder.spellings

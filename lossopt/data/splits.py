@@ -1,17 +1,19 @@
 """Which rows each fold trains and tests on, and which rows stand or fall together."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 import polars as pl
 
 from lossopt.data.copies import find_copies
-from lossopt.data.files.names import level_key
 from lossopt.data.options import SplitOptions
 from lossopt.data.order import require_oldest_first
 from lossopt.data.table import Table
+from lossopt.data.terms import level_key
 from lossopt.errors import InputError
+from lossopt.support.arrays import Floats, Integers, Mask
 
 TRAIN, TEST, UNUSED = 0, 1, 2
 MAX_UNITS = 1_000
@@ -19,8 +21,9 @@ INNER_FOLDS = 5
 MIN_TRAINING_ROWS = 2
 _OUTSIDE = 255
 
-# Every row has a one-byte label, shared by the folds of a repeat; a fold maps labels to parts.
-Fold = tuple[np.ndarray, np.ndarray]
+Dependence = Literal["rows", "groups", "time"]
+# Every row has a one-byte label, shared by the folds of a repeat; a fold gives each label a role.
+Assignment = tuple[Integers, Integers]
 
 
 @dataclass(frozen=True)
@@ -28,17 +31,17 @@ class Split:
     """`keys` number each row's group, set of copies or time; None if each row is its own."""
 
     kind: str
-    dependence: Literal["rows", "groups", "time"]
-    units: np.ndarray
+    dependence: Dependence
+    units: Integers
     unit_count: int
-    plan: list[Fold]
-    keys: np.ndarray | None
+    assignments: list[Assignment]
+    keys: Integers | None
     gap: int
     seed: int
 
     @property
     def folds(self) -> int:
-        return len(self.plan)
+        return len(self.assignments)
 
     @property
     def copies(self) -> int:
@@ -47,9 +50,9 @@ class Split:
             return 0
         return len(self.keys) - int(self.keys.max()) - 1
 
-    def roles(self, fold: int) -> np.ndarray:
+    def roles(self, fold: int) -> Integers:
         """TRAIN, TEST or UNUSED for every row of the table."""
-        labels, roles = self.plan[fold]
+        labels, roles = self.assignments[fold]
         return roles[labels]
 
     def inner(self, fold: int | None) -> "Split":
@@ -57,26 +60,23 @@ class Split:
         inside = np.ones(len(self.units), bool) if fold is None else self.roles(fold) == TRAIN
         keys = None if self.keys is None else _renumber(self.keys[inside])
         rows = int(inside.sum())
-        distinct = rows if keys is None else int(keys.max()) + 1
+        distinct = _distinct(keys, rows)
         kind = {"rows": "kfold", "groups": "group", "time": "time"}[self.dependence]
         folds = min(INNER_FOLDS, distinct // 2 if kind == "time" else distinct)
         rng = np.random.default_rng([self.seed, 3, 0 if fold is None else fold + 1])
         try:
             if kind == "time":
-                plan = _windows(keys, rows, max(folds, 1), self.gap, kind)
+                assignments = _windows(keys, rows, max(folds, 1), self.gap, kind)
             else:
-                plan = _shuffled_folds(keys, rows, max(folds, 2), rng, kind)
+                assignments = _shuffled_folds(keys, rows, max(folds, 2), rng, kind)
         except InputError:
             raise InputError(
                 f"too few training rows ({rows:,}) for the inner {kind} split that tuning needs; "
                 "give the tuned setting a fixed value"
             ) from None
         labels = np.full(len(inside), _OUTSIDE, np.uint8)
-        labels[inside] = plan[0][0]
-        plan = [(labels, roles) for _, roles in plan]
-        return Split(
-            kind, self.dependence, self.units, self.unit_count, plan, self.keys, self.gap, self.seed
-        )
+        labels[inside] = assignments[0][0]
+        return replace(self, kind=kind, assignments=[(labels, roles) for _, roles in assignments])
 
 
 def make_split(table: Table, options: SplitOptions, seed: int) -> Split:
@@ -84,36 +84,37 @@ def make_split(table: Table, options: SplitOptions, seed: int) -> Split:
     keys = None if options.column is None else _keys(table, options.column, kind)
     rng = np.random.default_rng([seed, 2])
     what = f"a {kind} split of {table.name}"
-    plan: list[Fold] = []
+    assignments: list[Assignment] = []
     if table.test_rows or kind == "none":
         labels = np.zeros(rows, np.uint8)
         labels[rows - table.test_rows :] = 1
-        plan = [(labels, _roles(train=[0], test=[1]))]
+        assignments = [(labels, _roles(train=[0], test=[1]))]
     elif kind == "time":
         if keys is None:
             require_oldest_first(table)
-        plan = _windows(keys, rows, options.folds, options.gap, what)
+        assignments = _windows(keys, rows, options.folds, options.gap, what)
     else:
         keys = find_copies(table) if keys is None else keys
         for _ in range(options.repeats):
             if kind == "holdout":
-                plan.append(_holdout(keys, rows, options.test_fraction, rng, what))
+                assignments.append(_holdout(keys, rows, options.test_fraction, rng, what))
             else:
-                plan += _shuffled_folds(keys, rows, options.folds, rng, what)
+                assignments += _shuffled_folds(keys, rows, options.folds, rng, what)
     if table.weight and (table.test_rows or kind != "none"):
-        plan = _weighty_folds(plan, table.column(table.weight).to_numpy() > 0, what)
+        assignments = _weighty_folds(assignments, table.column(table.weight).to_numpy() > 0, what)
 
-    dependence: Literal["rows", "groups", "time"]
+    dependence: Dependence
     if kind == "time":
-        tested = np.any([roles == TEST for _, roles in plan], axis=0)[plan[0][0]]
+        tested = np.any([roles == TEST for _, roles in assignments], axis=0)[assignments[0][0]]
         dependence, units = "time", _stretches(keys, tested)
     else:
-        dependence, units = "groups" if kind == "group" else "rows", _buckets(keys, rows, seed)
-    name = "holdout" if table.test_rows else kind
-    return Split(name, dependence, units, int(units.max()) + 1, plan, keys, options.gap, seed)
+        dependence = "groups" if kind == "group" else "rows"
+        units = _buckets(keys, rows, seed)
+    name, count = "holdout" if table.test_rows else kind, int(units.max()) + 1
+    return Split(name, dependence, units, count, assignments, keys, options.gap, seed)
 
 
-def _keys(table: Table, name: str, kind: str) -> np.ndarray:
+def _keys(table: Table, name: str, kind: str) -> Integers:
     values = table.column(name)
     if values.has_nulls():
         raise InputError(
@@ -132,14 +133,18 @@ def _keys(table: Table, name: str, kind: str) -> np.ndarray:
     return (values.rank("dense") - 1).to_numpy().astype(np.int32)
 
 
-def _renumber(keys: np.ndarray) -> np.ndarray:
+def _distinct(keys: Integers | None, rows: int) -> int:
+    return rows if keys is None else int(keys.max()) + 1
+
+
+def _renumber(keys: Integers) -> Integers:
     """Close the gaps in the numbering, keeping its order."""
     present = np.zeros(int(keys.max()) + 1, bool)
     present[keys] = True
     return (np.cumsum(present, dtype=np.int32) - 1)[keys]
 
 
-def _roles(train: list[int] | range, test: list[int] | range) -> np.ndarray:
+def _roles(train: list[int] | range, test: list[int] | range) -> Integers:
     roles = np.full(_OUTSIDE + 1, UNUSED, np.int8)
     roles[list(train)] = TRAIN
     roles[list(test)] = TEST
@@ -150,11 +155,11 @@ def _too_few(what: str, have: int, things: str, advice: str) -> InputError:
     return InputError(f"too few {things} for {what}: there are {have:,}. {advice}")
 
 
-def _weighty_folds(plan: list[Fold], counted: np.ndarray, what: str) -> list[Fold]:
+def _weighty_folds(assignments: list[Assignment], counted: Mask, what: str) -> list[Assignment]:
     """Without the folds that have nothing to train on or nothing to score."""
     kept = [
         (labels, roles)
-        for labels, roles in plan
+        for labels, roles in assignments
         if np.bincount(roles[labels[counted]], minlength=UNUSED)[[TRAIN, TEST]].all()
     ]
     if not kept:
@@ -163,9 +168,9 @@ def _weighty_folds(plan: list[Fold], counted: np.ndarray, what: str) -> list[Fol
 
 
 def _holdout(
-    keys: np.ndarray | None, rows: int, fraction: float, rng: np.random.Generator, what: str
-) -> Fold:
-    count = rows if keys is None else int(keys.max()) + 1
+    keys: Integers | None, rows: int, fraction: float, rng: np.random.Generator, what: str
+) -> Assignment:
+    count = _distinct(keys, rows)
     tested = max(1, round(count * fraction))
     if count - tested < MIN_TRAINING_ROWS:
         advice = "Lower split.test_fraction, or set split.kind to none"
@@ -177,11 +182,11 @@ def _holdout(
 
 
 def _shuffled_folds(
-    keys: np.ndarray | None, rows: int, folds: int, rng: np.random.Generator, what: str
-) -> list[Fold]:
+    keys: Integers | None, rows: int, folds: int, rng: np.random.Generator, what: str
+) -> list[Assignment]:
     advice = f"That cannot fill {folds} folds; lower split.folds, or set split.kind to none"
     if keys is None:
-        if rows < folds or rows + rows // -folds < MIN_TRAINING_ROWS:
+        if rows < folds or rows - math.ceil(rows / folds) < MIN_TRAINING_ROWS:
             raise _too_few(what, rows, "rows", advice)
         labels = _dealt(rows, folds, np.uint8, rng)
     else:
@@ -196,7 +201,7 @@ def _shuffled_folds(
     return [(labels, _roles(train=range(folds), test=[fold])) for fold in range(folds)]
 
 
-def _windows(keys: np.ndarray | None, rows: int, folds: int, gap: int, what: str) -> list[Fold]:
+def _windows(keys: Integers | None, rows: int, folds: int, gap: int, what: str) -> list[Assignment]:
     """Equal test windows at the end of time, each trained on all that came `gap` rows before."""
     ends = np.arange(1, rows + 1, dtype=np.int32) if keys is None else np.cumsum(np.bincount(keys))
     advice = f"That cannot fill {folds} windows; lower split.folds or split.gap"
@@ -220,7 +225,7 @@ def _windows(keys: np.ndarray | None, rows: int, folds: int, gap: int, what: str
     return [(labels, role) for role in roles]
 
 
-def _cuts(ends: np.ndarray, wanted: np.ndarray, least: int = 1) -> np.ndarray:
+def _cuts(ends: Integers, wanted: Floats | Integers, least: int = 1) -> Integers:
     """How many whole runs come nearest to each wanted row count, with no stretch left empty."""
     cuts = np.searchsorted(ends, np.ceil(wanted).astype(ends.dtype)) + 1
     cuts -= (cuts > 1) & (wanted - ends[cuts - 2] < ends[cuts - 1] - wanted)
@@ -229,32 +234,32 @@ def _cuts(ends: np.ndarray, wanted: np.ndarray, least: int = 1) -> np.ndarray:
     return np.minimum(np.maximum.accumulate(cuts - steps), len(ends) - len(cuts)) + steps
 
 
-def _runs(cuts: np.ndarray, length: int) -> np.ndarray:
+def _runs(cuts: Integers, length: int) -> Integers:
     """0 up to the first cut, 1 up to the second, and so on."""
     return np.repeat(np.arange(len(cuts) + 1, dtype=np.uint8), np.diff([0, *cuts, length]))
 
 
-def _dealt(count: int, hands: int, dtype: type, rng: np.random.Generator) -> np.ndarray:
-    labels: np.ndarray = np.tile(np.arange(hands, dtype=dtype), count // hands + 1)[:count]
+def _dealt(count: int, hands: int, dtype: type[np.integer], rng: np.random.Generator) -> Integers:
+    labels = np.tile(np.arange(hands, dtype=dtype), count // hands + 1)[:count]
     rng.shuffle(labels)
     return labels
 
 
-def _buckets(keys: np.ndarray | None, rows: int, seed: int) -> np.ndarray:
-    count = rows if keys is None else int(keys.max()) + 1
+def _buckets(keys: Integers | None, rows: int, seed: int) -> Integers:
+    count = _distinct(keys, rows)
     if count <= MAX_UNITS:
-        units = np.arange(count, dtype=np.int16)
+        units: Integers = np.arange(count, dtype=np.int16)
     else:
         units = _dealt(count, MAX_UNITS, np.int16, np.random.default_rng([seed, 4]))
     return units if keys is None else units[keys]
 
 
-def _stretches(keys: np.ndarray | None, tested: np.ndarray) -> np.ndarray:
+def _stretches(keys: Integers | None, tested: Mask) -> Integers:
     rows = int(tested.sum())
     if keys is None:
         count = min(rows, MAX_UNITS)
         sizes = np.diff(np.arange(count + 1) * rows // count)
-        times = np.repeat(np.arange(count, dtype=np.int16), sizes)
+        times: Integers = np.repeat(np.arange(count, dtype=np.int16), sizes)
     else:
         times = _renumber(keys[tested])
         sizes = np.bincount(times)

@@ -4,7 +4,7 @@ import os
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, get_args
+from typing import get_args
 
 import polars as pl
 from msgspec.structs import replace
@@ -14,15 +14,16 @@ from lossopt.data.columns.conversion import find_spellings, refuse_infinities
 from lossopt.data.columns.dates import parse_dates
 from lossopt.data.columns.kinds import SAMPLE_VALUES, holds_words, sample_values
 from lossopt.data.columns.matching import open_like, typed_like
-from lossopt.data.columns.review import review_categories, spelling_notes
 from lossopt.data.columns.roles import Roles, assign_roles
-from lossopt.data.columns.spelling import Kind, Spelling, with_types
+from lossopt.data.columns.spelling import ColumnKind, Spelling, with_types
 from lossopt.data.columns.totals import find_totals
 from lossopt.data.files.frames import read_frame
 from lossopt.data.files.names import find_column
 from lossopt.data.files.paths import read_path
-from lossopt.data.files.source import POSITION, Piece, Places, Source, in_utc
+from lossopt.data.files.source import POSITION, Piece, Places, Reading, Source, in_utc
+from lossopt.data.interactions import interaction_pairs
 from lossopt.data.options import DataOptions, DateOrder, setting
+from lossopt.data.review import review_categories, spelling_notes
 from lossopt.data.synthetic import generate
 from lossopt.errors import InputError
 
@@ -45,14 +46,14 @@ class Table:
     name: str
     target: str
     weight: str | None
-    features: dict[str, Kind]
+    features: dict[str, ColumnKind]
     spellings: dict[str, Spelling]
     rows: int
     test_rows: int
     dropped: dict[str, int]
     left_out: dict[str, str]
     notes: list[str]
-    reading: dict[str, Any]
+    reading: Reading
     truth: dict[str, float] | None
     parts: list[Part]
     sorted_dates: dict[str, bool]
@@ -78,7 +79,7 @@ class Table:
 
 
 def load_table(
-    options: DataOptions, seed: int, frame: Any = None, keep: Sequence[str] = ()
+    options: DataOptions, seed: int, frame: object = None, keep: Sequence[str] = ()
 ) -> Table:
     """Read the table that `options` name, or `frame`. `keep` are columns needed for a split."""
     source, wanted, truth = _open(options, seed, frame)
@@ -96,6 +97,7 @@ def load_table(
     timelines = tuple(name for name, kind in roles.kept.items() if kind == "date")
     sources = [with_types(source, spellings, options, timelines)]
     review_categories(sources[0], roles, options)
+    interaction_pairs(options.interactions, roles.features, roles.left_out)
     spellings = {name: spellings[name] for name in roles.kinds}
     if options.test_path is not None:
         test = _read_test_file(options, spellings, target, dropped)
@@ -116,11 +118,11 @@ def load_table(
         features=roles.features,
         spellings=spellings,
         rows=parts[-1].start + parts[-1].rows,
-        test_rows=sum(map(_count_rows, sources[1:])),
+        test_rows=sum(each.total(pl.len()) for each in sources[1:]),
         dropped=dropped,
         left_out=roles.left_out,
         notes=[*source.notes, *roles.notes, *spelling_notes(spellings)],
-        reading=source.reading | _styles(spellings) | {"streamed": len(source.pieces) > 1},
+        reading={**source.reading, **_styles(spellings), "streamed": len(source.pieces) > 1},
         truth=truth,
         parts=parts,
         sorted_dates=_sorted_dates(source, roles),
@@ -130,7 +132,7 @@ def load_table(
 
 
 def _open(
-    options: DataOptions, seed: int, frame: Any
+    options: DataOptions, seed: int, frame: object
 ) -> tuple[Source, str, dict[str, float] | None]:
     target, truth, name = options.target, None, None
     if frame is None and options.synthetic is not None:
@@ -147,7 +149,7 @@ def _open(
     if isinstance(given, str | os.PathLike):
         source = read_path(os.fspath(given), options, [target])
     else:
-        source = read_frame(given, options, name or "the table")
+        source = read_frame(given, options, name)
     return source.tidied(options), target, truth
 
 
@@ -160,21 +162,17 @@ def _read_test_file(
     return _without_totals(_with_target(source, target, dropped), target, options, dropped)
 
 
-def _count_rows(source: Source) -> int:
-    return int(source.gather(pl.len().cast(pl.Int64)).to_series().sum())
-
-
 def _with_target(source: Source, target: str, dropped: dict[str, int]) -> Source:
-    rows = _count_rows(source)
+    rows = source.total(pl.len())
     if not rows:
         raise InputError(f"{source.name} has a header but no rows")
-    lacking = int(source.gather(pl.col(target).null_count()).to_series().sum())
+    lacking = source.total(pl.col(target).null_count())
     if lacking == rows:
         raise InputError(f"{source.name}: the target {target!r} is missing in every row")
     if not lacking:
         return source
     is_empty = pl.all_horizontal(pl.col(name).is_null() for name in source.schema)
-    empty = int(source.gather(is_empty.sum()).to_series().sum())
+    empty = source.total(is_empty.sum())
     for reason, count in (("empty", empty), ("no target", lacking - empty)):
         if count:
             dropped[reason] = dropped.get(reason, 0) + count
@@ -184,8 +182,8 @@ def _with_target(source: Source, target: str, dropped: dict[str, int]) -> Source
 def _without_totals(
     source: Source, target: str, options: DataOptions, dropped: dict[str, int]
 ) -> Source:
-    while options.totals != "keep" and (found := find_totals(source, target, _count_rows(source))):
-        if options.totals == "error" or _count_rows(source) == 1:
+    while options.totals != "keep" and (found := find_totals(source, target)):
+        if options.totals == "error" or source.total(pl.len()) == 1:
             raise InputError(
                 f"{source.locate(found[0])}: this looks like a totals row. Set "
                 f"{setting('totals')} to drop, or to keep if it is an observation"

@@ -8,21 +8,34 @@ import numpy as np
 import polars as pl
 from msgspec import Struct
 
-from lossopt.data.files.cells import MISSING
-from lossopt.data.files.names import level_key
-from lossopt.data.summary import ColumnSummary, as_numbers, calendar_field
+from lossopt.data.columns.spelling import ColumnKind
+from lossopt.data.files.names import name_key
+from lossopt.data.files.source import MISSING
+from lossopt.data.stats import ColumnStats, as_numbers, calendar_field
 from lossopt.errors import InputError
+from lossopt.support.arrays import Floats, Integers
 
 MANY_LEVELS = 100
 RARE_ROWS = 10
 MAX_LEVELS = 500
 DAYS_A_YEAR = 365.25
-# Keys are folded text, which has no capitals, so no real level can take these.
+# Keys come from `level_key` and have no capitals, so no real level can take these.
 MISSING_LEVEL, OTHER_LEVEL = "Missing", "Other"
 # A calendar effect can be told from the trend once its cycle has come round twice.
 _DAYS_NEEDED = {"month": 700, "weekday": 13, "hour": 1.9}
+_MONTH_ENDS = 4  # the 28th to the 31st
 # Of float64's 16. A solver that forms X'X loses twice as many as the powers do.
 _DIGITS_TO_SPARE = 5
+_WHOLE_NUMBER = re.compile(r"0*(\d+)(?:\.0+|,00?)?|(-\d+)(?:\.0+|,00?)")
+_DECIMAL_COMMA = re.compile(r"-?\d+,\d{1,2}")
+
+
+def level_key(level: str) -> str:
+    """The same text for every spelling of one category: 7, 07 and 7.0, or Red and RED."""
+    key = name_key(level)
+    if whole := _WHOLE_NUMBER.fullmatch(key):
+        return whole[1] or whole[2]
+    return key.replace(",", ".") if _DECIMAL_COMMA.fullmatch(key) else key
 
 
 class Number(Struct, frozen=True, tag="number"):
@@ -42,12 +55,11 @@ class Number(Struct, frozen=True, tag="number"):
         name = f"{self.source} (years)" if self.is_date else self.source
         base = f"({name}{-self.centre:+.15g})" if self.centre else name
         powers = [f"{base}^{power}" for power in range(2, self.degree + 1)]
-        return [name, *powers, *([f"{self.source} is missing"] if self.indicator else [])]
+        indicators = [f"{self.source} is missing"] if self.indicator else []
+        return [name, *powers, *indicators]
 
-    def prepare(self, values: pl.Series) -> np.ndarray:
-        return as_numbers(values).to_numpy()
-
-    def fill(self, out: np.ndarray, values: np.ndarray) -> None:
+    def fill(self, out: Floats, column: pl.Series) -> None:
+        values = as_numbers(column).to_numpy()
         gaps = np.isnan(values)
         if gaps.any():
             values = np.where(gaps, self.mean, values)
@@ -87,7 +99,7 @@ class Levels(Struct, frozen=True, tag="levels"):
         name = f"{self.source} {self.calendar}" if self.calendar else self.source
         return [f"{name}={level}" for level in self.names[1:]]
 
-    def prepare(self, values: pl.Series) -> np.ndarray:
+    def _codes(self, values: pl.Series) -> Integers:
         """Each row's level by number; one past the last for a level that training never saw."""
         values = calendar_field(values, self.calendar) if self.calendar else values.cast(pl.String)
         codes = {key: code for code, key in enumerate(self.keys)}
@@ -98,7 +110,8 @@ class Levels(Struct, frozen=True, tag="levels"):
         indices = values.cast(pl.Enum(spelt)).to_physical().cast(pl.Int32).fill_null(len(spelt))
         return lookup[indices.to_numpy()]
 
-    def fill(self, out: np.ndarray, codes: np.ndarray) -> None:
+    def fill(self, out: Floats, column: pl.Series) -> None:
+        codes = self._codes(column)
         unseen = codes == len(self.keys)
         np.equal(codes[:, None], np.arange(1, len(self.keys)), out=out)
         out[np.flatnonzero(unseen)] = self.shares[1:]
@@ -142,7 +155,9 @@ def _findings(source: str, *counted: tuple[int, str]) -> list[str]:
     ]
 
 
-def learn_terms(name: str, kind: str, seen: ColumnSummary, degree: int) -> list[Number | Levels]:
+def learn_terms(
+    name: str, kind: ColumnKind, seen: ColumnStats, degree: int
+) -> list[Number | Levels]:
     if not seen.present:
         return []
     if kind == "category":
@@ -157,7 +172,7 @@ def learn_terms(name: str, kind: str, seen: ColumnSummary, degree: int) -> list[
     ]
     for field, days in _DAYS_NEEDED.items() if is_date else ():
         # Monthly figures are stamped on a first or last day, whose weekday means nothing.
-        monthly = field == "weekday" and len(seen.counts["day"]) <= 4
+        monthly = field == "weekday" and len(seen.counts["day"]) <= _MONTH_ENDS
         if seen.high - seen.low >= days and not monthly:
             terms.append(learn_levels(name, seen.counts[field], 0, field))
     return terms
@@ -192,7 +207,10 @@ def learn_levels(
     if missing:
         counts[MISSING_LEVEL] = missing
     reference, *rest = _commonest_first(counts)
-    keys = [reference, *sorted(rest, key=lambda key: (len(key) if key.isdigit() else 99, key))]
+    keys = [
+        reference,
+        *sorted(rest, key=lambda key: (len(key) if key.isdigit() else math.inf, key)),
+    ]
     total = counts.total()
     return Levels(name, keys, [names[k] for k in keys], [counts[k] / total for k in keys], calendar)
 

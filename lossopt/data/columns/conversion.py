@@ -1,8 +1,7 @@
 """Deciding how each column is written, from all of its values."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import polars as pl
 from msgspec.structs import replace
@@ -10,12 +9,13 @@ from msgspec.structs import replace
 from lossopt.data.columns.dates import divider_of, numbering_of
 from lossopt.data.columns.durations import two_fields_of
 from lossopt.data.columns.kinds import holds_words, sample_values, usual_unit
-from lossopt.data.columns.spelling import STYLES, Kind, Spelling
+from lossopt.data.columns.spelling import STYLES, ColumnKind, Spelling
 from lossopt.data.files.source import POSITION, Source
 from lossopt.data.options import ReadOptions, setting
 from lossopt.errors import InputError
 
 _TEXT = pl.col("text")
+_Cell = tuple[int, str]  # its position and its text
 
 
 @dataclass
@@ -23,9 +23,9 @@ class _Trial:
     """A text column read in both styles: the first cell that each fails on, or they differ on."""
 
     spelling: Spelling
-    failures: dict[str, tuple[int, str]]
-    stray: tuple[int, str] | None = None
-    doubt: tuple[int, str] | None = None
+    failures: dict[str, _Cell]
+    stray: _Cell | None = None
+    doubt: _Cell | None = None
     largest_plain: float | None = None
     """The size of the largest number that both styles read alike."""
 
@@ -37,7 +37,7 @@ class _Trial:
 
 def find_spellings(
     source: Source,
-    kinds: Mapping[str, Kind],
+    kinds: Mapping[str, ColumnKind],
     options: ReadOptions,
     trained: Mapping[str, Spelling] | None = None,
 ) -> dict[str, Spelling]:
@@ -52,9 +52,7 @@ def find_spellings(
         if spelling.duration or spelling.numbering:
             unread = pl.col(name).is_not_null() & spelling.values(source, name).is_null()
             strays = source.gather(pl.col(POSITION, name).filter(unread).head(1))
-            trial = _Trial(
-                spelling, {}, strays.cast({name: pl.String}).row(0) if len(strays) else None
-            )
+            trial = _Trial(spelling, {}, next(strays.cast({name: pl.String}).iter_rows(), None))
             _refuse_misfits(source, name, trial, fixed=trained is not None)
         elif kind != "category" and schema[name] == pl.String:
             trials[name] = _try_styles(source, name, spelling)
@@ -77,12 +75,12 @@ def find_spellings(
     return spellings
 
 
-def _first_look(source: Source, name: str, kind: Kind, trained: Spelling | None) -> Spelling:
+def _first_look(source: Source, name: str, kind: ColumnKind, trained: Spelling | None) -> Spelling:
     """All of a spelling but its style, from the column's first values."""
     sample = sample_values(source, name)
     is_text = sample.dtype == pl.String
     local_clock = trained.local_clock if trained else kind == "date" or source.has_zone(name)
-    spelling = Spelling(kind, separator=source.reading.get("separator"), local_clock=local_clock)
+    spelling = Spelling(kind, separator=source.separator, local_clock=local_clock)
     if kind == "category":
         return replace(spelling, words=trained.words if trained else holds_words(sample))
     if kind == "date":
@@ -104,16 +102,12 @@ def _alike(trained: Spelling, new: Spelling) -> bool:
     return trained.separator == new.separator
 
 
-def _distinct_cells(source: Source, name: str) -> Iterator[pl.DataFrame]:
-    for cells in source.each(pl.col(name).alias("text"), pl.col(POSITION)):
-        yield cells.drop_nulls().unique("text", keep="first", maintain_order=True)
-
-
 def _try_styles(source: Source, name: str, spelling: Spelling) -> _Trial:
     styles = STYLES[spelling.kind]
     trial = _Trial(spelling, {})
     one, other = pl.col("one"), pl.col("other")
-    for cells in _distinct_cells(source, name):
+    for cells in source.each(pl.col(name).alias("text"), pl.col(POSITION)):
+        cells = cells.drop_nulls().unique("text", keep="first", maintain_order=True)
         cells = cells.with_columns(
             one=spelling.parse(_TEXT, styles[0]), other=spelling.parse(_TEXT, styles[1])
         )
@@ -128,9 +122,8 @@ def _try_styles(source: Source, name: str, spelling: Spelling) -> _Trial:
     return trial
 
 
-def _first(cells: pl.DataFrame, condition: pl.Expr) -> Any:
-    found = cells.filter(condition)
-    return found.select(POSITION, "text").row(0) if len(found) else None
+def _first(cells: pl.DataFrame, condition: pl.Expr) -> _Cell | None:
+    return next(cells.filter(condition).select(POSITION, "text").head(1).iter_rows(), None)
 
 
 def _refuse_misfits(source: Source, name: str, trial: _Trial, fixed: bool) -> None:
@@ -152,7 +145,7 @@ def _refuse_misfits(source: Source, name: str, trial: _Trial, fixed: bool) -> No
         )
 
 
-def _refuse_wrong_type(source: Source, name: str, kind: Kind, dtype: pl.DataType) -> None:
+def _refuse_wrong_type(source: Source, name: str, kind: ColumnKind, dtype: pl.DataType) -> None:
     fits = {
         "number": dtype.is_numeric() or dtype == pl.Boolean,
         "date": dtype == pl.Datetime,
@@ -187,7 +180,7 @@ def _settle(
         # Points are decimal unless something hints at the continental style: semicolons, money,
         # or 568 beside 1.144. Even then, a column with three digits after every point may have
         # come from another program.
-        hinted = source.reading.get("separator") == ";" or unit == "€" or 100 <= (plain or 0) < 1000
+        hinted = source.separator == ";" or unit == "€" or 100 <= (plain or 0) < 1000
         if "," not in shown and (shown or not hinted):
             return "."
         if plain is None:

@@ -88,8 +88,8 @@ def _parse_any(values: pl.Series, order: str, utc: bool) -> pl.Series:
     values = values.str.replace(r"^Q([1-4])[- /]?(\d{4})$", "${2}Q${1}")
     for quarter in range(1, 5):
         values = values.str.replace(rf"^(\d{{4}})[- /]?Q{quarter}$", f"${{1}}-{3 * quarter - 2:02}")
-    parts = values.str.extract_groups(_DATE).struct.unnest()
-    parts = parts.with_columns(
+    fields = values.str.extract_groups(_DATE).struct.unnest()
+    fields = fields.with_columns(
         pl.col("day").str.replace_all(r"[/., ]+", "-").str.replace(r"^\d-\d{4}$", "0${0}"),
         pl.col("time").fill_null("0:00").str.replace(" ", "").str.to_uppercase(),
     )
@@ -104,7 +104,7 @@ def _parse_any(values: pl.Series, order: str, utc: bool) -> pl.Series:
     minutes = pl.col("hours").cast(int, strict=False) * 60
     minutes += pl.col("minutes").cast(int, strict=False).fill_null(0)
     offset = pl.when(pl.col("sign") == "-").then(-minutes).otherwise(minutes).fill_null(0)
-    return parts.select(clock - pl.duration(minutes=offset) if utc else clock).to_series()
+    return fields.select(clock - pl.duration(minutes=offset) if utc else clock).to_series()
 
 
 def _shape(form: str) -> str:

@@ -4,8 +4,8 @@ import re
 
 import polars as pl
 
-from lossopt.data.columns.spelling import Kind
-from lossopt.data.files.names import NAMELESS, fold
+from lossopt.data.columns.spelling import ColumnKind
+from lossopt.data.files.names import NAMELESS, name_key
 
 _KEY = re.compile(r"(^|[\W_])(?i:u?id|uuid|guid)$|[a-z](Id|ID)$|^(?i:id)[\W_]")
 _COUNTER = re.compile(
@@ -15,11 +15,12 @@ _COUNTER = re.compile(
 )
 _TIME = re.compile(r"^t$|year|month|quarter|week|da(y|te)|hour|minute|second|time|period|step")
 _QUANTITY = re.compile(r"^x\d*$|(^|[\W_])(age|dose|size)")
-_FEW_ROWS = 30
+_FEW_ROWS = 30  # in fewer, a real feature may well count up or never repeat
+_NEARLY_ALL = 0.9  # text with this share of distinct values names its rows
 
 
 def names_a_time(name: str) -> bool:
-    return _TIME.search(fold(name)) is not None
+    return _TIME.search(name_key(name)) is not None
 
 
 def holds_keys(name: str, sample: pl.Series) -> bool:
@@ -33,14 +34,14 @@ def _are_whole(numbers: pl.Series) -> bool:
 
 
 def why_left_out(
-    name: str, kind: Kind, sample: pl.Series, *, leading: bool, has_header: bool
+    name: str, kind: ColumnKind, sample: pl.Series, *, leading: bool, has_header: bool
 ) -> str | None:
     """Why a column is no feature, if so. `leading`: it comes first, and other features follow."""
     if kind == "date" or sample.dtype.is_temporal():
         return None
     if kind == "category":
         distinct = sample.n_unique()
-        if len(sample) >= _FEW_ROWS and distinct > 0.9 * len(sample):
+        if len(sample) >= _FEW_ROWS and distinct > _NEARLY_ALL * len(sample):
             is_prose = 2 * sample.cast(pl.String).str.contains(" .* ").sum() > len(sample)
             return "free text" if is_prose else "an identifier"
         return "an identifier" if 2 < distinct == len(sample) else None
@@ -48,16 +49,20 @@ def why_left_out(
     numbers = sample.cast(pl.Float64, strict=False)
     if not _are_whole(numbers):
         return None
-    distinct, whole = sample.n_unique(), not numbers.has_nulls()
-    counts_rows = whole and numbers[0] in (0, 1) and (numbers.diff().drop_nulls() == 1).all()
+    distinct, complete = sample.n_unique(), not numbers.has_nulls()
+    counts_rows = complete and numbers[0] in (0, 1) and (numbers.diff().drop_nulls() == 1).all()
     nameless = has_header and NAMELESS.fullmatch(name)
     if (
         (holds_keys(name, sample) and 2 * distinct > len(sample))
-        or (whole and nameless and leading)
-        or (whole and (nameless or _COUNTER.fullmatch(fold(name))) and distinct == len(sample))
+        or (complete and nameless and leading)
+        or (
+            complete
+            and (nameless or _COUNTER.fullmatch(name_key(name)))
+            and distinct == len(sample)
+        )
     ):
         return "row numbers" if counts_rows else "an identifier"
-    measures = names_a_time(name) or _QUANTITY.search(fold(name))
+    measures = names_a_time(name) or _QUANTITY.search(name_key(name))
     if counts_rows and leading and len(sample) >= _FEW_ROWS and not measures:
         return "row numbers"
     return None

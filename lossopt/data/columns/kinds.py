@@ -6,13 +6,21 @@ import polars as pl
 
 from lossopt.data.columns.dates import numbering_of
 from lossopt.data.columns.durations import two_fields_of
-from lossopt.data.columns.spelling import STYLES, Kind, Spelling
-from lossopt.data.files.cells import UNIT
+from lossopt.data.columns.numbers import UNIT
+from lossopt.data.columns.spelling import STYLES, ColumnKind, Spelling
 from lossopt.data.files.source import Source
 
 SAMPLE_VALUES = 10_000
 # As few values as a day has half hours, each seen this often, can be told apart as levels.
 _FEW_LEVELS, _ROWS_A_LEVEL = 48, 10
+# Labels such as 100, 200 and Mile have very few levels; 10, 1A and M101 have many wordings.
+_VERY_FEW_LEVELS, _MANY_WORDINGS = 12, 10
+_MORE_THAN_STRAYS = 0.05  # of the rows
+_WORDS = r"^\p{L}[\p{L} '-]{2,}$"
+_SIGN_OF_A_GAP = (
+    r"(?i)^\W*$|^un|\b(no|not|none|nil|null|nan|n\W?[ad]|miss\w*|blank|empty|absent|error|invalid"
+    r"|refused|declined|withheld|suppressed|skipped|pending|tb[acd]|dn[fs]|know|below|trace)\b"
+)
 _BAND = r"^[<>≤≥]=? ?\d+$|^\d+ ?(\+|or more)$|^\d{1,3} ?[-–] ?\d{1,3}$"
 
 
@@ -26,7 +34,7 @@ def sample_values(source: Source, name: str) -> pl.Series:
     return pl.concat(found).head(SAMPLE_VALUES)
 
 
-def guess_kind(name: str, sample: pl.Series) -> Kind | None:
+def guess_kind(name: str, sample: pl.Series) -> ColumnKind | None:
     """What most values look like. None for a type, such as lists, that no model can use."""
     if numbering_of(name, sample):
         return "date"
@@ -50,8 +58,21 @@ def guess_kind(name: str, sample: pl.Series) -> Kind | None:
         fitting = counts.filter(fits(spelling, pl.col("text")))
         # By distinct values too: a column that is mostly "unknown" still holds numbers.
         if 2 * fitting["count"].sum() >= len(sample) or 2 * len(fitting) > len(counts):
-            return spelling.kind
+            is_labels = spelling.kind == "number" and _are_labels(counts, fitting)
+            return "category" if is_labels else spelling.kind
     return "category"
+
+
+def _are_labels(counts: pl.DataFrame, numbers: pl.DataFrame) -> bool:
+    """Whether the values that are no numbers show the rest to be labels, and are not strays."""
+    text, rows = pl.col("text"), int(counts["count"].sum())
+    others = counts.join(numbers, "text", how="anti").filter(~text.str.contains(_SIGN_OF_A_GAP))
+    if len(counts) <= min(_VERY_FEW_LEVELS, rows / _ROWS_A_LEVEL):
+        others = others.filter(text.str.contains(_WORDS), pl.col("count") > 1)
+    # Without their digits, "12 approx" and "15 approx" are one remark, not two labels.
+    elif others["text"].str.replace_all(r"[\d\W]", "").n_unique() < _MANY_WORDINGS:
+        return False
+    return int(others["count"].sum()) >= _MORE_THAN_STRAYS * rows
 
 
 def _has_few_levels(sample: pl.Series) -> bool:

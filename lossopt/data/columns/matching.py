@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import polars as pl
 from msgspec.structs import replace
@@ -19,7 +18,7 @@ from lossopt.errors import InputError
 
 
 def open_like(
-    path_or_frame: Any,
+    path_or_frame: object,
     trained: Mapping[str, Spelling],
     options: ReadOptions,
     usual: ReadOptions | None = None,

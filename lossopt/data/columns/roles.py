@@ -1,11 +1,11 @@
-"""Giving each column its part: target, weight, feature, or none."""
+"""Giving each column its role: target, weight, feature, or none."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from lossopt.data.columns.identifiers import holds_keys, why_left_out
 from lossopt.data.columns.kinds import guess_kind, is_padded_code, sample_values
-from lossopt.data.columns.spelling import Kind
+from lossopt.data.columns.spelling import ColumnKind
 from lossopt.data.files.names import NAMELESS, find_column
 from lossopt.data.files.source import Source
 from lossopt.data.options import DataOptions, setting
@@ -16,8 +16,8 @@ from lossopt.errors import InputError
 class Roles:
     target: str
     weight: str | None
-    features: dict[str, Kind] = field(default_factory=dict)
-    kept: dict[str, Kind] = field(default_factory=dict)
+    features: dict[str, ColumnKind] = field(default_factory=dict)
+    kept: dict[str, ColumnKind] = field(default_factory=dict)
     left_out: dict[str, str] = field(default_factory=dict)
     other_dates: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -28,7 +28,7 @@ class Roles:
         self.notes.append(f"Left out {name!r} as {reason}{advice}.")
 
     @property
-    def kinds(self) -> dict[str, Kind]:
+    def kinds(self) -> dict[str, ColumnKind]:
         numbers = [self.target] if self.weight is None else [self.target, self.weight]
         return self.features | self.kept | dict.fromkeys(numbers, "number")
 

@@ -9,11 +9,11 @@ from msgspec.structs import replace
 
 from lossopt.data.columns.dates import Numbering, numbered_dates, parse_dates
 from lossopt.data.columns.durations import TwoFields, seconds
-from lossopt.data.files.cells import missing_numbers, parse_numbers
-from lossopt.data.files.source import Source, in_utc
+from lossopt.data.columns.numbers import parse_numbers
+from lossopt.data.files.source import Source, in_utc, missing_numbers
 from lossopt.data.options import ReadOptions
 
-Kind = Literal["number", "category", "date"]
+ColumnKind = Literal["number", "category", "date"]
 STYLES = {"number": (".", ","), "date": ("day-first", "month-first")}
 
 
@@ -23,7 +23,7 @@ class Spelling(Struct, frozen=True, omit_defaults=True):
     Model files hold these, so each default is how a file of format 1 reads its columns.
     """
 
-    kind: Kind
+    kind: ColumnKind
     style: str | None = None
     unit: str = ""
     separator: str | None = None

@@ -9,13 +9,12 @@ import itertools
 import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 from msgspec.structs import replace
 
-from lossopt.data.files.cells import MISSING
 from lossopt.data.files.charsets import encoding_of
 from lossopt.data.files.layout import (
     SAMPLE_ROWS,
@@ -26,15 +25,23 @@ from lossopt.data.files.layout import (
     usable_rows,
     usual_width,
 )
-from lossopt.data.files.names import fold
-from lossopt.data.files.source import POSITION
+from lossopt.data.files.names import name_key
+from lossopt.data.files.source import MISSING, POSITION, Reading
 from lossopt.data.options import ReadOptions, setting
 from lossopt.errors import InputError
+
+if TYPE_CHECKING:
+    from _csv import Reader
 
 BLOCK_CHARACTERS = 1 << 24
 ENCODING_SAMPLE_BYTES = 1 << 25
 # In order of preference: a file with decimal commas divides as evenly at those.
 SEPARATORS = {"tab": "\t", ";": ";", "|": "|", ",": ",", "space": " "}
+# An odd quote is a stray one if no other closes it within this many lines.
+_MOST_LINES_IN_A_CELL = 10_000
+# Discounts on a separator's share of even rows. Any absent mark gives one even column, spaces
+# also occur inside values, and a tab may be only one of the gaps between aligned columns.
+_NAMED_COLUMN, _SPACES, _ALIGNING_TAB, _LONE_COLUMN = 0.6, 0.5, 0.4, 0.25
 _DECLARED = re.compile(r'"?sep=(.)"?[ ,;\t]*\n', re.IGNORECASE)
 _WHOLE = re.compile(r"-?(0|[1-9]\d{0,17})", re.ASCII)
 _PLAIN = re.compile(r"-?(0|[1-9]\d*)?(\.\d+)?([eE][-+]?\d+)?", re.ASCII)
@@ -75,7 +82,7 @@ class TextFile:
         self._schema = _native_types(self.layout, self.separator, options.decimal)
 
     @property
-    def reading(self) -> dict[str, Any]:
+    def reading(self) -> Reading:
         words = {mark: word for word, mark in SEPARATORS.items()}
         return {
             "format": "text",
@@ -101,8 +108,8 @@ class TextFile:
             yield self._read_by_row(block, line) if frame is None else frame
             line += lines
 
-    def _open(self) -> IO[bytes]:
-        return cast(IO[bytes], gzip.open(self.path)) if is_gzip(self.path) else self.path.open("rb")
+    def _open(self) -> gzip.GzipFile | io.BufferedReader:
+        return gzip.open(self.path) if is_gzip(self.path) else self.path.open("rb")
 
     def _find_encoding(self, likely: str | None) -> str:
         with self._open() as file:
@@ -125,7 +132,7 @@ class TextFile:
                         block = block.rstrip("\n") + "\n"
                     rest = [file.readline()]
                     quotes = rest[0].count('"') + (block.count('"') if '"' in block else 0)
-                    while quotes % 2 and rest[-1] and len(rest) < 10_000:
+                    while quotes % 2 and rest[-1] and len(rest) < _MOST_LINES_IN_A_CELL:
                         rest.append(file.readline())
                         quotes += rest[-1].count('"')
                     yield block + "".join(rest)
@@ -149,13 +156,15 @@ class TextFile:
             rows = rows[rows.index(named) :]
         width = len(named.cells) if named else usual_width(rows)
         if width < 2 and not named:
-            return 0, False, 0.25
+            return 0, False, _LONE_COLUMN
         share = sum(len(row.cells) == width for row in rows) / len(rows)
-        # Any absent mark gives one even column, and spaces also occur inside values.
-        share *= 0.5 if separator == " " else 0.6 if width < 2 else 1
+        if separator == " ":
+            share *= _SPACES
+        elif width < 2:
+            share *= _NAMED_COLUMN
         if separator == "\t" and any(map(_ALIGNED_NUMBERS.fullmatch, rows[-1].cells)):
-            share *= 0.4  # the tab is only one of the gaps between columns
-        names = set(map(fold, named.cells if named else ())) & set(map(fold, expected))
+            share *= _ALIGNING_TAB
+        names = set(map(name_key, named.cells if named else ())) & set(map(name_key, expected))
         return len(names), separator == SEPARATORS.get(usual.separator or ""), share
 
     def _rows(
@@ -244,7 +253,7 @@ def _lines(text: str, separator: str) -> list[str]:
     return [line.replace("\t", " ").strip() + "\n" for line in lines] if separator == " " else lines
 
 
-def _reader(lines: list[str], separator: str, strict: bool = False) -> Any:
+def _reader(lines: list[str], separator: str, strict: bool = False) -> "Reader":
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
@@ -262,7 +271,7 @@ def _line_offset(text: str, line: int) -> int:
     return offset
 
 
-def _native_types(layout: Layout, separator: str, decimal: str | None) -> dict[str, Any]:
+def _native_types(layout: Layout, separator: str, decimal: str | None) -> pl.Schema:
     """Let Polars parse the columns whose first rows leave no doubt about how they are written.
 
     Whole numbers are read as integers, so that a later 1.234 sends its block back as text.
@@ -274,7 +283,7 @@ def _native_types(layout: Layout, separator: str, decimal: str | None) -> dict[s
     has_commas = any(_COMMA_IN_NUMBER.search(cell) for cells in columns for cell in cells)
     continental = decimal == "," or (decimal is None and (has_commas or separator == ";"))
 
-    def native_type(cells: set[str]) -> Any:
+    def native_type(cells: set[str]) -> type[pl.DataType]:
         if cells and all(map(_WHOLE.fullmatch, cells)):
             return pl.Int64
         if not any("." in cell for cell in cells) or not all(map(_PLAIN.fullmatch, cells)):
@@ -283,4 +292,4 @@ def _native_types(layout: Layout, separator: str, decimal: str | None) -> dict[s
         doubtful = (continental or has_hundreds) and all(map(_PERHAPS_THOUSANDS.fullmatch, cells))
         return pl.String if doubtful else pl.Float64
 
-    return dict(zip(layout.names, map(native_type, columns), strict=True))
+    return pl.Schema(zip(layout.names, map(native_type, columns), strict=True))

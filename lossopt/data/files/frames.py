@@ -1,29 +1,33 @@
 """Tables handed over from Python: Polars, Arrow, pandas or a mapping of columns."""
 
-from collections.abc import Collection, Mapping
-from typing import Any
+from collections.abc import Collection, Iterable, Mapping
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
-from lossopt.data.files.names import fold, name_columns
+from lossopt.data.files.names import name_columns, name_key
 from lossopt.data.files.source import POSITION, Piece, Places, Source, in_utc, unreadable
 from lossopt.data.options import ReadOptions
 from lossopt.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _DATED_INDEXES = ("datetime64", "datetime", "date", "period")
 
 
 def read_frame(
-    table: Any, options: ReadOptions, name: str = "the table", undated: Collection[str] = ()
+    table: object, options: ReadOptions, name: str | None = None, undated: Collection[str] = ()
 ) -> Source:
     """In the columns `undated`, which a model knows as numbers or levels, periods stay text."""
+    places, name = Places([name] if name else [], "row"), name or "the table"
     try:
         columns = _columns(table)
         if not columns:
             raise InputError(f"{name} is empty")
         names = name_columns([label for label, _ in columns], options, name)
-        as_text, series = set(map(fold, undated)), {}
+        as_text, series = set(map(name_key, undated)), {}
         for own, (_, values) in zip(names, columns, strict=True):
             if isinstance(values, pl.Series):
                 series[own] = values
@@ -32,7 +36,7 @@ def read_frame(
                     values = values.astype(f"datetime64[us, {zone}]")
                 series[own] = _from_pandas(values.dt.tz_localize(None))
                 series[in_utc(own)] = _from_pandas(values.dt.tz_convert(None))
-            elif values.dtype.name.startswith("period") and fold(own) not in as_text:
+            elif values.dtype.name.startswith("period") and name_key(own) not in as_text:
                 series[own] = _from_pandas(values.dt.start_time)
             else:
                 series[own] = _from_pandas(values)
@@ -40,21 +44,14 @@ def read_frame(
     except (TypeError, pl.exceptions.PolarsError) as error:
         raise unreadable(name, error) from None
     frame = frame.with_columns(pl.int_range(1, frame.height + 1).alias(POSITION))
-    return Source(name, [Piece(frame)], Places([name], "row"), {"format": "frame"})
+    return Source(name, [Piece(frame)], places, {"format": "frame"})
 
 
-def _columns(table: Any) -> list[tuple[str, Any]]:
-    """Each label, with a Polars or a pandas series."""
+def _columns(table: object) -> list[tuple[str, "pl.Series | pd.Series"]]:
     if isinstance(table, pl.LazyFrame):
         table = table.collect()
     if hasattr(table, "iloc") and hasattr(table, "columns"):
-        # An index with a name or with dates is data; any other only counts the rows.
-        if any(table.index.names) or table.index.inferred_type in _DATED_INDEXES:
-            label = table.index.name or "date"
-            if label not in table.columns:
-                names = None if any(table.index.names) else label
-                table = table.reset_index(names=names, allow_duplicates=True)
-        return [(str(label), values) for label, values in table.items()]
+        return [(str(label), values) for label, values in _with_index(table).items()]
     if isinstance(table, Mapping):
         return [(str(label), _from_sequence(values)) for label, values in table.items()]
     if isinstance(table, pl.DataFrame) or hasattr(table, "__arrow_c_stream__"):
@@ -62,7 +59,15 @@ def _columns(table: Any) -> list[tuple[str, Any]]:
     raise TypeError(f"a {type(table).__name__} is not a pandas, Polars or Arrow table")
 
 
-def _from_sequence(values: Any) -> pl.Series:
+def _with_index(table: "pd.DataFrame") -> "pd.DataFrame":
+    """An index with a name or with dates is data; any other only counts the rows."""
+    is_named, label = any(table.index.names), table.index.name or "date"
+    if (is_named or table.index.inferred_type in _DATED_INDEXES) and label not in table.columns:
+        return table.reset_index(names=None if is_named else label, allow_duplicates=True)
+    return table
+
+
+def _from_sequence(values: Iterable[object]) -> pl.Series:
     series = pl.Series(values, strict=False)
     if isinstance(values, list | tuple) and getattr(series.dtype, "time_zone", None):
         # Polars has put them all in one zone, whatever their own offsets.
@@ -70,7 +75,7 @@ def _from_sequence(values: Any) -> pl.Series:
     return series
 
 
-def _from_pandas(values: Any) -> pl.Series:
+def _from_pandas(values: "pd.Series") -> pl.Series:
     """Through NumPy, because `pl.from_pandas` needs pyarrow."""
     kind = values.dtype.kind
     if kind == "M":

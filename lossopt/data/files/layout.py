@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Collection
 from typing import NamedTuple
 
-from lossopt.data.files.cells import MISSING
-from lossopt.data.files.names import fold, name_columns
+from lossopt.data.files.names import name_columns, name_key
+from lossopt.data.files.source import MISSING
 from lossopt.data.options import ReadOptions
 from lossopt.errors import InputError
 
@@ -37,11 +37,11 @@ class Layout(NamedTuple):
 
 def naming_row(rows: list[Row], expected: Collection[str]) -> Row | None:
     """The row that names the columns we came for, which is the surest sign of a header."""
-    keys = {fold(name) for name in expected}
+    keys = {name_key(name) for name in expected}
     # Folding a whole row at once rules out most rows far sooner than folding each cell.
-    texts = ((row, fold("\x01".join(row.cells))) for row in rows)
+    texts = ((row, name_key("\x01".join(row.cells))) for row in rows)
     likely = [row for row, text in texts if any(key in text for key in keys)]
-    naming = [row for row in likely if keys.intersection(map(fold, row.cells))]
+    naming = [row for row in likely if keys.intersection(map(name_key, row.cells))]
     return max(naming, key=lambda row: (row.filled - _values(row), row.filled), default=None)
 
 

@@ -10,21 +10,11 @@ from lossopt.errors import InputError, listing, unknown
 
 MAX_COLUMNS = 20_000
 NAMELESS = re.compile(r"(column_|Unnamed: |__index_level_)\d+(__)?")
-_WHOLE_NUMBER = re.compile(r"0*(\d+)(?:\.0+|,00?)?|(-\d+)(?:\.0+|,00?)")
-_DECIMAL_COMMA = re.compile(r"-?\d+,\d{1,2}")
 
 
-def fold(name: str) -> str:
+def name_key(name: str) -> str:
     """What is left of a name without its case, spare spaces and Unicode form."""
     return " ".join(unicodedata.normalize("NFKC", name).replace("\0", "").casefold().split())
-
-
-def level_key(level: str) -> str:
-    """The same text for every spelling of one category: 7, 07 and 7.0, or Red and RED."""
-    key = fold(level)
-    if whole := _WHOLE_NUMBER.fullmatch(key):
-        return whole[1] or whole[2]
-    return key.replace(",", ".") if _DECIMAL_COMMA.fullmatch(key) else key
 
 
 def _tidy(name: str) -> str:
@@ -38,8 +28,8 @@ def find_column(name: str, columns: Collection[str], where: str) -> str:
     name = _tidy(name)
     if name in columns:
         return name
-    key = fold(name)
-    fits = [column for column in columns if fold(column) == key]
+    key = name_key(name)
+    fits = [column for column in columns if name_key(column) == key]
     if len(fits) > 1:
         raise InputError(f"{where}: {name!r} could be {listing(map(repr, fits))}; spell it exactly")
     if not fits and all(NAMELESS.fullmatch(column) for column in columns):

@@ -1,14 +1,15 @@
 """Opening a path: telling the formats apart, and deciding whether to stream."""
 
 import atexit
+import functools
 import glob
 import itertools
 import re
 import shutil
 import tempfile
 import zlib
-from collections.abc import Collection, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Collection, Iterable
+from concurrent.futures import Future
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -20,6 +21,7 @@ from lossopt.data.files.source import (
     READ_ERRORS,
     Piece,
     Places,
+    Reading,
     Slice,
     Source,
     scan_parquet,
@@ -28,9 +30,11 @@ from lossopt.data.files.source import (
 from lossopt.data.files.workbook import read_workbook
 from lossopt.data.options import DataOptions, ReadOptions
 from lossopt.errors import InputError, listing
+from lossopt.support.threads import in_background
 
 STREAM_TEXT_BYTES = 500_000_000
 STREAM_CELLS = 50_000_000
+_USUAL_GZIP_RATIO = 4
 _WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _NULL_KEY = "__HIVE_DEFAULT_PARTITION__"
 
@@ -78,7 +82,7 @@ def _parquet_files(path: Path) -> list[Path]:
     for file in files:
         if _mark(file) != b"PAR1":
             raise InputError(f"{file} is not Parquet, as each file of a folder or glob must be")
-    # Part 2 comes before part 10.
+    # File 2 comes before file 10.
     return sorted(files, key=lambda file: re.sub(r"\d+", lambda n: n[0].zfill(20), str(file)))
 
 
@@ -104,7 +108,7 @@ def _mark(path: Path) -> bytes:
 def _read_parquet(
     path: Path, files: list[Path], options: ReadOptions, streaming: DataOptions
 ) -> Source:
-    wholes: list[Slice] = []
+    slices: list[Slice] = []
     starts = [1]
     for file in files:
         scan = scan_parquet(str(file))
@@ -114,68 +118,69 @@ def _read_parquet(
         keys = _keys(path, file, stored)
         stored += keys
         names = dict(zip(stored, name_columns(stored, options, file.name), strict=True))
-        if wholes and (odd := set(names.values()) ^ set(wholes[0].names.values())):
+        if slices and (odd := set(names.values()) ^ set(slices[0].names.values())):
             raise InputError(
                 f"{file.name} and {files[0].name} must have the same columns, but only one "
                 f"has {listing(map(repr, sorted(odd)))}"
             )
         rows = scan.select(pl.len()).collect().item()
-        wholes.append(Slice(str(file), 0, rows, names, starts[-1], tuple(keys.items())))
+        slices.append(Slice(str(file), 0, rows, names, starts[-1], tuple(keys.items())))
         starts.append(starts[-1] + rows)
 
     stream, rows = streaming.stream, starts[-1] - 1
     if stream is None:
-        large = rows * len(wholes[0].names) > STREAM_CELLS
+        large = rows * len(slices[0].names) > STREAM_CELLS
         stream = large or (len(files) > 1 and rows > streaming.part_rows)
     if stream and rows:
-        pieces = _pieces(wholes, streaming.part_rows)
+        pieces = _pieces(slices, streaming.part_rows)
     else:
-        pieces = [Piece(Piece(tuple(wholes)).scan().collect())]
+        pieces = [Piece(Piece(tuple(slices)).scan().collect())]
     labels = [str(file.relative_to(path)) if path.is_dir() else file.name for file in files]
-    reading = {"format": "parquet", "files": len(files)}
+    reading: Reading = {"format": "parquet", "files": len(files)}
     return Source(path.name, pieces, Places(labels, "row", starts[:-1]), reading)
 
 
 def _read_text(text: TextFile, streaming: DataOptions) -> Source:
     stream = streaming.stream
     if stream is None:
-        stream = text.path.stat().st_size * (4 if is_gzip(text.path) else 1) > STREAM_TEXT_BYTES
+        expansion = _USUAL_GZIP_RATIO if is_gzip(text.path) else 1
+        stream = text.path.stat().st_size * expansion > STREAM_TEXT_BYTES
     if stream and text.layout.body:
-        pieces = _pieces(list(_spill(text.frames())), streaming.part_rows)
+        pieces = _pieces(_spill(text.frames()), streaming.part_rows)
     else:
         pieces = [Piece(pl.concat(text.frames(), how="vertical_relaxed"))]
     return Source(text.name, pieces, Places([text.name]), text.reading, text.layout.notes)
 
 
-def _spill(frames: Iterable[pl.DataFrame]) -> Iterator[Slice]:
+def _spill(frames: Iterable[pl.DataFrame]) -> list[Slice]:
     """Write blocks of text as temporary Parquet, so that they are parsed only once."""
     folder = Path(tempfile.mkdtemp(prefix="lossopt-"))
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
 
-    def write(numbered: tuple[int, pl.DataFrame]) -> Slice:
-        file, frame = folder / f"{numbered[0]}.parquet", numbered[1]
+    def write(file: Path, frame: pl.DataFrame) -> Slice:
         frame.write_parquet(file, compression="lz4", statistics=False)
         return Slice(str(file), 0, frame.height, {})
 
     # One block is written while the next is parsed.
-    with ThreadPoolExecutor(1) as writer:
-        writing = (writer.submit(write, numbered) for numbered in enumerate(frames))
-        for earlier, _ in itertools.pairwise(itertools.chain(writing, [None])):
-            assert earlier
-            yield earlier.result()
+    writes: list[Future[Slice]] = []
+    for number, frame in enumerate(frames):
+        if writes:
+            writes[-1].result()
+        writes.append(in_background(functools.partial(write, folder / f"{number}.parquet", frame)))
+    return [each.result() for each in writes]
 
 
-def _pieces(wholes: list[Slice], size: int) -> list[Piece]:
+def _pieces(slices: list[Slice], size: int) -> list[Piece]:
     """Cut the files into pieces of `size` rows, all with the types that suit every file."""
     cuts: list[tuple[int, Slice]] = []
     done = 0
-    for whole in wholes:
+    for file in slices:
         offset = 0
-        while offset < whole.rows:
-            rows = min(whole.rows - offset, size - done % size)
-            cuts.append((done // size, whole._replace(offset=offset, rows=rows)))
+        while offset < file.rows:
+            rows = min(file.rows - offset, size - done % size)
+            cuts.append((done // size, file._replace(offset=offset, rows=rows)))
             offset, done = offset + rows, done + rows
-    schema = Piece(tuple(wholes)).scan().collect_schema()
+    schema = Piece(tuple(slices)).scan().collect_schema()
     common = [pl.col(name).cast(dtype) for name, dtype in schema.items()]
     groups = itertools.groupby(cuts, key=lambda cut: cut[0])
     return [Piece(tuple(cut for _, cut in group)).then(common) for _, group in groups]

@@ -3,20 +3,31 @@
 import dataclasses
 import functools
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import polars as pl
 
-from lossopt.data.files.cells import MISSING, missing_numbers
 from lossopt.data.files.periods import period_starts
 from lossopt.data.options import ReadOptions
 from lossopt.errors import InputError
 
 # Every row carries its line in a text file, or its number from 1 elsewhere.
 POSITION = "\tposition"
+# Gaps among numbers and dates. Among words, NA may well be North America.
+MISSING = ("", "NA", "N/A", "n/a", "NaN", "nan", "NAN", "null", "NULL", "Null", "?", "#N/A", "<NA>")
 READ_ERRORS = (OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException)
+
+# How a table was read, for the summary of a study: its format, separator and so on.
+Reading = Mapping[str, str | int | None]
+Step = list[pl.Expr] | pl.Expr
+
+
+def missing_numbers(options: ReadOptions) -> list[float]:
+    """The markers that are numbers, so that -200 also matches -200.0 and -200,0."""
+    markers = pl.Series([str(value) for value in options.missing], dtype=pl.String)
+    return markers.cast(pl.Float64, strict=False).drop_nulls().to_list()
 
 
 def in_utc(name: str) -> str:
@@ -56,17 +67,17 @@ class Piece:
     """Consecutive rows, in memory or on disk, with `steps` still to be applied to them."""
 
     stored: pl.DataFrame | tuple[Slice, ...]
-    steps: tuple[list[pl.Expr] | pl.Expr, ...] = ()
+    steps: tuple[Step, ...] = ()
 
     def scan(self) -> pl.LazyFrame:
         if isinstance(self.stored, pl.DataFrame):
             return self.stored.lazy()
-        rows = pl.concat([part.scan() for part in self.stored], how="diagonal_relaxed")
+        rows = pl.concat([each.scan() for each in self.stored], how="diagonal_relaxed")
         for step in self.steps:
             rows = _apply(rows, step)
         return rows
 
-    def then(self, step: list[pl.Expr] | pl.Expr) -> "Piece":
+    def then(self, step: Step) -> "Piece":
         """Replace columns (a list) or filter rows: now if in memory, else at each scan."""
         if isinstance(self.stored, pl.DataFrame):
             return Piece(_apply(self.scan(), step).collect(engine="in-memory"))
@@ -90,7 +101,7 @@ class Piece:
             raise unreadable(self.stored[0].path, error) from None
 
 
-def _apply(rows: pl.LazyFrame, step: list[pl.Expr] | pl.Expr) -> pl.LazyFrame:
+def _apply(rows: pl.LazyFrame, step: Step) -> pl.LazyFrame:
     return rows.with_columns(step) if isinstance(step, list) else rows.filter(step)
 
 
@@ -101,15 +112,18 @@ def unreadable(name: str, error: BaseException) -> InputError:
 
 @dataclass(frozen=True)
 class Places:
-    """Turns a row's position into words. `starts` holds each file's first position."""
+    """Turns a row's position into words. A data frame has no `files`."""
 
     files: Sequence[str]
     word: str = "line"
     starts: Sequence[int] = (1,)
+    """Each file's first position."""
 
     def __call__(self, position: int, name: str | None = None) -> str:
         index = bisect_right(self.starts, position) - 1
-        place = f"{self.files[index]}, {self.word} {position - self.starts[index] + 1}"
+        place = f"{self.word} {position - self.starts[index] + 1}"
+        if self.files:
+            place = f"{self.files[index]}, {place}"
         return place if name is None else f"{place}, column {name!r}"
 
 
@@ -118,7 +132,7 @@ class Source:
     name: str
     pieces: list[Piece]
     locate: Places
-    reading: dict[str, Any]
+    reading: Reading
     notes: list[str] = field(default_factory=list)
 
     @functools.cached_property
@@ -129,10 +143,14 @@ class Source:
     def schema(self) -> dict[str, pl.DataType]:
         return {name: dtype for name, dtype in self._stored_schema.items() if "\t" not in name}
 
+    @property
+    def separator(self) -> str | None:
+        return str(self.reading["separator"]) if "separator" in self.reading else None
+
     def has_zone(self, name: str) -> bool:
         return in_utc(name) in self._stored_schema
 
-    def then(self, step: list[pl.Expr] | pl.Expr) -> "Source":
+    def then(self, step: Step) -> "Source":
         return dataclasses.replace(self, pieces=[piece.then(step) for piece in self.pieces])
 
     def each(self, *expressions: pl.Expr) -> Iterator[pl.DataFrame]:
@@ -141,6 +159,10 @@ class Source:
     def gather(self, *expressions: pl.Expr) -> pl.DataFrame:
         """The results of every piece, stacked. Aggregates give one row a piece."""
         return pl.concat(self.each(*expressions))
+
+    def total(self, count: pl.Expr) -> int:
+        """A count over all pieces."""
+        return int(self.gather(count.cast(pl.Int64)).to_series().sum())
 
     def tidied(self, options: ReadOptions) -> "Source":
         """With few types, no outer spaces, and null for empty cells and the user's markers."""

@@ -11,8 +11,8 @@ import fastexcel
 import polars as pl
 
 from lossopt.data.files.layout import SAMPLE_ROWS, Row, find_layout, naming_row, usable_rows
-from lossopt.data.files.names import fold
-from lossopt.data.files.source import POSITION, Piece, Places, Source, unreadable
+from lossopt.data.files.names import name_key
+from lossopt.data.files.source import POSITION, Piece, Places, Reading, Source, unreadable
 from lossopt.data.files.workbook_limits import require_readable
 from lossopt.data.options import ReadOptions, setting
 from lossopt.errors import InputError, listing, unknown
@@ -71,7 +71,7 @@ def _read(
     notes = layout.notes
     if others := [repr(other) for other in heads if other != sheet and heads[other]]:
         notes.append(f"Read sheet {sheet!r}, not {listing(others)}; see {setting('sheet')}.")
-    reading = {"format": "workbook", "sheet": sheet, "header_line": layout.header_line}
+    reading: Reading = {"format": "workbook", "sheet": sheet, "header_line": layout.header_line}
     return Source(file, [Piece(frame)], Places([file], "row"), reading, notes)
 
 
@@ -80,8 +80,8 @@ def _sheets(book: fastexcel.ExcelReader, file: str, options: ReadOptions) -> lis
     if options.sheet is None:
         return sheets
     by_number = {str(number): sheet for number, sheet in enumerate(sheets, 1)}
-    choices = by_number | {fold(sheet): sheet for sheet in sheets}
-    if (key := fold(str(options.sheet))) not in choices:
+    choices = by_number | {name_key(sheet): sheet for sheet in sheets}
+    if (key := name_key(str(options.sheet))) not in choices:
         raise InputError(f"{file}: {unknown('sheet', options.sheet, sheets)}")
     return [choices[key]]
 

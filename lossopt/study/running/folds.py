@@ -6,8 +6,8 @@ import functools
 import numpy as np
 import polars as pl
 
-from lossopt.data.columns.spelling import Kind
-from lossopt.data.encoding import Encoder, Summary, learn_encoder, summarise
+from lossopt.data.columns.spelling import ColumnKind
+from lossopt.data.encoding import Encoder, TableStats, learn_encoder, summarise
 from lossopt.data.options import DataOptions
 from lossopt.data.splits import TEST, TRAIN, UNUSED, Split
 from lossopt.data.table import Part, Table
@@ -100,7 +100,7 @@ class Fold:
         )
 
 
-def _summary(features: dict[str, Kind], selection: _Selection) -> Summary:
+def _summary(features: dict[str, ColumnKind], selection: _Selection) -> TableStats:
     return summarise(selection.frame(), features)
 
 

@@ -2,11 +2,6 @@
 
 import polars as pl
 
-from lossopt.data.options import ReadOptions
-
-# Gaps among numbers and dates. Among words, NA may well be North America.
-MISSING = ("", "NA", "N/A", "n/a", "NaN", "nan", "NAN", "null", "NULL", "Null", "?", "#N/A", "<NA>")
-
 # A currency on either side of the digits, a percent sign, or a word after a space: "12 kg".
 # Without the space only the usual units count, since 3rd and 12A are labels.
 _CURRENCIES = "USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|BRL|MXN|ZAR|kr|Rs"
@@ -15,12 +10,6 @@ UNIT = (
     rf"^[-−+(]?([A-Z]{{0,2}}\p{{Sc}}|(?:{_CURRENCIES})\b)|\d\s?(\p{{Sc}}|%)\)?$"
     rf"|\d\s([\p{{L}}°][\p{{L}}/²³]{{0,9}})$|\d({_MEASURES})$"
 )
-
-
-def missing_numbers(options: ReadOptions) -> list[float]:
-    """The markers that are numbers, so that -200 also matches -200.0 and -200,0."""
-    markers = pl.Series([str(value) for value in options.missing], dtype=pl.String)
-    return markers.cast(pl.Float64, strict=False).drop_nulls().to_list()
 
 
 def parse_numbers(text: pl.Expr, decimal: str, unit: str = "") -> pl.Expr:

@@ -5,35 +5,35 @@ from collections.abc import Iterator, Mapping
 
 import polars as pl
 
-from lossopt.data.columns.kinds import fits
+from lossopt.data.columns.kinds import fits, usual_unit
 from lossopt.data.columns.roles import Roles
-from lossopt.data.columns.spelling import Spelling
-from lossopt.data.files.names import fold, level_key
+from lossopt.data.columns.spelling import ColumnKind, Spelling
+from lossopt.data.files.names import name_key
 from lossopt.data.files.source import Source
 from lossopt.data.options import DataOptions, setting
-from lossopt.data.summary import ColumnSummary, summarise
-from lossopt.data.terms import MAX_LEVELS, OTHER_LEVEL, RARE_ROWS, learn_levels
+from lossopt.data.stats import combine, summarise
+from lossopt.data.terms import MAX_LEVELS, OTHER_LEVEL, RARE_ROWS, learn_levels, level_key
 
 _NUMBERINGS = {"serial": "a spreadsheet's serial numbers", "yyyymmdd": "year, month and day"}
 
 
 def review_categories(source: Source, roles: Roles, options: DataOptions) -> None:
     """Leave out the categories that give no term, and note levels that are pooled or merged."""
-    kinds = {name: kind for name, kind in roles.features.items() if kind == "category"}
-    seen = {name: ColumnSummary() for name in kinds}
-    for frame in source.each(*map(pl.col, kinds)) if kinds else ():
-        for name, summary in summarise(frame, kinds).items():
-            seen[name].add(summary)
-    for name, summary in seen.items():
-        counts = summary.counts["level"]
-        keys = learn_levels(name, counts, summary.missing).keys
+    kinds: dict[str, ColumnKind] = {
+        name: kind for name, kind in roles.features.items() if kind == "category"
+    }
+    frames = source.each(*map(pl.col, kinds)) if kinds else ()
+    seen = combine((summarise(frame, kinds) for frame in frames), kinds)
+    for name, stats in seen.items():
+        counts = stats.counts["level"]
+        keys = learn_levels(name, counts, stats.missing).keys
         if keys == [OTHER_LEVEL]:
             roles.leave_out(name, f"a category with under {RARE_ROWS} rows in every level")
         elif len(keys) == 1:
             roles.leave_out(name, "a constant")
         else:
             roles.notes += _level_notes(name, counts, keys)
-            if fold(name) not in map(fold, options.categorical):
+            if name_key(name) not in map(name_key, options.categorical):
                 roles.notes += _numbers_among_words(name, counts)
 
 
@@ -56,7 +56,8 @@ def _level_notes(name: str, counts: Counter[str], keys: list[str]) -> Iterator[s
 
 def _numbers_among_words(name: str, counts: Counter[str]) -> Iterator[str]:
     levels = pl.Series("level", sorted(counts, key=lambda level: (-counts[level], level)))
-    is_number = levels.to_frame().select(fits(Spelling("number"), pl.col("level"))).to_series()
+    number = Spelling("number", unit=usual_unit(levels))
+    is_number = levels.to_frame().select(fits(number, pl.col("level"))).to_series()
     numbers, words = levels.filter(is_number), levels.filter(~is_number)
     if len(numbers) and len(words):
         yield (

@@ -2,17 +2,19 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
 import polars as pl
+
+from lossopt.data.columns.spelling import ColumnKind
 
 CALENDAR_FIELDS = ("month", "weekday", "hour", "day")
 _MICROSECONDS_A_DAY = 86_400e6
 
 
 @dataclass
-class ColumnSummary:
+class ColumnStats:
     """Numbers and dates fill the range; categories and calendar fields fill `counts`."""
 
     present: int = 0
@@ -22,7 +24,7 @@ class ColumnSummary:
     high: float = -math.inf
     counts: dict[str, Counter[str]] = field(default_factory=dict)
 
-    def add(self, other: "ColumnSummary") -> None:
+    def add(self, other: "ColumnStats") -> None:
         self.present += other.present
         self.missing += other.missing
         self.total += other.total
@@ -31,7 +33,15 @@ class ColumnSummary:
             self.counts.setdefault(key, Counter()).update(counts)
 
 
-Summary = dict[str, ColumnSummary]
+TableStats = dict[str, ColumnStats]
+
+
+def combine(parts: Iterable[TableStats], names: Collection[str]) -> TableStats:
+    total = {name: ColumnStats() for name in names}
+    for part in parts:
+        for name in names:
+            total[name].add(part[name])
+    return total
 
 
 def as_numbers(values: pl.Series) -> pl.Series:
@@ -43,21 +53,21 @@ def calendar_field(dates: pl.Series, name: str) -> pl.Series:
     return getattr(dates.dt, name)().cast(pl.String)
 
 
-def summarise(frame: pl.DataFrame, features: Mapping[str, str]) -> Summary:
+def summarise(frame: pl.DataFrame, features: Mapping[str, ColumnKind]) -> TableStats:
     return {name: _summarise(frame[name], kind) for name, kind in features.items()}
 
 
-def _summarise(values: pl.Series, kind: str) -> ColumnSummary:
-    summary = ColumnSummary(present=values.count(), missing=values.null_count())
+def _summarise(values: pl.Series, kind: ColumnKind) -> ColumnStats:
+    stats = ColumnStats(present=values.count(), missing=values.null_count())
     if kind == "category":
-        summary.counts["level"] = _count(values)
-    elif summary.present:
+        stats.counts["level"] = _count(values)
+    elif stats.present:
         numbers = as_numbers(values)
-        summary.total = float(numbers.sum())
-        summary.low, summary.high = float(numbers.min()), float(numbers.max())  # type: ignore[arg-type]
+        stats.total = float(numbers.sum())
+        stats.low, stats.high = float(numbers.min()), float(numbers.max())  # type: ignore[arg-type]
         if kind == "date":
-            summary.counts = {key: _count(calendar_field(values, key)) for key in CALENDAR_FIELDS}
-    return summary
+            stats.counts = {key: _count(calendar_field(values, key)) for key in CALENDAR_FIELDS}
+    return stats
 
 
 def _count(values: pl.Series) -> Counter[str]:
