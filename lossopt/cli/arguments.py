@@ -1,7 +1,7 @@
 """The commands and their flags. Each key of a config's `data` section is a flag too."""
 
 import argparse
-from typing import Any
+import functools
 
 from msgspec import inspect
 
@@ -63,23 +63,24 @@ def parser() -> argparse.ArgumentParser:
     )
     _add_data_flags(compare.add_argument_group("reading the table"), DataOptions)
 
-    command("report", "draw a results folder's report again, without refitting").add_argument(
-        "folder", metavar="DIR"
-    )
+    report = command("report", "draw a results folder's report again, without refitting")
+    report.add_argument("folder", metavar="DIR")
+    _add_plugin_flag(report)
 
     predict = command("predict", "predict each row of a table with a saved model")
     predict.add_argument("model", metavar="MODEL.json")
     predict.add_argument("file", metavar="FILE")
     predict.add_argument("--out", metavar="FILE", help="a CSV or .parquet file (default: print)")
+    _add_plugin_flag(predict)
     _add_data_flags(predict.add_argument_group("reading the table"), ReadOptions)
 
-    _add_plugin_flag(command("list", "list losses, metrics, solvers and bundled data"))
+    _add_plugin_flag(command("list", "list losses, metrics, models, solvers and bundled data"))
     _add_plugin_flag(command("schema", "print the config's JSON Schema, for editors"))
     command("play", "drag points and watch each loss's line move")
     return top
 
 
-def data_flags(given: argparse.Namespace, kind: type) -> dict[str, Any]:
+def data_flags(given: argparse.Namespace, kind: type) -> dict[str, object]:
     """The options that flags have set."""
     values = {field.name: getattr(given, field.name) for field in _flag_fields(kind)}
     return {name: value for name, value in values.items() if value is not None}
@@ -92,7 +93,7 @@ def _add_plugin_flag(command: argparse.ArgumentParser) -> None:
         action="extend",
         default=[],
         metavar="FILE_OR_MODULE",
-        help="Python code that defines your own losses",
+        help="Python code that defines your own losses or models",
     )
 
 
@@ -106,33 +107,37 @@ def _add_study_flags(command: argparse.ArgumentParser) -> None:
         metavar="KEY=VALUE",
         help="change a config key, such as solver.steps=100",
     )
+    command.add_argument(
+        "--model", nargs="+", metavar="NAME", help="default: linear; several are compared"
+    )
     _add_plugin_flag(command)
     command.add_argument("--cluster", metavar="ADDRESS", help="a Dask scheduler, or local")
 
 
-def _flag_fields(kind: type) -> list[Any]:
-    fields = inspect.type_info(kind).fields  # type: ignore[attr-defined]
-    return [field for field in fields if field.name not in _NOT_FLAGS]
+def _flag_fields(kind: type) -> list[inspect.Field]:
+    struct = inspect.type_info(kind)
+    assert isinstance(struct, inspect.StructType)
+    return [field for field in struct.fields if field.name not in _NOT_FLAGS]
 
 
-def _add_data_flags(group: Any, kind: type) -> None:
+def _add_data_flags(group: argparse._ArgumentGroup, kind: type) -> None:
     for field in _flag_fields(kind):
-        kinds = {type(each): each for each in getattr(field.type.type, "types", [field.type.type])}
-        how: dict[str, Any] = {
-            "metavar": "VALUE",
-            "help": field.type.extra_json_schema["description"],
-        }
+        described = field.type
+        assert isinstance(described, inspect.Metadata) and described.extra_json_schema
+        kinds = {type(each): each for each in getattr(described.type, "types", [described.type])}
+        flag, meaning = field.name.replace("_", "-"), described.extra_json_schema["description"]
+        add = functools.partial(group.add_argument, f"--{flag}", metavar="VALUE", help=meaning)
         if listed := kinds.get(inspect.VarTupleType):
-            how |= {"nargs": "+", "action": "extend"}
             item = getattr(listed.item_type, "type", listed.item_type)
-            how["type"] = int if isinstance(item, inspect.IntType) else str
+            add(nargs="+", action="extend", type=int if isinstance(item, inspect.IntType) else str)
         elif inspect.BoolType in kinds:
-            how |= {"type": _truth, "nargs": "?", "const": True, "metavar": "true|false"}
+            add(type=_truth, nargs="?", const=True, metavar="true|false")
         elif choices := kinds.get(inspect.LiteralType):
-            how |= {"choices": choices.values, "metavar": "{" + " ".join(choices.values) + "}"}
-        elif inspect.StrType not in kinds:
-            how |= {"type": int, "metavar": "N"}
-        group.add_argument(f"--{field.name.replace('_', '-')}", **how)
+            add(choices=choices.values, metavar="{" + " ".join(choices.values) + "}")
+        elif inspect.StrType in kinds:
+            add()
+        else:
+            add(type=int, metavar="N")
 
 
 def _truth(text: str) -> bool:

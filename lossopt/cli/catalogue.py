@@ -1,5 +1,7 @@
 """The tables of `lossopt list`."""
 
+import dataclasses
+import typing
 from collections.abc import Iterable, Iterator, Sequence
 
 from rich.table import Table
@@ -9,6 +11,7 @@ from lossopt.data.bundled import DATASETS
 from lossopt.data.options import SyntheticKind
 from lossopt.losses import registry
 from lossopt.metrics.catalogue import METRICS
+from lossopt.models import form
 from lossopt.solvers.settings import SCHEDULES, optimizers
 
 
@@ -24,6 +27,12 @@ def listings() -> Iterator[Table]:
             for name, each in METRICS.items()
         ),
     )
+    settings = {name: dataclasses.fields(form.lookup(name)) for name in form.names()}
+    yield _table(
+        "Models",
+        ["Name", "Settings"],
+        ([name, ", ".join(each.name for each in fields)] for name, fields in settings.items()),
+    )
     yield _table(
         "Solvers",
         ["Kind", "Names"],
@@ -38,7 +47,7 @@ def listings() -> Iterator[Table]:
         ["Name", "Target", "What it is", "Credit"],
         ([name, each.target, each.description, each.credit] for name, each in DATASETS.items()),
     )
-    yield _table("Synthetic data", ["Kinds"], [[", ".join(SyntheticKind.__args__)]])  # type: ignore[attr-defined]
+    yield _table("Synthetic data", ["Kinds"], [[", ".join(typing.get_args(SyntheticKind))]])
 
 
 def _table(title: str, columns: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:

@@ -10,7 +10,7 @@ import time
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from lossopt.cli.arguments import SPLIT_FLAGS, data_flags
 from lossopt.data.options import DataOptions, ReadOptions
@@ -18,6 +18,9 @@ from lossopt.errors import InputError
 from lossopt.report.backend import load_matplotlib
 from lossopt.support import plugins
 from lossopt.support.wording import printable
+
+if TYPE_CHECKING:
+    from lossopt.study.results.results import Results
 
 QUIET_SECONDS = 1.0
 
@@ -50,6 +53,7 @@ def report_command(given: Namespace) -> None:
     from lossopt.study.results import folder
     from lossopt.study.results.results import Results
 
+    _load_plugins(given)
     results = Results.load(given.folder)
     folder.write(Path(given.folder), results.report_files(), replacing=("report.html", "figures/"))
     _show(results, Path(given.folder))
@@ -59,6 +63,7 @@ def predict_command(given: Namespace) -> None:
     from lossopt.cli import prediction_file
     from lossopt.models.saved import load_model
 
+    _load_plugins(given)
     model = load_model(given.model)
     if given.out:
         prediction_file.require_free(Path(given.out), Path(given.file))
@@ -95,12 +100,13 @@ def play_command(given: Namespace) -> None:
     play()
 
 
-def _study(given: Namespace, source: Any, name: str) -> None:
+def _study(given: Namespace, source: str | dict[str, object], name: str) -> None:
     from lossopt.study.config import loading as config
 
     _use_compilation_cache()
     _load_plugins(given)
-    checked = config.load(source, given.set)
+    models = [f"model={json.dumps(given.model)}"] if given.model else []
+    checked = config.load(source, [*models, *given.set])
     out = Path(given.out) if given.out else _new_folder(name)
     from lossopt.study.api import run
 
@@ -118,7 +124,7 @@ def _new_folder(name: str) -> Path:
     return next(each for each in folders if not each.is_file() and not any(each.glob("[!.]*")))
 
 
-def _show(results: Any, folder: Path) -> None:
+def _show(results: "Results", folder: Path) -> None:
     from lossopt.report import terminal
 
     print(terminal.as_text(results, sys.stdout.isatty()))

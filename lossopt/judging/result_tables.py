@@ -1,16 +1,17 @@
 """Everything that a study found, as tables and plain values."""
 
 import dataclasses
-from typing import Any
+from typing import Literal, TypedDict
 
 import polars as pl
 
+from lossopt.judging.roles import Role
 from lossopt.models.saved import Model
 
 FORMAT = 1
 
 _TEXT, _WHOLE, _REAL = pl.String, pl.Int64, pl.Float64
-SCHEMAS: dict[str, dict[str, Any]] = {
+SCHEMAS: dict[str, dict[str, type[pl.DataType]]] = {
     "scores": {"candidate": _TEXT, "fold": _WHOLE, "part": _TEXT, "metric": _TEXT, "value": _REAL},
     "fits": {
         "candidate": _TEXT,
@@ -51,10 +52,66 @@ SCHEMAS: dict[str, dict[str, Any]] = {
 }
 
 
+class SplitSummary(TypedDict):
+    kind: str
+    folds: int
+    resampled: Literal["rows", "groups", "time"]
+
+
+class MetricSummary(TypedDict):
+    better: Literal["lower", "higher", "zero"]
+    percent: bool
+    description: str
+
+
+class CandidateSummary(TypedDict):
+    loss: str
+    estimates: str
+    role: str
+    """The value of a Role."""
+    model: str
+    link: str
+    bias: float | None
+
+
+class Summary(TypedDict):
+    """The contents of summary.json."""
+
+    format: int
+    data: str
+    target: str
+    rows: int
+    dropped: dict[str, int]
+    features: dict[str, str]
+    left_out: dict[str, str]
+    reading: dict[str, object]
+    split: SplitSummary
+    metric: str
+    best: str | None
+    tied: list[str]
+    unstable: list[str]
+    outside_domain: list[str]
+    verdict: list[str]
+    notes: list[str]
+    ranking: list[str]
+    shown: list[str]
+    metrics: dict[str, MetricSummary]
+    scores: dict[str, dict[str, float | None]]
+    candidates: dict[str, CandidateSummary]
+    term_spreads: dict[str, float]
+    truth: dict[str, float] | None
+
+
+def in_role(summary: Summary, role: Role) -> str | None:
+    """The label of the first candidate that has this role."""
+    candidates = summary["candidates"]
+    return next((label for label in candidates if candidates[label]["role"] == role), None)
+
+
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
 class ResultTables:
-    summary: dict[str, Any]
-    config: dict[str, Any]
+    summary: Summary
+    config: dict[str, object]
     models: dict[str, Model]
     scores: pl.DataFrame
     fits: pl.DataFrame

@@ -5,15 +5,18 @@ import io
 import threading
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from itertools import cycle
+from typing import Literal, TypedDict, Unpack
 
 import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, MaxNLocator
+from numpy.typing import ArrayLike
 
 from lossopt.support.wording import printable
 
@@ -27,7 +30,7 @@ INK, GREY, FAINT = "#222222", "#777777", "#cccccc"
 WIDTH = 10.0
 CJK_FONTS = ("Noto Sans CJK JP", "Microsoft YaHei", "Malgun Gothic", "Arial Unicode MS")
 
-STYLE: dict[Any, Any] = {
+STYLE = {
     "font.size": 9,
     "axes.titlesize": 10,
     "axes.titlelocation": "left",
@@ -65,32 +68,44 @@ def styled() -> Iterator[None]:
         yield
 
 
-class Palette:
-    """One colour and marker for each candidate singled out; OLS is black and the rest grey."""
+class LineStyle(TypedDict, total=False):
+    color: str
+    alpha: float
+    linewidth: float
+    linestyle: Literal["", "-", "--"] | tuple[float, tuple[float, ...]]
+    marker: str
+    markersize: float
+    markeredgewidth: float
+    markerfacecolor: str
+    zorder: float
 
-    def __init__(self, shown: Sequence[str], marks: Mapping[str, str] | None = None) -> None:
+
+class Palette:
+    """A colour and marker for each candidate singled out. The baseline is black, the rest grey."""
+
+    def __init__(
+        self,
+        shown: Sequence[str],
+        marks: Mapping[str, str] | None = None,
+        baseline: str | None = None,
+        constant: str | None = None,
+    ) -> None:
         self.shown, self.marks = list(shown), marks or {}
-        self.index = {label: at for at, label in enumerate(each for each in shown if each != "ols")}
+        self.baseline, self.constant = baseline, constant
+        rivals = [label for label in shown if label != baseline]
+        self.colours = {constant: GREY, baseline: INK} | dict(zip(rivals, cycle(COLOURS)))
+        self.markers = {baseline: "*"} | dict(zip(rivals, cycle(MARKERS)))
 
     def colour(self, label: str) -> str:
-        if label in self.index:
-            return COLOURS[self.index[label] % len(COLOURS)]
-        return {"ols": INK, "constant": GREY}.get(label, FAINT)
+        return self.colours.get(label, FAINT)
 
     def marker(self, label: str) -> str:
-        if label in self.index:
-            return MARKERS[self.index[label] % len(MARKERS)]
-        return "*" if label == "ols" else "."
+        return self.markers.get(label, ".")
 
-    def point(self, label: str, **changes: Any) -> dict[str, Any]:
-        size = 9 if label == "ols" else 6
-        return {
-            "color": self.colour(label),
-            "marker": self.marker(label),
-            "markersize": size,
-            "markeredgewidth": 0,
-            **changes,
-        }
+    def point(self, label: str, **changes: Unpack[LineStyle]) -> LineStyle:
+        size = 9 if label == self.baseline else 6
+        own = LineStyle(color=self.colour(label), marker=self.marker(label), markersize=size)
+        return {**own, "markeredgewidth": 0, **changes}
 
     def name(self, label: str, most: int = 30) -> str:
         return short(label, most) + (f" ({self.marks[label]})" if label in self.marks else "")
@@ -99,11 +114,12 @@ class Palette:
         keys = [
             key(self.name(label), **self.point(label)) for label in self.shown if label in labels
         ]
-        others = set(labels) - {*self.shown, "constant"}
-        return keys + [key(f"{len(others)} others", color=FAINT)] * bool(others)
+        if others := set(labels) - {*self.shown, self.constant}:
+            keys.append(key(f"{len(others)} others", color=FAINT))
+        return keys
 
 
-def key(label: str, **style: Any) -> Line2D:
+def key(label: str, **style: Unpack[LineStyle]) -> Line2D:
     # A leading underscore would hide the entry.
     return Line2D([], [], label=f" {label}", **style)
 
@@ -127,7 +143,7 @@ def panels(
     key_widths = [0.6 + 0.07 * len(str(each.get_label())) for each in keys]
     across = len(keys) if sum(key_widths) < WIDTH else int(WIDTH / max(key_widths))
     across = max(across, 1)
-    top = 0.35 + 0.19 * -(-len(keys) // across) + 0.1 * bool(keys)
+    top = 0.35 + 0.19 * -(-len(keys) // across) + (0.1 if keys else 0)
     total = top + rows * height + (rows - 1) * 0.7 + 0.55
     figure = Figure(figsize=(WIDTH, total))
     width = (WIDTH - left - 0.25 - (columns - 1) * gap) / columns
@@ -149,22 +165,20 @@ def panels(
     return figure, axes
 
 
-def ticks(axis: Any, percent: bool = False, most: int = 4) -> None:
+def ticks(axis: Axis, percent: bool = False, most: int = 4) -> None:
     def text(value: float, _: int | None) -> str:
         if percent:
             return f"{100 * value:.5g}%"
-        size, unit = next(
-            each
-            for each in ((1e9, "G"), (1e6, "M"), (1e3, "k"), (1, ""))
-            if each[0] == 1 or 1e13 > abs(value) >= max(each[0], 1e4)
-        )
-        return f"{value / size:.6g}{unit}"
+        for least, size, unit in ((1e9, 1e9, "G"), (1e6, 1e6, "M"), (1e4, 1e3, "k")):
+            if least <= abs(value) < 1e13:
+                return f"{value / size:.6g}{unit}"
+        return f"{value:.6g}"
 
     axis.set_major_locator(MaxNLocator(most, steps=[1, 2, 2.5, 5, 10]))
     axis.set_major_formatter(FuncFormatter(text))
 
 
-def limits(values: Any, margin: float = 0.06) -> tuple[float, float]:
+def limits(values: ArrayLike, margin: float = 0.06) -> tuple[float, float]:
     values = np.asarray(values, float)
     values = values[np.abs(values) < 1e300]
     low, high = (values.min(), values.max()) if values.size else (0.0, 1.0)

@@ -7,22 +7,26 @@ import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from lossopt.judging.result_tables import ResultTables
-from lossopt.losses.arrays import Array
 from lossopt.metrics.metric import badness
 from lossopt.report import scoreboard
-from lossopt.report.canvas import GREY, INK, Palette, key, limits, panels, short, ticks
+from lossopt.report.canvas import GREY, INK, LineStyle, Palette, key, limits, panels, short, ticks
 from lossopt.solvers.problem import TOLERANCE
+from lossopt.support.arrays import Floats
 
 MOST_METRICS = 8
 DASHES = (0, (2, 1.5))
+BAND = LineStyle(color=GREY, linewidth=4, alpha=0.4)
+REFERENCE = LineStyle(color=INK, linewidth=1, linestyle="--")
+AS_GOOD = 1e-5  # a relative difference that no figure shows
 
 
 class Curve(NamedTuple):
-    x: Array
+    x: Floats
     """log10(1 + step)."""
-    values: Array
+    values: Floats
 
 
 Curves = Mapping[tuple[str, str], dict[str, Curve]]
@@ -53,21 +57,15 @@ def loss_against_metric(record: ResultTables, palette: Palette, curves: Curves) 
     if not labels:
         return None
     keys = [
-        key("its own training loss (no scale)", color=GREY, linewidth=4, alpha=0.4),
-        *_style_keys(part, short(metric)),
+        key("its own training loss (no scale)", **BAND),
+        *_style_keys(palette, part, short(metric)),
     ]
     figure, axes = panels(len(labels), 3 if len(labels) in (5, 6, 9) else 4, 1.8, keys, gap=0.3)
     for label, ax in zip(labels, axes, strict=True):
         loss = curves["loss", "train"][label]
         low, high = limits(loss.values[loss.values <= max(loss.values[0], loss.values[-1])])
-        ax.plot(
-            loss.x,
-            (loss.values - low) / (high - low),
-            color=GREY,
-            linewidth=4,
-            alpha=0.4,
-            transform=ax.get_xaxis_transform(),
-        )
+        heights = (loss.values - low) / (high - low)
+        ax.plot(loss.x, heights, transform=ax.get_xaxis_transform(), **BAND)
         _draw_metric(ax, record, palette, curves, metric, [label], labels)
         ax.set_title(palette.name(label, 24))
         if ax.get_position().x0 == axes[0].get_position().x0:
@@ -83,7 +81,7 @@ def all_curves(record: ResultTables, palette: Palette, curves: Curves) -> Figure
         return None
     labels, part = list(curves["loss", "train"]), scoreboard.judged_part(record)
     metrics = list(record.summary["metrics"])[:MOST_METRICS]
-    keys = [*palette.keys(labels), *_style_keys(part, "")]
+    keys = [*palette.keys(labels), *_style_keys(palette, part, "")]
     figure, axes = panels(
         1 + len(metrics), 2 if len(metrics) == 3 else 4 if len(metrics) in (6, 7) else 3, 2.1, keys
     )
@@ -95,16 +93,9 @@ def all_curves(record: ResultTables, palette: Palette, curves: Curves) -> Figure
     axes[0].set(title="own loss, as a share of its start", ylim=limits([1, *np.minimum(ends, 2)]))
     ticks(axes[0].yaxis, percent=True)
     _step_axis(axes[0], curves)
+    in_view = [label for label in labels if label in palette.shown]
     for metric, ax in zip(metrics, axes[1:], strict=True):
-        _draw_metric(
-            ax,
-            record,
-            palette,
-            curves,
-            metric,
-            labels,
-            [label for label in labels if label in palette.shown],
-        )
+        _draw_metric(ax, record, palette, curves, metric, labels, in_view)
         ax.set_title(short(metric))
     return figure
 
@@ -112,15 +103,12 @@ def all_curves(record: ResultTables, palette: Palette, curves: Curves) -> Figure
 def gaps(record: ResultTables, palette: Palette, curves: Curves) -> Figure | None:
     if not (found := curves.get(("gap", "train"))):
         return None
-    keys = [
-        *palette.keys(list(found)),
-        key("converged below this", color=INK, linewidth=1, linestyle="--"),
-    ]
+    keys = [*palette.keys(list(found)), key("converged below this", **REFERENCE)]
     figure, [ax] = panels(1, 1, 2.6, keys)
     for label, curve in found.items():
         exponents = Curve(curve.x, np.log10(np.clip(curve.values, 1e-15, 1e6)))
         _draw(ax, palette, label, exponents, True, -1)
-    ax.axhline(np.log10(TOLERANCE), color=INK, linewidth=1, linestyle="--")
+    ax.axhline(np.log10(TOLERANCE), **REFERENCE)
     low, high = ax.get_ylim()
     powers = range(3 * int(np.ceil(low / 3)), int(high) + 1, 3)
     ax.set_yticks(powers, [f"1e{power}" if power else "1" for power in powers])
@@ -129,15 +117,12 @@ def gaps(record: ResultTables, palette: Palette, curves: Curves) -> Figure | Non
     return figure
 
 
-def _style_keys(part: str, metric: str) -> list:
-    judged = "held-out" if part == "test" else "training"
-    return [
-        key(f"{judged} {metric}".strip(), color=GREY),
-        *[key(f"training {metric}".strip(), color=GREY, linewidth=1, linestyle=DASHES)]
-        * (part == "test"),
-        key("best step", color=GREY, marker="o", linestyle=""),
-        key("OLS", color=INK, linewidth=1, linestyle="--"),
-    ]
+def _style_keys(palette: Palette, part: str, metric: str) -> list[Line2D]:
+    keys = [key(f"{'held-out' if part == 'test' else 'training'} {metric}".strip(), color=GREY)]
+    if part == "test":
+        keys.append(key(f"training {metric}".strip(), color=GREY, linewidth=1, linestyle=DASHES))
+    keys.append(key("best step", color=GREY, marker="o", linestyle=""))
+    return [*keys, key(palette.baseline, **REFERENCE)] if palette.baseline else keys
 
 
 def _draw_metric(
@@ -152,49 +137,37 @@ def _draw_metric(
     part, about = scoreboard.judged_part(record), record.summary["metrics"][metric]
     for label in labels:
         curve = curves[metric, part][label]
-        bad = np.nan_to_num(badness(about["better"], curve.values), nan=np.inf)
-        # The earliest step that is as good as any, so that a flat tail does not hide it.
-        _draw(
-            ax,
-            palette,
-            label,
-            curve,
-            True,
-            int(np.argmax(bad <= bad.min() + 1e-5 * abs(bad.min()))),
-        )
+        _draw(ax, palette, label, curve, True, _best_step(curve.values, about["better"]))
         if part == "test" and label in palette.shown:
             _draw(ax, palette, label, curves[metric, "train"][label], False)
-    level = scoreboard.fold_means(record, part)[metric]["ols"]
-    ax.axhline(level, color=INK, linewidth=1, linestyle="--")
+    seen = []
+    if palette.baseline:
+        seen.append(level := scoreboard.fold_means(record, part)[metric][palette.baseline])
+        ax.axhline(level, **REFERENCE)
     # Scaled to starts, bests and ends: an early overshoot must not flatten everything else.
-    seen = [level]
     for label in in_view:
         for values in (curves[metric, each][label].values for each in ("train", part)):
-            seen += [
-                values[0],
-                values[-1],
-                values[np.argmin(np.nan_to_num(badness(about["better"], values), nan=np.inf))],
-            ]
+            seen += [values[0], values[-1], values[_best_step(values, about["better"])]]
     ax.set_ylim(limits(seen))
     ticks(ax.yaxis, about["percent"])
     _step_axis(ax, curves)
+
+
+def _best_step(values: Floats, better: str) -> int:
+    """The earliest that is as good as any, so that a flat tail does not hide it."""
+    bad = np.nan_to_num(badness(better, values), nan=np.inf)
+    return int(np.argmax(bad <= bad.min() + AS_GOOD * abs(bad.min())))
 
 
 def _draw(
     ax: Axes, palette: Palette, label: str, curve: Curve, solid: bool, marked: int | None = None
 ) -> None:
     singled_out = label in palette.shown
-    style = palette.point(label, markevery=[marked] if marked is not None and singled_out else [])
     width = 1.5 if solid and singled_out else 0.9
+    style = palette.point(label, linewidth=width, linestyle="-" if solid else DASHES)
+    marks = [marked] if marked is not None and singled_out else []
     values = np.clip(curve.values, -1e30, 1e30)
-    ax.plot(
-        curve.x,
-        values,
-        **style,
-        linewidth=width,
-        linestyle="-" if solid else DASHES,
-        zorder=2 + singled_out,
-    )
+    ax.plot(curve.x, values, markevery=marks, zorder=3 if singled_out else 2, **style)
 
 
 def _step_axis(ax: Axes, curves: Curves) -> None:

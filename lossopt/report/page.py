@@ -1,14 +1,17 @@
 """The report: one self-contained HTML page, and its figures as files."""
 
 import base64
-import functools
+import math
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import jinja2
 import polars as pl
+from matplotlib.figure import Figure
 
-from lossopt.judging.result_tables import ResultTables
+from lossopt.judging.result_tables import ResultTables, in_role
+from lossopt.judging.roles import Role
 from lossopt.report import canvas, curve_figures, fit_figures, scoreboard, verdict_figures
 from lossopt.support.wording import number
 
@@ -35,13 +38,11 @@ def figures(record: ResultTables, only: list[str] | None = None) -> dict[str, by
     palette = _palette(record)
     with canvas.styled():
         curves = curve_figures.mean_curves(record)
-        makers: dict[str, Any] = {
+        makers: dict[str, Callable[[ResultTables, canvas.Palette], Figure | None]] = {
             "intervals": verdict_figures.intervals,
-            "loss_against_metric": functools.partial(
-                curve_figures.loss_against_metric, curves=curves
-            ),
-            "curves": functools.partial(curve_figures.all_curves, curves=curves),
-            "gaps": functools.partial(curve_figures.gaps, curves=curves),
+            "loss_against_metric": partial(curve_figures.loss_against_metric, curves=curves),
+            "curves": partial(curve_figures.all_curves, curves=curves),
+            "gaps": partial(curve_figures.gaps, curves=curves),
             "trade_off": verdict_figures.trade_off,
             "murphy": verdict_figures.murphy,
             "predicted_against_actual": fit_figures.predicted_against_actual,
@@ -53,7 +54,8 @@ def figures(record: ResultTables, only: list[str] | None = None) -> dict[str, by
 
 
 def _palette(record: ResultTables) -> canvas.Palette:
-    return canvas.Palette(record.summary["shown"], scoreboard.marks(record))
+    roles = (in_role(record.summary, role) for role in (Role.BASELINE, Role.CONSTANT))
+    return canvas.Palette(record.summary["shown"], scoreboard.marks(record), *roles)
 
 
 def _template(name: str) -> jinja2.Template:
@@ -63,7 +65,7 @@ def _template(name: str) -> jinja2.Template:
     ).get_template(name)
 
 
-def _context(record: ResultTables, images: dict[str, bytes]) -> dict[str, Any]:
+def _context(record: ResultTables, images: dict[str, bytes]) -> dict[str, object]:
     held_out = scoreboard.judged_part(record) == "test"
     fits = record.fits.group_by("candidate").agg(
         pl.col("solver").first(), pl.col("steps").max(), pl.col("parameters").first()
@@ -77,6 +79,7 @@ def _context(record: ResultTables, images: dict[str, bytes]) -> dict[str, Any]:
         "training_lines": scoreboard.lines(record, scoreboard.fold_means(record, "train")),
         "reading": scoreboard.reading(record),
         "fits": {row["candidate"]: row for row in fits.iter_rows(named=True)},
+        "with_coefficients": fit_figures.with_coefficients(record),
         "coefficients": _coefficients(record),
         "images": {name: base64.b64encode(data).decode() for name, data in images.items()},
     }
@@ -85,25 +88,20 @@ def _context(record: ResultTables, images: dict[str, bytes]) -> dict[str, Any]:
 def _coefficients(record: ResultTables) -> dict[str, list[tuple[str, str]]]:
     """term -> for each candidate shown: its value on all rows, and its spread."""
     terms = ["intercept", *fit_figures.leading_terms(record, MOST_TERMS)]
-    chosen = record.coefficients.filter(
-        pl.col("candidate").is_in(record.summary["shown"]), pl.col("term").is_in(terms)
-    )
-    spreads = {
-        row[:2]: row[2]
-        for row in chosen.group_by("candidate", "term").agg(pl.col("value").std()).iter_rows()
-    }
+    chosen = record.coefficients.filter(pl.col("term").is_in(terms))
     table: dict[str, list[tuple[str, str]]] = {term: [] for term in terms}
-    for label in record.summary["shown"]:
-        model = record.models.get(label)
-        names = ["intercept", *model.encoder.terms] if model else []
-        values = dict(zip(names, [model.intercept, *model.coef], strict=True)) if model else {}
-        errors = dict(zip(names, model.standard_errors or [], strict=False)) if model else {}
+    for label in fit_figures.with_coefficients(record):
+        by_term = chosen.filter(candidate=label).group_by("term")
+        spreads = dict(by_term.agg(pl.col("value").std()).iter_rows())
+        values, errors = {}, {}
+        if (model := record.models.get(label)) and (found := model.predictor.coefficients()):
+            names = ["intercept", *model.encoder.terms]
+            values = dict(zip(names, found.values, strict=True))
+            if found.standard_errors is not None:
+                errors = dict(zip(names, found.standard_errors, strict=True))
         for term in terms:
-            said = (
-                [f"± {number(spreads[label, term])}"]
-                if spreads.get((label, term)) is not None
-                else []
-            )
-            said += [f"SE {number(errors[term])}"] if errors.get(term) is not None else []
+            said = [] if spreads.get(term) is None else [f"± {number(spreads[term])}"]
+            if math.isfinite(errors.get(term, math.nan)):
+                said.append(f"SE {number(errors[term])}")
             table[term].append((number(values.get(term)), ", ".join(said)))
     return table

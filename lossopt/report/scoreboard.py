@@ -2,16 +2,17 @@
 
 import math
 from collections import Counter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import polars as pl
 
 from lossopt.errors import listing
-from lossopt.judging.result_tables import ResultTables
+from lossopt.judging.result_tables import MetricSummary, ResultTables
 from lossopt.metrics.metric import badness
 from lossopt.support.wording import counted, number
 
 MARKS = {"step_limit": "unfinished", "diverged": "diverged"}
+NEGLIGIBLE_REGRET = 1e-6  # fits converge no closer than this
 
 Scores = dict[str, dict[str, float]]
 """metric -> candidate -> value."""
@@ -23,6 +24,7 @@ class Cell(NamedTuple):
     """How far behind the column's best."""
     shade: float
     """0 for the best, rising to 1."""
+    is_best: bool
 
 
 class Line(NamedTuple):
@@ -56,8 +58,8 @@ def fold_means(record: ResultTables, part: str) -> Scores:
 
 def marks(record: ResultTables) -> dict[str, str]:
     """A word for each candidate whose score cannot be taken at face value."""
-    found = dict.fromkeys(record.summary.get("unstable", []), "unstable")
-    found |= dict.fromkeys(record.summary.get("outside_domain", []), "outside domain")
+    found = dict.fromkeys(record.summary["unstable"], "unstable")
+    found |= dict.fromkeys(record.summary["outside_domain"], "outside domain")
     unfinished = record.fits.filter(pl.col("status") != "converged").sort("status", descending=True)
     return found | {
         label: MARKS[status]
@@ -66,7 +68,7 @@ def marks(record: ResultTables) -> dict[str, str]:
 
 
 def lines(record: ResultTables, scores: Scores | None = None) -> list[Line]:
-    barred = {record.summary["metric"]: record.summary.get("outside_domain", [])}
+    barred = {record.summary["metric"]: record.summary["outside_domain"]}
     columns = [
         _column(values, record.summary["metrics"][metric], barred.get(metric, []))
         for metric, values in (scores or overall(record)).items()
@@ -85,7 +87,7 @@ def _gap(gap: float | None) -> str:
     return "unknown" if gap is None else "<1e-12" if gap < 1e-12 else f"{gap:.0e}"
 
 
-def _column(values: dict[str, float], metric: dict[str, Any], barred: list[str]) -> dict[str, Cell]:
+def _column(values: dict[str, float], metric: MetricSummary, barred: list[str]) -> dict[str, Cell]:
     better, percent = metric["better"], metric["percent"]
     best = min(
         (
@@ -107,9 +109,12 @@ def _column(values: dict[str, float], metric: dict[str, Any], barred: list[str])
             regret = f"{badness(better, behind):+.3{'g' if behind > 10 else 'f'}}"
         if not regret.strip("+-0.% pt"):
             regret = "≈ best"
-        regret = "" if math.isnan(behind) else "best" if behind <= 1e-6 else regret
-        shade = 0.0 if math.isnan(behind) else min(1.0, (2 * behind) ** 0.5)
-        cells[label] = Cell(number(value, percent, signed=better == "zero"), regret, shade)
+        shade = min(1.0, (2 * behind) ** 0.5)
+        if math.isnan(behind):
+            regret, shade = "", 0.0
+        if is_best := behind <= NEGLIGIBLE_REGRET:
+            regret = "best"
+        cells[label] = Cell(number(value, percent, signed=better == "zero"), regret, shade, is_best)
     return cells
 
 

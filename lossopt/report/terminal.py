@@ -53,7 +53,7 @@ def _tables(record: ResultTables, width: int) -> Iterator[Table]:
     """As many tables as it takes to show every metric whole at this width."""
     lines = scoreboard.lines(record)
     labels = [
-        Text.assemble(printable(line.label), (f" ({line.mark})" * bool(line.mark), "yellow"))
+        Text.assemble(printable(line.label), (f" ({line.mark})" if line.mark else "", "yellow"))
         for line in lines
     ]
     columns = {}
@@ -62,7 +62,7 @@ def _tables(record: ResultTables, width: int) -> Iterator[Table]:
         room = max(len(cell.regret) for cell in cells)
         columns[printable(metric)] = [
             Text.assemble(
-                (cell.value, "bold green" * (cell.regret == "best")),
+                (cell.value, "bold green" if cell.is_best else ""),
                 (f" {cell.regret:>{room}}", "dim"),
             )
             for cell in cells

@@ -1,15 +1,15 @@
 """Figures behind the verdict: intervals, the trade-off of two metrics, and the Murphy diagram."""
 
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
-from lossopt.judging.result_tables import ResultTables
+from lossopt.judging.result_tables import MetricSummary, ResultTables
 from lossopt.metrics.metric import badness
 from lossopt.report import scoreboard
-from lossopt.report.canvas import GREY, INK, Palette, key, limits, panels, short, ticks
+from lossopt.report.canvas import GREY, INK, LineStyle, Palette, key, limits, panels, short, ticks
 
 MOST_INTERVALS = 24
 
@@ -23,11 +23,8 @@ def intervals(record: ResultTables, palette: Palette) -> Figure | None:
         pl.col("difference").is_finite()
     )
     rows = {best: (0.0, 0.0, 0.0)} | {row[0]: row[3:] for row in found.iter_rows()}
-    leading = {
-        *palette.shown,
-        "constant",
-        *summary["ranking"][: MOST_INTERVALS - len(palette.shown)],
-    }
+    room = MOST_INTERVALS - len(palette.shown)
+    leading = {*palette.shown, palette.constant, *summary["ranking"][:room]}
     labels = [label for label in summary["ranking"] if label in rows and label in leading]
     figure, [ax] = panels(1, 1, 0.3 + 0.22 * len(labels), left=2.6)
     for y, label in enumerate(labels):
@@ -35,19 +32,18 @@ def intervals(record: ResultTables, palette: Palette) -> Figure | None:
         style = palette.point(label) if label in palette.shown else palette.point(label, color=GREY)
         ax.plot([low, difference, high], [y] * 3, markevery=[1], **style)
     ax.axvline(0, color=GREY, linewidth=1, zorder=0)
-    ax.set_yticks(
-        range(len(labels)),
-        [palette.name(label, 26) + " ≈" * (label in summary["tied"]) for label in labels],
-    )
+    names = [
+        palette.name(label, 26) + (" ≈" if label in summary["tied"] else "") for label in labels
+    ]
+    ax.set_yticks(range(len(labels)), names)
     ax.set(
-        ylim=(len(labels) - 0.5, -0.5),
-        xlabel=f"held-out {short(metric)} minus that of the best",
+        ylim=(len(labels) - 0.5, -0.5), xlabel=f"held-out {short(metric)} minus that of the best"
     )
     ticks(ax.xaxis, summary["metrics"][metric]["percent"], most=8)
     return figure
 
 
-def efficient(points: dict[str, tuple[float, float]]) -> list[str]:
+def efficient(points: Mapping[str, Sequence[float]]) -> list[str]:
     """Those that no other beats on one axis without losing on the other; lower is better."""
     values = np.array(list(points.values()))
     slack = 1e-6 * np.abs(values).max(axis=0)
@@ -61,39 +57,29 @@ def efficient(points: dict[str, tuple[float, float]]) -> list[str]:
 def trade_off(record: ResultTables, palette: Palette) -> Figure | None:
     """The deciding metric against total bias, or else against the second metric."""
     summary, means = record.summary, scoreboard.overall(record)
-    about = summary["metrics"] | {"bias": {"better": "zero", "percent": True}}
+    about = summary["metrics"] | {
+        "bias": MetricSummary(better="zero", percent=True, description="")
+    }
     bias = {
         label: each["bias"]
         for label, each in summary["candidates"].items()
         if each["bias"] is not None
     }
-    means = means | {"bias": bias} if bias else means
-    names = list(dict.fromkeys([summary["metric"], *["bias"] * bool(bias), *means]))[:2]
+    if bias:
+        means = {"bias": bias} | {name: means[name] for name in means if name != "bias"}
+    names = list(dict.fromkeys([summary["metric"], *means]))[:2]
     points = {
         label: [means[name].get(label, np.nan) for name in names]
         for label in summary["ranking"]
-        if label != "constant"
+        if label != palette.constant
     }
     points = {label: values for label, values in points.items() if np.isfinite(values).all()}
     if len(names) < 2 or not points:
         return None
-    front = efficient(
-        {
-            label: tuple(
-                badness(about[name]["better"], value)
-                for name, value in zip(names, values, strict=True)
-            )
-            for label, values in points.items()
-        }
-    )
-    ring: dict[str, Any] = {
-        "marker": "o",
-        "markersize": 14,
-        "markerfacecolor": "none",
-        "color": INK,
-        "linestyle": "",
-        "markeredgewidth": 0.8,
-    }
+    betters = [about[name]["better"] for name in names]
+    front = efficient({label: [*map(badness, betters, points[label])] for label in points})
+    ring = LineStyle(marker="o", markersize=14, markerfacecolor="none", markeredgewidth=0.8)
+    ring |= {"color": INK, "linestyle": ""}
     figure, [ax] = panels(1, 1, 3.0, [*palette.keys(list(points)), key("efficient", **ring)])
     for label, values in reversed(points.items()):
         ax.plot(*values, **palette.point(label, markersize=8))
@@ -120,7 +106,7 @@ def murphy(record: ResultTables, palette: Palette) -> Figure | None:
     figure, [ax] = panels(1, 1, 3.0, palette.keys(palette.shown))
     for index, label in enumerate(palette.shown):
         x, y = record.murphy.filter(candidate=label).select("threshold", "score").to_numpy().T
-        ax.plot(x, y, markevery=slice(index % 12, None, 12), linewidth=1.2, **palette.point(label))
+        ax.plot(x, y, markevery=slice(index % 12, None, 12), **palette.point(label, linewidth=1.2))
     ax.set(xlabel=f"threshold in {short(record.summary['target'])}", ylabel="elementary score")
     ticks(ax.xaxis, most=8)
     ticks(ax.yaxis)

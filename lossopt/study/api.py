@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from lossopt.study.config import loading as configs
 from lossopt.study.results import folder, storage
@@ -16,10 +15,10 @@ PathLike = str | os.PathLike[str]
 
 
 def run(
-    config: PathLike | Mapping[str, Any] | configs.Config,
+    config: PathLike | Mapping[str, object] | configs.Config,
     out: PathLike | None = None,
     *,
-    table: Any = None,
+    table: object = None,
     set: Sequence[str] = (),
     cluster: str | None = None,
     progress: Callable[[float], None] | None = None,
@@ -44,17 +43,17 @@ def run(
 
 
 def compare(
-    table: Any,
+    table: object,
     target: str,
     out: PathLike | None = None,
     *,
     cluster: str | None = None,
-    **settings: Any,
+    **settings: object,
 ) -> Results:
     """Compare losses on a file or a data frame, with no YAML.
 
-    `settings` are a config's keys (`metric`, `metrics`, `losses`, `split`, `solver`, `seed`) and
-    those of its `data` section (`ignore`, `weight`, `zero_targets`, ...).
+    `settings` are a config's keys (`metric`, `metrics`, `losses`, `model`, `split`, `solver`,
+    `seed`) and those of its `data` section (`ignore`, `weight`, `zero_targets`, ...).
     """
     is_path = isinstance(table, str | os.PathLike)
     outer = {key: settings.pop(key) for key in configs.Config.__struct_fields__ if key in settings}

@@ -1,8 +1,9 @@
 """YAML text to plain values, within limits, remembering the line of each key."""
 
+import contextlib
 import dataclasses
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
@@ -27,7 +28,7 @@ Place = tuple[str | int, ...]
 
 @dataclasses.dataclass
 class Document:
-    values: Any
+    values: object = None
     source: str = ""
     lines: dict[Place, int] = dataclasses.field(default_factory=dict)
 
@@ -38,30 +39,39 @@ class Document:
         where = ", ".join(filter(None, [self.source, line, key]))
         return InputError(f"{where}: {problem}" if where else str(problem))
 
+    @contextlib.contextmanager
+    def at(self, *place: str | int) -> Iterator[None]:
+        """Give this place to any InputError."""
+        try:
+            yield
+        except InputError as error:
+            raise self.error(place, error) from None
+
     def set(self, assignment: str) -> None:
         """Apply KEY=VALUE, where KEY is dotted (`losses.0.delta`) and VALUE is YAML."""
         key, equals, text = assignment.partition("=")
         place = [part for part in key.strip().replace("[", ".").replace("]", "").split(".") if part]
         if not equals or not 0 < len(place) <= MOST_DEPTH:
             raise InputError(f"--set needs KEY=VALUE, such as solver.steps=100, not {assignment!r}")
-        holder, reached = self.values, []
-        for depth, part in enumerate(place, start=1):
-            slot: Any = part
-            if isinstance(holder, list):
-                if not part.isdecimal() or int(part) >= len(holder):
-                    raise InputError(f"--set {key}: that list has items 0 to {len(holder) - 1}")
-                slot = int(part)
-            reached.append(slot)
-            if depth == len(place):
-                holder[slot] = parse(text, f"--set {key}", _key_of(*["", *place][-2:])).values
-                break
-            inner = holder[slot] if isinstance(holder, list) else holder.get(slot)
-            if not isinstance(inner, dict | list):  # `solver: adam` is short for {name: adam}
-                inner = {} if inner is None else {"kind" if slot == "split" else "name": inner}
-            holder[slot] = holder = inner.copy()  # an alias may share the original
+        value = parse(text, f"--set {key}", _key_of(*["", *place][-2:])).values
+        self.values = _assigned(self.values, place, value, key)
         self.lines = {
-            at: line for at, line in self.lines.items() if list(at[: len(place)]) != reached
+            at: line for at, line in self.lines.items() if list(map(str, at[: len(place)])) != place
         }
+
+
+def _assigned(holder: object, place: list[str], value: object, key: str, name: str = "") -> object:
+    """A copy of `holder` with `value` at `place`, since an alias may share the original."""
+    if not place:
+        return value
+    part, *rest = place
+    if isinstance(holder, list):
+        if not part.isdecimal() or (at := int(part)) >= len(holder):
+            raise InputError(f"--set {key}: that list has items 0 to {len(holder) - 1}")
+        return [*holder[:at], _assigned(holder[at], rest, value, key), *holder[at + 1 :]]
+    if not isinstance(holder, dict):  # `solver: adam` is short for {name: adam}
+        holder = {} if holder is None else {"kind" if name == "split" else "name": holder}
+    return holder | {part: _assigned(holder.get(part), rest, value, key, part)}
 
 
 def read(path: Path) -> Document:
@@ -78,7 +88,7 @@ def read(path: Path) -> Document:
 
 
 def parse(text: str, source: str, key: str = "") -> Document:
-    document, reader = Document(None, source), YAML(typ="safe", pure=True)
+    document, reader = Document(source=source), YAML(typ="safe", pure=True)
     reader.composer.warn_double_anchors = False
     try:
         if (root := reader.compose(text)) is not None:

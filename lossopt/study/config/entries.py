@@ -1,8 +1,9 @@
 """Losses given as Python objects, spelt as YAML would spell them; and sums of losses, both ways."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping
-from typing import Any
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TypeGuard
 
 from lossopt.errors import InputError
 from lossopt.losses import registry
@@ -11,7 +12,7 @@ from lossopt.losses.combined import Function, WeightedSum
 from lossopt.losses.parameters import Auto
 from lossopt.study.config import portable
 
-Entry = dict[str, Any]
+Entry = dict[str, object]
 
 _SUM_SPELLINGS = (
     "a sum maps losses to factors, as in {mae: 1, mse: 0.1}, or lists parts such as "
@@ -45,6 +46,29 @@ def resolved(written: object) -> Entry:
     if "sum" in entry and "name" not in entry:
         entry["name"] = _built_sum(entry.pop("sum"))
     return entry
+
+
+def combinations(entry: Entry, swept: list[str]) -> Iterator[Entry]:
+    """The entry with each choice of one item from the lists under these keys."""
+    for values in itertools.product(*(listed(entry[key]) for key in swept)):
+        yield entry | dict(zip(swept, values, strict=True))
+
+
+def is_list(value: object) -> TypeGuard[Sequence[object]]:
+    return type(value) in (list, tuple)  # an optax optimizer is a named tuple
+
+
+def listed(value: object) -> Sequence[object]:
+    return value if is_list(value) else [value]
+
+
+def suffix(settings: Mapping[str, object]) -> str:
+    """What a label says of these settings."""
+    short = {"learning_rate": "lr", "name": "solver"}
+    return "".join(
+        f"_{short.get(key, key)}={f'{value:.6g}' if isinstance(value, float) else value}"
+        for key, value in settings.items()
+    )
 
 
 def _spelt(loss: Loss) -> Entry:

@@ -1,7 +1,6 @@
 """What a study will do: its candidates and metrics, with defaults chosen to suit the targets."""
 
 import dataclasses
-from typing import Any
 
 import msgspec
 import numpy as np
@@ -10,7 +9,6 @@ from lossopt.data.table import Table
 from lossopt.errors import InputError
 from lossopt.judging.roles import Role
 from lossopt.losses import domains
-from lossopt.losses.arrays import Array
 from lossopt.losses.base import Loss
 from lossopt.losses.core import MSE
 from lossopt.losses.links import LINKS
@@ -20,12 +18,15 @@ from lossopt.solvers.spec import FitSpec
 from lossopt.study.config import candidates as entries
 from lossopt.study.config.candidates import Candidate
 from lossopt.study.config.document import Document
-from lossopt.study.config.loading import Config
+from lossopt.study.config.structs import Config
+from lossopt.support.arrays import Floats
+
+FEWEST_ROWS_FOR_RIDGE = 20  # fewer cannot fill inner folds
 
 
 @dataclasses.dataclass(frozen=True)
 class Plan:
-    config: dict[str, Any]
+    config: dict[str, object]
     """The config with every default filled in."""
     candidates: list[Candidate]
     metrics: list[Metric]
@@ -44,7 +45,9 @@ class _Targets:
     def count(self, outside: str) -> int:
         return int(np.sum(domains.OUTSIDE[outside](self.values) & self.counted))
 
-    def require(self, name: str, domain: str, values: Array = None, advice: str = "") -> None:
+    def require(
+        self, name: str, domain: str, values: Floats | None = None, advice: str = ""
+    ) -> None:
         if domain == "real":
             return
         outside = domains.OUTSIDE[domain](self.values if values is None else values) & self.counted
@@ -54,7 +57,7 @@ class _Targets:
 
 
 def make_plan(config: Config, table: Table) -> Plan:
-    targets, text = _Targets(table), Document(None)
+    targets, text = _Targets(table), Document()
     zero_rule = msgspec.to_builtins(config.data.zero_targets)
     zeros, negatives = targets.count("non-zero"), targets.count("non-negative")
     percentages = not negatives and (not zeros or zero_rule != "error")
@@ -82,7 +85,7 @@ def make_plan(config: Config, table: Table) -> Plan:
             targets.require(f"the metric {metric.name}", metric.checked_loss.targets)
 
     candidates = []
-    for candidate in entries.of_config(written_losses, config.solver, text):
+    for candidate in entries.of_config(written_losses, config.solver, text, config.model):
         spec = dataclasses.replace(candidate.spec, loss=with_zero_rule(candidate.spec.loss))
         transform = LINKS[spec.target_transform]
         advice = " Use target_transform: log1p, which allows zeros, or link: log."
@@ -94,7 +97,7 @@ def make_plan(config: Config, table: Table) -> Plan:
                 targets.require(
                     f"the loss {candidate.label}",
                     spec.loss.targets,
-                    transform.to_linear(targets.values),
+                    np.asarray(transform.to_linear(targets.values)),
                 )
         candidates.append(dataclasses.replace(candidate, spec=spec))
     candidates.append(Candidate("ols", FitSpec(MSE()), role=Role.BASELINE))
@@ -120,6 +123,7 @@ def make_plan(config: Config, table: Table) -> Plan:
         "seed": config.seed,
         "data": msgspec.to_builtins(config.data) | {"target": table.target},
         "split": msgspec.to_builtins(config.split),
+        "model": config.model,
         "losses": [entries.filled(entry, config.solver) for entry in written_losses],
         "solver": entries.filled_solver(config.solver),
         "metrics": [
@@ -130,29 +134,28 @@ def make_plan(config: Config, table: Table) -> Plan:
 
 
 def _default_metrics(percentages: bool, zeros: bool, negatives: bool) -> list[str]:
-    relative = ["mape"] * percentages + ["wape"] * (zeros or not percentages)
+    metrics = ["rmse", "mae"]
+    if percentages:
+        metrics.append("mape")
+    if zeros or not percentages:
+        metrics.append("wape")
     # Where targets of both signs cancel, their total is no yardstick for a bias.
-    return ["rmse", "mae", *relative, "r2", "pearson_r", *["bias"] * (not negatives)]
+    return [*metrics, "r2", "pearson_r", *([] if negatives else ["bias"])]
 
 
 def _default_losses(
     metric: Metric, percentages: bool, zeros: bool, negatives: bool, rows: int
-) -> list[Any]:
-    losses: list[Any] = ["mse", "mae", "huber", *["mape", "mspe"] * percentages]
+) -> list[object]:
+    losses: list[object] = ["mse", "mae", "huber"]
+    if percentages:
+        losses += ["mape", "mspe"]
     if not negatives:
         transform = "log1p" if zeros else "log"
         losses.append({"name": "mse", "target_transform": transform, "label": f"{transform}_mse"})
-        losses += ["poisson", *["gamma"] * (not zeros)]
-    if rows >= 20:  # fewer cannot fill inner folds
+        losses += ["poisson"] if zeros else ["poisson", "gamma"]
+    if rows >= FEWEST_ROWS_FOR_RIDGE:
         losses.append({"name": "mse", "l2": "auto", "label": "ridge"})
-    if (own := metric.loss) is not None:
-        standard = own.name in losses and own == type(own)()
-        if not standard:
-            losses.insert(
-                0,
-                {
-                    "name": own,
-                    "label": f"{own.label}_as_metric" if own.name in losses else own.label,
-                },
-            )
+    if (own := metric.loss) and not (own.name in losses and own == type(own)()):
+        label = f"{own.label}_as_metric" if own.name in losses else own.label
+        losses.insert(0, {"name": own, "label": label})
     return losses

@@ -10,6 +10,7 @@ from lossopt.errors import InputError, unknown
 from lossopt.losses import registry
 from lossopt.losses.base import NAMED, Loss
 from lossopt.metrics import catalogue
+from lossopt.models import form
 
 DEFINED_IN = "defined_in"
 """Only ever quoted in a message: a config never loads code."""
@@ -17,10 +18,7 @@ _PYTHON_OBJECT = "<Python object: "
 
 
 def plain(config: Mapping[str, object]) -> dict[str, object]:
-    return {
-        key: _plain(value, holds_losses=key in ("losses", "metrics"))
-        for key, value in config.items()
-    }
+    return _plain_mapping(config, holds_losses=False)
 
 
 def _plain(value: object, holds_losses: bool = False) -> object:
@@ -45,10 +43,30 @@ def _plain_mapping(entry: Mapping[str, object], holds_losses: bool) -> dict[str,
     if holds_losses and (source := _own_source(name := entry.get("name"))):
         entry = {**entry, "name": getattr(name, "__name__", name)}
         entry.setdefault(DEFINED_IN, source)
+    lists_losses = ("sum", "loss") if holds_losses else ("losses", "metrics")
     return {
-        str(key): _plain(item, holds_losses and key in ("sum", "loss"))
+        str(key): _plain(_spelt_form(item) if key == "model" else item, key in lists_losses)
         for key, item in entry.items()
     }
+
+
+def _spelt_form(written: object) -> object:
+    """A `model` entry as YAML would say it, with the file of any form of the user's own."""
+    if isinstance(written, list):
+        return [_spelt_form(each) for each in written]
+    entry = dict(written) if isinstance(written, Mapping) else {"name": written}
+    given = entry.get("name")
+    name = getattr(given, "name", given)
+    if not isinstance(name, str) or name not in form.names():
+        return written
+    kind = form.lookup(name)
+    if type(given) is kind:
+        entry = {"name": name, **given.settings(), **entry}
+    elif given not in (name, kind):  # a subclass that has no name of its own
+        return written
+    source = {} if name in form.BUILT_IN else {DEFINED_IN: _file_of(kind.__module__)}
+    entry |= {"name": name, **source}
+    return entry if len(entry) > 1 else name
 
 
 def _with_own_name(item: object) -> object:
@@ -64,6 +82,10 @@ def _own_source(name: object) -> str | None:
         module = name.__module__
     else:
         return None
+    return _file_of(module)
+
+
+def _file_of(module: str) -> str:
     return getattr(sys.modules.get(module), "__file__", None) or "Python"
 
 
@@ -73,7 +95,7 @@ def _goes_by_its_name(name: str) -> bool:
     return name.isidentifier() and not name.startswith("_") and not is_taken
 
 
-def runnable(entry: Mapping[str, object]) -> dict[str, object]:
+def runnable(entry: Mapping[str, object], kind: str = "loss") -> dict[str, object]:
     """The entry without `defined_in`. Raises if it needs code that is not loaded."""
     for key, value in entry.items():
         for each in value if isinstance(value, list) else [value]:
@@ -83,11 +105,12 @@ def runnable(entry: Mapping[str, object]) -> dict[str, object]:
                     "lossopt.run again, or write a name or value in its place"
                 )
     name, source = entry.get("name"), entry.get(DEFINED_IN)
-    if source and isinstance(name, str) and name not in registry.names():
+    known = form.names if kind == "model" else registry.names
+    if source and isinstance(name, str) and name not in known():
         plugin = source if str(source).endswith(".py") else "FILE"
         raise InputError(
-            f"the loss {name!r} was defined in {source}. Run this with --plugin {plugin}, or from "
-            "Python give the loss itself"
+            f"the {kind} {name!r} was defined in {source}. Run this with --plugin {plugin}, or "
+            f"from Python give the {kind} itself"
         )
     return {key: value for key, value in entry.items() if key != DEFINED_IN}
 

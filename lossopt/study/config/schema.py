@@ -1,134 +1,90 @@
-"""The config's JSON Schema, for editors. Names and parameters come from the registries."""
+"""The config's JSON Schema, for editors: the structs' keys, with the registries' names."""
 
 import dataclasses
+import functools
 import math
-from typing import Any
+from collections.abc import Mapping
 
 import msgspec
 
 from lossopt.losses import registry
-from lossopt.losses.links import LINKS
 from lossopt.metrics import catalogue
-from lossopt.solvers.settings import SCHEDULES, optimizers
-from lossopt.study.config.loading import Config
+from lossopt.models import form
+from lossopt.solvers.settings import optimizers
+from lossopt.study.config.forms import keys_of
 from lossopt.study.config.portable import DEFINED_IN
+from lossopt.study.config.structs import Config, FitKeys, SolverKeys
 
-Schema = dict[str, Any]
+Schema = Mapping[str, object]
+
+# msgspec wants a schema for any Python class. JSON says nothing of those.
+_schema_of = functools.partial(msgspec.json.schema, schema_hook=lambda _: {"$comment": "any value"})
+
+_TEXT = {"type": "string"}
+_FACTOR = {"type": "number", "minimum": 0}
+_OWN_CODE = {
+    "type": "object",
+    "properties": {"name": _TEXT, DEFINED_IN: _TEXT},
+    "required": ["name", DEFINED_IN],
+}
 
 
 def json_schema() -> Schema:
-    definitions = msgspec.json.schema(Config)["$defs"]
+    definitions = _schema_of(Config)["$defs"]
     schema = definitions.pop("Config")
-    solver, loss, metric = ({"$ref": f"#/$defs/{name}"} for name in ("Solver", "Loss", "Metric"))
-    count = _swept({"type": ["integer", "null"], "minimum": 1})
-    definitions["Solver"] = _entry(
-        ["auto", "exact", *optimizers()],
-        {
-            "steps": count,
-            "learning_rate": _swept({"type": ["number", "null"], "exclusiveMinimum": 0}),
-            "schedule": _swept({"enum": [*SCHEDULES, None]}),
-            "batch_size": count,
-            "conditioning": _swept({"type": "boolean"}),
-            "options": _swept({"type": "object"}),
-        },
-        required=False,
-    )
-    label, penalty = {"label": {"type": "string"}}, {"type": "number", "minimum": 0}
-    model = {
-        "solver": solver,
-        "link": _swept({"enum": ["auto", *LINKS]}),
-        "target_transform": _swept({"enum": ["none", *LINKS]}),
-        "l1": _swept(penalty),
-        "l2": _swept({"anyOf": [penalty, {"const": "auto"}]}),
-        "intercept": _swept({"type": "boolean"}),
+    losses = {name: _parameters(name) for name in registry.names()}
+    label = {"label": _TEXT}
+    fit_keys = {"solver": _ref("Solver"), "model": _swept(_ref("Model")), **_swept_keys(FitKeys)}
+    swept = {name: {key: _swept(own[key]) for key in own} for name, own in losses.items()}
+    models = (_entry([name], _swept_keys(keys_of(form.lookup(name)))) for name in form.names())
+    definitions |= {
+        "Solver": _entry(["auto", "exact", *optimizers()], _swept_keys(SolverKeys), required=()),
+        "Model": {"anyOf": [_OWN_CODE, *models]},
+        "Part": _any_loss(registry.names(), losses, {}),
+        "Loss": _any_loss(registry.names(), swept, label | fit_keys),
+        "Metric": _any_loss(catalogue.names(), losses, label),
     }
-    own_code = {
-        "type": "object",
-        "properties": {"name": {"type": "string"}, DEFINED_IN: {"type": "string"}},
-        "required": ["name", DEFINED_IN],
-    }
-    parameters = {name: _parameters(name) for name in registry.names()}
-    swept = {
-        name: {key: _swept(each) for key, each in own.items()} for name, own in parameters.items()
-    }
-    definitions["Part"] = {
-        "anyOf": [
-            own_code,
-            _sum({}),
-            *(_entry([name], own) for name, own in parameters.items()),
-        ]
-    }
-    definitions["Loss"] = {
-        "anyOf": [
-            own_code,
-            _sum(label | model),
-            _entry(registry.names(), label | model),
-            *(_entry([name], label | model | own) for name, own in swept.items() if own),
-        ]
-    }
-    definitions["Metric"] = {
-        "anyOf": [
-            own_code,
-            _sum(label),
-            _entry(catalogue.names(), label),
-            *(_entry([name], label | own) for name, own in parameters.items() if own),
-        ]
-    }
-    for key, value in {
-        "losses": _swept(loss),
-        "solver": solver,
-        "metrics": _swept(metric),
-        "metric": metric,
-    }.items():
-        schema["properties"][key] = {
-            "description": schema["properties"][key]["description"],
-            **value,
-        }
-    kind = definitions["SplitOptions"]["properties"]["kind"]
-    schema["properties"]["split"] = {"anyOf": [schema["properties"]["split"], kind]}
-    return {
-        "$schema": "https://json-schema.org/draft/2020-12/schema",
-        **schema,
-        "$defs": definitions,
-    }
+    keys = schema["properties"]
+    for key, name in {"losses": "Loss", "metrics": "Metric", "model": "Model"}.items():
+        keys[key] = {"description": keys[key]["description"], **_swept(_ref(name))}
+    keys["solver"] |= _ref("Solver")
+    keys["metric"] |= _ref("Metric")
+    keys["split"] = {"anyOf": [keys["split"], definitions["SplitOptions"]["properties"]["kind"]]}
+    dialect = "https://json-schema.org/draft/2020-12/schema"
+    return {"$schema": dialect, **schema, "$defs": definitions}
+
+
+def _ref(name: str) -> Schema:
+    return {"$ref": f"#/$defs/{name}"}
 
 
 def _swept(item: Schema) -> Schema:
     return {"anyOf": [item, {"type": "array", "items": item, "minItems": 1}]}
 
 
-def _entry(names: list[str], properties: Schema, required: bool = True) -> Schema:
+def _swept_keys(struct: type[msgspec.Struct]) -> dict[str, Schema]:
+    keys = _schema_of(struct)["$defs"][struct.__name__]
+    return {key: _swept(each) for key, each in keys["properties"].items()}
+
+
+def _mapping(keys: Schema, *required: str) -> Schema:
+    closed = {"required": list(required), "additionalProperties": False}
+    return {"type": "object", "properties": keys, **closed}
+
+
+def _entry(names: list[str], keys: Schema, required: tuple[str, ...] = ("name",)) -> Schema:
     name = _swept({"enum": names})
-    mapping = {
-        "type": "object",
-        "properties": {"name": name, **properties},
-        "required": ["name"] if required else [],
-        "additionalProperties": False,
-    }
-    return {"anyOf": [name, mapping]}
+    return {"anyOf": [name, _mapping({"name": name, **keys}, *required)]}
 
 
-def _sum(properties: Schema) -> Schema:
-    factor = {"type": "number", "minimum": 0}
-    by_name = {
-        "type": "object",
-        "propertyNames": {"enum": registry.names()},
-        "additionalProperties": factor,
-        "minProperties": 1,
-    }
-    part = {
-        "type": "object",
-        "properties": {"factor": factor, "loss": {"$ref": "#/$defs/Part"}},
-        "required": ["loss"],
-        "additionalProperties": False,
-    }
-    listed = {"type": "array", "items": part, "minItems": 1}
-    return {
-        "type": "object",
-        "properties": {"sum": {"anyOf": [by_name, listed]}, **properties},
-        "required": ["sum"],
-        "additionalProperties": False,
-    }
+def _any_loss(names: list[str], parameters: Mapping[str, Schema], keys: Schema) -> Schema:
+    """A name, a mapping with a loss's own parameters, or a sum; each may also have `keys`."""
+    by_name = {**_mapping(dict.fromkeys(registry.names(), _FACTOR)), "minProperties": 1}
+    part = _mapping({"factor": _FACTOR, "loss": _ref("Part")}, "loss")
+    parts = {"anyOf": [by_name, {"type": "array", "items": part, "minItems": 1}]}
+    own = (_entry([name], {**keys, **each}) for name, each in parameters.items() if each)
+    total = _mapping({"sum": parts, **keys}, "sum")
+    return {"anyOf": [_OWN_CODE, total, _entry(names, keys), *own]}
 
 
 def _parameters(name: str) -> dict[str, Schema]:

@@ -39,7 +39,7 @@ class Results(ResultTables):
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """The results in a folder."""
         forks.require_polars()
-        return cls(**storage.read(Path(path)))
+        return cls(**vars(storage.read(Path(path))))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a results folder. If its report cannot be drawn, write the rest and warn."""

@@ -5,20 +5,27 @@ import io
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
 
 import msgspec
 import polars as pl
 from ruamel.yaml import YAML
 
 from lossopt.errors import InputError
-from lossopt.judging.result_tables import FORMAT, SCHEMAS, ResultTables
+from lossopt.judging.result_tables import FORMAT, SCHEMAS, ResultTables, Summary
+from lossopt.judging.roles import Role
 from lossopt.models.saved import load_model, read_versioned
 from lossopt.study.config import document, portable
 from lossopt.study.results import folder, truncation
 
 NAMES = ("summary.json", "config.yaml", "report.html", *(f"{table}.csv" for table in SCHEMAS))
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
+
+
+class _OtherFiles(msgspec.Struct):
+    """What summary.json says of the folder's other files."""
+
+    models: dict[str, str]
+    written: truncation.Written | None = None
 
 
 def files(record: ResultTables) -> dict[str, bytes]:
@@ -33,7 +40,7 @@ def files(record: ResultTables) -> dict[str, bytes]:
         lines={name: data.count(b"\n") for name, data in tables.items()}, config=config.decode()
     )
     return {
-        "summary.json": _json(record.summary | {"models": model_files, "written": written}),
+        "summary.json": _json({**record.summary, "models": model_files, "written": written}),
         "config.yaml": config,
         **tables,
         **{
@@ -43,13 +50,14 @@ def files(record: ResultTables) -> dict[str, bytes]:
     }
 
 
-def read(path: Path) -> dict[str, Any]:
-    """The fields of this folder's results. A missing or cut file is an error that names it."""
+def read(path: Path) -> ResultTables:
+    """This folder's results. A missing or cut file is an error that names it."""
     folder.finish(path)
-    summary = read_versioned(path / "summary.json", FORMAT, "results summary")
+    stored = read_versioned(path / "summary.json", FORMAT, "results summary")
     with _reading(path / "summary.json"):
-        written = msgspec.convert(summary.pop("written", None), truncation.Written | None)
-        model_files = {label: Path(name).name for label, name in summary.pop("models").items()}
+        summary = msgspec.convert(_migrated(stored), Summary)
+        listed = msgspec.convert(stored, _OtherFiles)
+    written = listed.written
     contents = {}
     for name in ("config.yaml", *(f"{table}.csv" for table in SCHEMAS)):
         with _reading(path / name):
@@ -66,17 +74,32 @@ def read(path: Path) -> dict[str, Any]:
             )
     with _reading(path / "config.yaml"):
         text = contents["config.yaml"].decode("utf-8-sig")
-    config = document.parse(text, str(path / "config.yaml")).values
+    values = document.parse(text, str(path / "config.yaml")).values
+    config = values if isinstance(values, dict) else {}
     if not written:
         with _reading(path / "summary.json"):
             short = [f"{name}.csv" for name in truncation.short_tables(tables, summary)]
-        if not (isinstance(config, dict) and config.get("metrics")):  # the last key to be written
+        if not config.get("metrics"):  # the last key to be written
             short.append("config.yaml")
         for name in short:
             if not folder.is_unchanged(path, name, contents[name]):
                 raise _cut_short(path / name)
-    models = {label: load_model(path / "models" / name) for label, name in model_files.items()}
-    return {"summary": summary, "config": config, "models": models, **tables}
+    models = {
+        label: load_model(path / "models" / Path(name).name)
+        for label, name in listed.models.items()
+    }
+    return ResultTables(summary, config, models, **tables)
+
+
+def _migrated(stored: dict[str, object]) -> dict[str, object]:
+    """With the keys that older summaries lack. In those, a candidate's label gave its role."""
+    roles = {"ols": Role.BASELINE, "constant": Role.CONSTANT}
+    older = msgspec.convert(stored["candidates"], dict[str, dict[str, object]])
+    candidates = {
+        label: {"role": roles.get(label, Role.RIVAL).value, "model": "linear", **about}
+        for label, about in older.items()
+    }
+    return {"unstable": [], "outside_domain": [], **stored, "candidates": candidates}
 
 
 @contextlib.contextmanager
@@ -109,11 +132,11 @@ def _file_names(labels: Iterable[str]) -> dict[str, str]:
     return names
 
 
-def _json(value: Any) -> bytes:
+def _json(value: object) -> bytes:
     return msgspec.json.format(msgspec.json.encode(value), indent=1) + b"\n"
 
 
-def _yaml(config: dict[str, Any]) -> bytes:
+def _yaml(config: dict[str, object]) -> bytes:
     writer, text = YAML(typ="safe", pure=True), io.BytesIO()
     writer.representer.sort_base_mapping_type_on_output = False
     writer.width = 1000

@@ -1,10 +1,11 @@
 """Telling a file of a results folder that was cut short from one that was edited."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import msgspec
 import polars as pl
+
+from lossopt.judging.result_tables import Summary
 
 
 class Written(msgspec.Struct):
@@ -21,7 +22,7 @@ class Written(msgspec.Struct):
         return data.count(b"\n") < self.lines.get(name, 0)
 
 
-def short_tables(tables: Mapping[str, pl.DataFrame], summary: Mapping[str, Any]) -> list[str]:
+def short_tables(tables: Mapping[str, pl.DataFrame], summary: Summary) -> list[str]:
     """For folders from before `Written`: the tables that lack rows which the summary implies."""
     candidates, metrics = len(summary["candidates"]), len(summary["metrics"])
     fits = candidates * summary["split"]["folds"]

@@ -1,7 +1,6 @@
-"""The contents of summary.json."""
+"""A study's summary, from its table and its comparison."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -9,7 +8,7 @@ from lossopt.design.rows import MemoryRows
 from lossopt.judging import verdict
 from lossopt.judging.comparison import Comparison
 from lossopt.judging.findings.finding import Finding
-from lossopt.judging.result_tables import FORMAT
+from lossopt.judging.result_tables import FORMAT, Summary
 from lossopt.solvers.basis import spreads
 from lossopt.study.running.folds import Fold
 from lossopt.study.running.study import Study
@@ -25,7 +24,7 @@ def summarised(
     comparison: Comparison,
     findings: Sequence[Finding],
     notes: Sequence[str],
-) -> dict[str, Any]:
+) -> Summary:
     table, split = study.table, study.split
     sample = all_rows.train.sample(ROWS_FOR_SPREADS)
     return {
@@ -34,7 +33,7 @@ def summarised(
         "target": table.target,
         "rows": table.rows,
         "dropped": table.dropped,
-        "features": table.features,
+        "features": dict(table.features),
         "left_out": table.left_out,
         "reading": table.reading,
         "split": {"kind": split.kind, "folds": split.folds, "resampled": split.dependence},

@@ -44,7 +44,7 @@ def labels(checked):
         (ENGEL + "metrics: [mapee]", r"metrics\[0\].*did you mean 'mape'"),
         (ENGEL + "solver: {name: adam, step: 3}", "did you mean 'steps'"),
         (ENGEL + "solver: {name: adma}", "did you mean 'adam'"),
-        (ENGEL + "solver: {steps: -1}", "steps must be"),
+        (ENGEL + "solver: {steps: -1}", "line 2, solver.steps: expected `whole number` >= 1"),
         (ENGEL + "split: {kind: kfolds}", "did you mean 'kfold'"),
         (ENGEL + "split: {folds: many}", "split.folds: expected"),
         (ENGEL + "seed: 1\nseed: 2", "line 2, seed: this key is given again on line 3"),
