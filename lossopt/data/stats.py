@@ -24,24 +24,22 @@ class ColumnStats:
     high: float = -math.inf
     counts: dict[str, Counter[str]] = field(default_factory=dict)
 
-    def add(self, other: "ColumnStats") -> None:
-        self.present += other.present
-        self.missing += other.missing
-        self.total += other.total
-        self.low, self.high = min(self.low, other.low), max(self.high, other.high)
-        for key, counts in other.counts.items():
-            self.counts.setdefault(key, Counter()).update(counts)
-
 
 TableStats = dict[str, ColumnStats]
 
 
 def combine(parts: Iterable[TableStats], names: Collection[str]) -> TableStats:
-    total = {name: ColumnStats() for name in names}
+    combined = {name: ColumnStats() for name in names}
     for part in parts:
-        for name in names:
-            total[name].add(part[name])
-    return total
+        for name, stats in combined.items():
+            more = part[name]
+            stats.present += more.present
+            stats.missing += more.missing
+            stats.total += more.total
+            stats.low, stats.high = min(stats.low, more.low), max(stats.high, more.high)
+            for key, counts in more.counts.items():
+                stats.counts.setdefault(key, Counter()).update(counts)
+    return combined
 
 
 def as_numbers(values: pl.Series) -> pl.Series:

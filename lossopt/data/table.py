@@ -2,6 +2,7 @@
 
 import os
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import get_args
@@ -84,7 +85,7 @@ def load_table(
     """Read the table that `options` name, or `frame`. `keep` are columns needed for a split."""
     source, wanted, truth = _open(options, seed, frame)
     target = find_column(wanted, source.schema, f"{source.name}, {setting('target')}")
-    dropped: dict[str, int] = {}
+    dropped: Counter[str] = Counter()
     source = _with_target(source.with_gaps([target]), target, dropped)
     source = _without_totals(source, target, options, dropped)
     roles = assign_roles(source, options, target, keep)
@@ -119,7 +120,7 @@ def load_table(
         spellings=spellings,
         rows=parts[-1].start + parts[-1].rows,
         test_rows=sum(each.total(pl.len()) for each in sources[1:]),
-        dropped=dropped,
+        dropped={reason: count for reason, count in dropped.items() if count},
         left_out=roles.left_out,
         notes=[*source.notes, *roles.notes, *spelling_notes(spellings)],
         reading={**source.reading, **_styles(spellings), "streamed": len(source.pieces) > 1},
@@ -147,14 +148,14 @@ def _open(
         raise InputError(f"name the column to predict with {setting('target')}")
     given = options.path if frame is None else frame
     if isinstance(given, str | os.PathLike):
-        source = read_path(os.fspath(given), options, [target])
+        source = read_path(given, options, [target])
     else:
         source = read_frame(given, options, name)
     return source.tidied(options), target, truth
 
 
 def _read_test_file(
-    options: DataOptions, spellings: dict[str, Spelling], target: str, dropped: dict[str, int]
+    options: DataOptions, spellings: dict[str, Spelling], target: str, dropped: Counter[str]
 ) -> Source:
     # Line numbers and the sheet describe the training file only.
     options = replace(options, first_line=None, skip_lines=(), sheet=None)
@@ -162,7 +163,7 @@ def _read_test_file(
     return _without_totals(_with_target(source, target, dropped), target, options, dropped)
 
 
-def _with_target(source: Source, target: str, dropped: dict[str, int]) -> Source:
+def _with_target(source: Source, target: str, dropped: Counter[str]) -> Source:
     rows = source.total(pl.len())
     if not rows:
         raise InputError(f"{source.name} has a header but no rows")
@@ -173,14 +174,12 @@ def _with_target(source: Source, target: str, dropped: dict[str, int]) -> Source
         return source
     is_empty = pl.all_horizontal(pl.col(name).is_null() for name in source.schema)
     empty = source.total(is_empty.sum())
-    for reason, count in (("empty", empty), ("no target", lacking - empty)):
-        if count:
-            dropped[reason] = dropped.get(reason, 0) + count
+    dropped.update({"empty": empty, "no target": lacking - empty})
     return source.then(pl.col(target).is_not_null())
 
 
 def _without_totals(
-    source: Source, target: str, options: DataOptions, dropped: dict[str, int]
+    source: Source, target: str, options: DataOptions, dropped: Counter[str]
 ) -> Source:
     while options.totals != "keep" and (found := find_totals(source, target)):
         if options.totals == "error" or source.total(pl.len()) == 1:
@@ -188,7 +187,7 @@ def _without_totals(
                 f"{source.locate(found[0])}: this looks like a totals row. Set "
                 f"{setting('totals')} to drop, or to keep if it is an observation"
             )
-        dropped["totals"] = dropped.get("totals", 0) + len(found)
+        dropped["totals"] += len(found)
         source = source.then(~pl.col(POSITION).is_in(found))
     return source
 
@@ -235,13 +234,13 @@ def _parts(sources: list[Source], columns: tuple[str, ...], timelines: Sequence[
 
 def _sorted_dates(source: Source, roles: Roles) -> dict[str, bool]:
     """The date columns, used or not, that run one way through the first rows."""
-    schema, found = source.schema, {}
+    found = {}
     for name in [*(n for n, kind in roles.kinds.items() if kind == "date"), *roles.other_dates]:
         times = pl.col(in_utc(name) if source.has_zone(name) else name)
         changes = times.drop_nulls().rle().struct.field("value").head(SAMPLE_VALUES)
         first = source.pieces[0].select(changes)
         readings = [pl.first()]
-        if schema[name] == pl.String:
+        if source.schema[name] == pl.String:
             readings = [parse_dates(pl.first(), order, utc=True) for order in get_args(DateOrder)]
             readings.append(pl.first().cast(pl.Float64, strict=False))
         for reading in readings:

@@ -1,7 +1,7 @@
 """Deciding how each column is written, from all of its values."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import polars as pl
 from msgspec.structs import replace
@@ -23,7 +23,7 @@ class _Trial:
     """A text column read in both styles: the first cell that each fails on, or they differ on."""
 
     spelling: Spelling
-    failures: dict[str, _Cell]
+    failures: dict[str, _Cell] = field(default_factory=dict)
     stray: _Cell | None = None
     doubt: _Cell | None = None
     largest_plain: float | None = None
@@ -52,7 +52,7 @@ def find_spellings(
         if spelling.duration or spelling.numbering:
             unread = pl.col(name).is_not_null() & spelling.values(source, name).is_null()
             strays = source.gather(pl.col(POSITION, name).filter(unread).head(1))
-            trial = _Trial(spelling, {}, next(strays.cast({name: pl.String}).iter_rows(), None))
+            trial = _Trial(spelling, stray=next(strays.cast({name: pl.String}).iter_rows(), None))
             _refuse_misfits(source, name, trial, fixed=trained is not None)
         elif kind != "category" and schema[name] == pl.String:
             trials[name] = _try_styles(source, name, spelling)
@@ -104,7 +104,7 @@ def _alike(trained: Spelling, new: Spelling) -> bool:
 
 def _try_styles(source: Source, name: str, spelling: Spelling) -> _Trial:
     styles = STYLES[spelling.kind]
-    trial = _Trial(spelling, {})
+    trial = _Trial(spelling)
     one, other = pl.col("one"), pl.col("other")
     for cells in source.each(pl.col(name).alias("text"), pl.col(POSITION)):
         cells = cells.drop_nulls().unique("text", keep="first", maintain_order=True)

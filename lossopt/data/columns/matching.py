@@ -30,7 +30,7 @@ def open_like(
     if options.decimal is None and any(spelling.style == "," for spelling in trained.values()):
         options = replace(options, decimal=",")  # keeps 1.234 as text until it is settled
     if isinstance(path_or_frame, str | os.PathLike):
-        source = read_path(os.fspath(path_or_frame), options, list(trained), usual)
+        source = read_path(path_or_frame, options, list(trained), usual)
     else:
         undated = [name for name, spelling in trained.items() if spelling.kind != "date"]
         source = read_frame(path_or_frame, options, undated=undated)
@@ -59,12 +59,9 @@ def typed_like(
         # A unit may be left off, except a percent sign: 0.5 would then have two meanings.
         changed = old != new and ((old and new) or "%" in (old, new) or new.isalpha())
         if changed and len(sample_values(source, name)):
+            old_unit, new_unit = (repr(unit) if unit else "no unit" for unit in (old, new))
             raise InputError(
-                f"{source.name}: column {name!r} is written with {_unit(new)}, but in the "
-                f"training data with {_unit(old)}"
+                f"{source.name}: column {name!r} is written with {new_unit}, but in the "
+                f"training data with {old_unit}"
             )
     return with_types(source, spellings, options, timelines)
-
-
-def _unit(unit: str) -> str:
-    return repr(unit) if unit else "no unit"

@@ -74,9 +74,8 @@ def find_layout(
     if top.cells[0] == "#" and len(top.cells) == width + 1:  # as numpy.savetxt writes a header
         top = Row(top.line, top.cells[1:])
     # Some programs end the header, or only the data, with a separator.
-    if any(top.cells[width:]) or any(any(row.cells[len(top.cells) :]) for row in below):
-        width = len(top.cells)
-    if len(options.names) == len(top.cells):
+    is_ragged = any(top.cells[width:]) or any(any(row.cells[len(top.cells) :]) for row in below)
+    if is_ragged or len(options.names) == len(top.cells):
         width = len(top.cells)
     cells = (top.cells if has_header else []) + [""] * width
     names = name_columns(cells[:width], options, f"{name}, line {top.line}")

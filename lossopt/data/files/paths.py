@@ -4,6 +4,7 @@ import atexit
 import functools
 import glob
 import itertools
+import os
 import re
 import shutil
 import tempfile
@@ -40,7 +41,7 @@ _NULL_KEY = "__HIVE_DEFAULT_PARTITION__"
 
 
 def read_path(
-    path: str | Path,
+    path: str | os.PathLike[str],
     options: ReadOptions,
     expected: Collection[str],
     usual: ReadOptions | None = None,

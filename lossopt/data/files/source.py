@@ -184,9 +184,7 @@ class Source:
     def with_gaps(self, names: Iterable[str]) -> "Source":
         """With null for NA and its like in these columns."""
         texts = [pl.col(name) for name in names if self.schema[name] in (pl.String, pl.Categorical)]
-        gaps: list[pl.Expr] = [
-            pl.when(~text.cast(pl.String).is_in(MISSING)).then(text) for text in texts
-        ]
+        gaps: Step = [pl.when(~text.cast(pl.String).is_in(MISSING)).then(text) for text in texts]
         return self.then(gaps) if gaps else self
 
 
