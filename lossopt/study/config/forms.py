@@ -2,7 +2,7 @@
 
 import dataclasses
 import typing
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 
 import msgspec
 
@@ -10,7 +10,7 @@ from lossopt.design.predictor import Predictor
 from lossopt.errors import InputError
 from lossopt.models.form import ModelForm, lookup
 from lossopt.study.config import portable
-from lossopt.study.config.checking import converted
+from lossopt.study.config.checking import converted, require_keys
 from lossopt.study.config.document import Document, Place
 from lossopt.study.config.entries import as_entry, combinations, is_list, listed, suffix
 
@@ -22,15 +22,19 @@ def forms_of(written: object, text: Document, place: Place) -> Iterator[ModelFor
             settings = portable.runnable(as_entry(each), "model")
             base = _as_form(settings.pop("name", None))
         if isinstance(base, ModelForm) and not settings:
+            with text.at(*at):
+                _require_hashable(base)
             yield base
             continue
         kind = type(base) if isinstance(base, ModelForm) else base
         keys, kept = keys_of(kind), vars(base) if isinstance(base, ModelForm) else {}
+        require_keys(settings, ["name", *keys.__struct_fields__], text, at)
         swept = [key for key in settings if is_list(settings[key]) and key not in sequences(keys)]
         for chosen in combinations(settings, swept):
             checked = converted({**kept, **chosen}, keys, text, at)
             with text.at(*at):
                 form = kind(**msgspec.structs.asdict(checked))
+                _require_hashable(form)
             yield form
 
 
@@ -49,7 +53,7 @@ def keys_of(kind: type[ModelForm]) -> type[msgspec.Struct]:
 def sequences(keys: type[msgspec.Struct]) -> list[str]:
     """The settings for which a list is one value, and no sweep."""
     fields = msgspec.structs.fields(keys)
-    return [field.name for field in fields if typing.get_origin(field.type) in (list, tuple)]
+    return [field.name for field in fields if typing.get_origin(field.type) is tuple]
 
 
 def label_of(form: ModelForm) -> str:
@@ -57,6 +61,13 @@ def label_of(form: ModelForm) -> str:
     defaults = {field.name: field.default for field in dataclasses.fields(form)}
     changed = {key: value for key, value in form.settings().items() if value != defaults[key]}
     return form.name + suffix(changed)
+
+
+def _require_hashable(form: ModelForm) -> None:
+    """A study groups its candidates by their form."""
+    for key, value in form.settings().items():
+        if not isinstance(value, Hashable):
+            raise InputError(f"{form.name}: {key} cannot be a {type(value).__name__}; use a tuple")
 
 
 def _as_form(given: object) -> ModelForm | type[ModelForm]:

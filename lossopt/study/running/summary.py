@@ -35,7 +35,7 @@ def summarised(
         "dropped": table.dropped,
         "features": dict(table.features),
         "left_out": table.left_out,
-        "reading": table.reading,
+        "reading": dict(table.reading),
         "split": {"kind": split.kind, "folds": split.folds, "resampled": split.dependence},
         "metric": comparison.metric.name,
         "best": comparison.best,

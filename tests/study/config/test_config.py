@@ -146,7 +146,7 @@ def test_the_schema_agrees_with_the_checks(command, pytestconfig):
 
 
 def test_a_config_error_loads_nothing_heavy(tmp_path):
-    (tmp_path / "c.yaml").write_text(ENGEL + "losses: [hubr]")
+    (tmp_path / "c.yaml").write_text(ENGEL + "losses: [mse, hubr]")
     code = (
         "import sys; from lossopt.cli import main; assert main(['run', 'c.yaml']) == 2;"
         "assert not {'jax', 'polars', 'matplotlib', 'scipy'} & sys.modules.keys()"

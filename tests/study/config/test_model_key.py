@@ -85,6 +85,11 @@ def test_a_mistake_in_a_model_is_named(stump, tmp_path, text, expected):
         loading.load(tmp_path / "c.yaml")
 
 
+def test_a_setting_that_could_change_is_refused(stump):
+    with pytest.raises(lossopt.InputError, match="unused cannot be a list"):
+        forms(model=stump(unused=[1]))
+
+
 def test_a_form_without_coefficients_reaches_the_report_and_a_saved_model(stump, tmp_path, command):
     x = np.linspace(-1, 2, 60)
     y = np.where(x > 0.5, 9.0, 2.0) + np.sin(40 * x) / 10
