@@ -5,10 +5,18 @@ import dataclasses
 import numpy as np
 
 from lossopt.design.rows import BLOCK_ROWS, Block, Rows
+from lossopt.solvers.precision import SOLVE_ROUNDING
 from lossopt.support.arrays import Floats, Positions
 
 # Beyond this condition number a Gram matrix, which squares it, keeps too few digits.
 GRAM_LIMIT = 1e5
+SMALLEST_SIZE = 1e-140  # of a column; its inverse is the largest. Squares must stay in range
+SPARE_LEVERAGE = 0.05  # the share of a direction that one sampled row may hold beyond chance
+LARGEST_NOISE = 1e-7  # a larger entry of a relation is real, however ill-conditioned
+RANK_TOLERANCE = 2e-14  # the rounding of a QR factorisation of ten columns
+ROUNDING_PER_ROW = 2e-16  # float64's epsilon
+FAR = 1e3  # spreads from zero, where an offset costs the Gram matrix six digits
+TIED_SPREAD = 1e-2  # stands in where most of a column is one value
 
 
 @dataclasses.dataclass(frozen=True)
@@ -89,7 +97,7 @@ def whiten_by_sample(sample: Block, intercept: bool, ridge: Floats | None = None
         return None
     weights = 1.0 if sample.w is None else sample.w / sample.w.mean()
     share = (weights * basis.leverage(sample)).max() * len(basis.kept) / sample.size
-    return basis if share < 0.05 + 3 * len(basis.kept) / sample.size else None
+    return basis if share < SPARE_LEVERAGE + 3 * len(basis.kept) / sample.size else None
 
 
 def _from_gram(gram: Floats, intercept: bool, ridge: Floats | None) -> Basis | None:
@@ -98,7 +106,7 @@ def _from_gram(gram: Floats, intercept: bool, ridge: Floats | None) -> Basis | N
     if ridge is not None:
         gram = gram + np.diag(ridge)
     sizes = np.sqrt(gram.diagonal()[first:])
-    if not np.all((sizes > 1e-140) & (sizes < 1e140)):
+    if not np.all((sizes > SMALLEST_SIZE) & (sizes < 1 / SMALLEST_SIZE)):
         return None
     try:
         lower = np.linalg.cholesky(gram[first:, first:] / sizes / sizes[:, None])
@@ -138,7 +146,7 @@ def whiten_by_qr(
     inverse = np.linalg.inv(upper)
     relation = inverse @ (orthogonal.T @ even[:, dependent])
     noise = tolerance / 20 * np.linalg.norm(inverse, axis=1)[:, None] * np.abs(relation).sum(axis=0)
-    relation[np.abs(relation) < np.minimum(noise, 1e-7)] = 0
+    relation[np.abs(relation) < np.minimum(noise, LARGEST_NOISE)] = 0
     relation *= sizes[dependent] / sizes[kept, None]
     return _assemble(
         _factor(triangle[:, kept]), sizes[kept], kept, rows.width + 1, dependent, relation
@@ -150,7 +158,10 @@ def _rank_tolerance(rows: Rows) -> float:
 
     In a column of repeated values the errors do not cancel, and so grow with a block's rows.
     """
-    return max(2e-14 * max(1, rows.width / 10) ** 0.5, 2e-16 * min(rows.count, BLOCK_ROWS))
+    return max(
+        RANK_TOLERANCE * max(1, rows.width / 10) ** 0.5,
+        ROUNDING_PER_ROW * min(rows.count, BLOCK_ROWS),
+    )
 
 
 def _assemble(
@@ -201,8 +212,8 @@ def far_origin(rows: Rows) -> Floats:
     X = np.sort(rows.sample(33).design.dense(), axis=0)
     low, middle, high = X[len(X) // 8], X[len(X) // 2], X[-1 - len(X) // 8]
     # A column that is mostly 1, with a few 0s, is not far from zero.
-    spread = np.where(high > low, high - low, 1e-2)
-    return np.where(np.abs(middle) > 1e3 * spread, middle, 0.0)
+    spread = np.where(high > low, high - low, TIED_SPREAD)
+    return np.where(np.abs(middle) > FAR * spread, middle, 0.0)
 
 
 def spreads(rows: Rows) -> Floats:
@@ -212,4 +223,4 @@ def spreads(rows: Rows) -> Floats:
     )
     squares = rows.map_reduce(lambda block: block.design.squared_deviations(mean, block.weights))
     spread = np.sqrt(squares / rows.total_weight)
-    return np.where(spread > 1e-12 * np.abs(mean), spread, 1.0)
+    return np.where(spread > SOLVE_ROUNDING * np.abs(mean), spread, 1.0)

@@ -25,6 +25,9 @@ from lossopt.support.threads import single_threaded_blas
 
 if TYPE_CHECKING:
     from lossopt.solvers.gradient.batch import Run
+NUDGE = 1e-9  # moves a start off the rows that it passes through
+NARROW_WIDTH = 100  # below it, sharing out blocks beats the threads of BLAS
+MANY_ENTRIES = 50_000  # enough to repay switching those threads off
 
 
 class Fitter:
@@ -46,7 +49,7 @@ class Fitter:
         progress: Callable[[float], None] = lambda _: None,
     ) -> list[Fit]:
         """`progress` is told of each share of a fit as it is done."""
-        tall = self.rows.width < 100 and self.rows.count * self.rows.width > 50_000
+        tall = self.rows.width < NARROW_WIDTH and self.rows.count * self.rows.width > MANY_ENTRIES
         with double_precision(), single_threaded_blas(tall):
             solved: dict[int, Solution] = {}
             unfinished: dict[int, Solution] = {}
@@ -103,7 +106,7 @@ class Fitter:
             else exact.robust_start(problem)
         )
         if not is_built_in(problem.loss):
-            start = start * (1 + 1e-9)  # it passes through rows, where a root's slope is NaN
+            start = start * (1 + NUDGE)  # it passes through rows, where a root's slope is NaN
         # A penalty can make it worse than a flat model, and it may lie outside the loss's domain.
         flat = problem.constant_start()
         bar = problem.objective(flat) if problem.penalised else np.inf

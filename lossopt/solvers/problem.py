@@ -13,6 +13,7 @@ from lossopt.losses.families import Kinked, Residual
 from lossopt.losses.links import LINKS
 from lossopt.solvers import penalty
 from lossopt.solvers.basis import Basis
+from lossopt.solvers.precision import NEGLIGIBLE, SOLVE_ROUNDING
 from lossopt.support.arrays import Floats
 from lossopt.support.statistics import ROUNDING, typical_size, weighted_median
 
@@ -20,6 +21,9 @@ TOLERANCE = 1e-6
 """The relative gap up to which a fit counts as converged."""
 VANISHED = 3e-6
 """Of a flat model's errors. A log link only approaches targets of 0; this near, it has arrived."""
+SAMPLE_ROWS = 2048  # enough for a median to a few percent
+SMALL_ERROR = 0.01  # of the targets' spread: the yardstick where the optimum is zero
+LEAST_ERROR = 1e-3  # of a flat model's errors: a start that is closer merely passes through rows
 
 
 class Solution(NamedTuple):
@@ -80,7 +84,7 @@ class Problem:
     @functools.cached_property
     def sample(self) -> Block:
         """Enough rows to judge sizes by."""
-        return self.rows.sample(2048)
+        return self.rows.sample(SAMPLE_ROWS)
 
     def constant_start(self) -> Floats:
         """A flat model near the targets."""
@@ -97,7 +101,7 @@ class Problem:
         if not self.intercept:
             return beta
         if self.link == "identity" and self.loss.predictions == "real":
-            near = self.weighted_by_unit(1).sample(2048)
+            near = self.weighted_by_unit(1).sample(SAMPLE_ROWS)
             beta[0] = weighted_median(near.y, near.w)
         else:
             total = self.rows.map_reduce(lambda block: block.total(np.abs(block.y)))
@@ -114,6 +118,12 @@ class Problem:
             real = np.abs(errors) > ROUNDING * np.abs(rows.y)
             linear_size, absolute, relative = (typical_size(size[real]) for size in sizes)
         return linear_size, absolute, relative
+
+    def errors_ahead(self, beta: Floats) -> Floats:
+        """`error_sizes` to expect on the way from a start, even one through most rows."""
+        if np.array_equal(beta, self._flat):
+            return np.array(self.flat_error_sizes)
+        return np.maximum(self.error_sizes(beta), LEAST_ERROR * np.array(self.flat_error_sizes))
 
     def loss_when_off_by(self, errors: float) -> float:
         y = self.sample.y
@@ -134,8 +144,8 @@ class Problem:
         if abs(optimum) > self.negligible_loss:
             return abs(optimum)
         y = self.sample.y
-        spread = y.std() if y.std() > 1e-9 * np.abs(y).max() else typical_size(y)
-        return self.loss_when_off_by(0.01 * spread) or 1.0
+        spread = y.std() if y.std() > NEGLIGIBLE * np.abs(y).max() else typical_size(y)
+        return self.loss_when_off_by(SMALL_ERROR * spread) or 1.0
 
     def gap(self, objective: float, excess: float) -> float:
         """`excess` relative to the optimum. A bound on it that passes zero stops there."""
@@ -147,7 +157,9 @@ class Problem:
         """A loss so small that rounding the targets or the predictions could explain it."""
         y = self.sample.y
         spread = np.median(np.abs(y - np.median(y)))
-        return self.loss_when_off_by(max(1e-12 * np.abs(y).mean(), 1e-9 * spread) or 1.0)
+        return self.loss_when_off_by(
+            max(SOLVE_ROUNDING * np.abs(y).mean(), NEGLIGIBLE * spread) or 1.0
+        )
 
     @functools.cached_property
     def negligible_loss(self) -> float:

@@ -35,6 +35,7 @@ NEAR = 0.1
 """A robust start this near its minimum is better than a fit to the sample alone."""
 VISIBLE_RISE = 0.25
 """How far above the minimum training starts at most, relative to it."""
+DAMPING = 1e-10  # of the trace, so that a singular system can be solved
 
 
 def best(problem: Problem, robust: Floats) -> Floats:
@@ -112,7 +113,7 @@ class _Race:
         self.matrix, self.design = basis.matrix, basis.whitened(sample)
         self.offset = sample.design.matvec(robust)
         self.weights = sample.weights / sample.weights.sum()
-        self.typical = max(problem.error_sizes(robust)[0], 1e-3 * problem.flat_error_sizes[0])
+        self.typical = float(problem.errors_ahead(robust)[0])
         targets = np.asarray(LINKS[problem.link].to_linear(sample.y))
         reachable = np.isfinite(targets)
         # A target that the link cannot reach, as 0 for a logarithm, pulls below all the others.
@@ -203,4 +204,6 @@ def _solved(matrices: Floats, vectors: Floats) -> Floats:
     usable = np.isfinite(sizes) & (sizes > 0) & np.isfinite(vectors).all(axis=1, keepdims=True)
     matrices = np.where(usable[:, None], matrices / sizes[:, None], 0)
     vectors = np.where(usable, vectors / sizes, 0)
-    return np.linalg.solve(matrices + 1e-10 * np.eye(vectors.shape[1]), vectors[..., None])[..., 0]
+    return np.linalg.solve(matrices + DAMPING * np.eye(vectors.shape[1]), vectors[..., None])[
+        ..., 0
+    ]

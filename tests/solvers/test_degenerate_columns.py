@@ -33,3 +33,21 @@ def test_a_column_with_no_finite_optimum_is_named(loss):
     assert "no finite optimum in closed:" in note
     assert not lossopt.fit(X, [2, 3, 0, 4, 0, 1, 0], loss).notes
     assert not lossopt.fit(X, [2, 3, 1, 4, 0, 0, 0], loss, l2=0.1).notes
+
+
+@pytest.mark.parametrize("digits", [15, 17])
+@pytest.mark.parametrize("zeros", [0, 240])
+def test_a_scale_is_not_set_from_a_float32_targets_rounding(digits, zeros):
+    X = np.random.default_rng(0).uniform(5, 9, (300, 2))
+    X[:zeros] = 0
+    y = X @ [1.0, 0.3]
+    saved = np.array([float(f"{value:.{digits}g}") for value in y.astype("float32").tolist()])
+    exact, rounded = (lossopt.fit(X, each, "huber") for each in (y, saved))
+    assert rounded.loss.delta == pytest.approx(exact.loss.delta, rel=1e-4)
+
+
+def test_small_real_noise_on_a_float32_target_still_sets_the_scale():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(5, 9, (2000, 2))
+    y = (X @ [1.0, 0.3] + 1e-4 * rng.normal(size=2000)).astype("float32")
+    assert lossopt.fit(X, y, "huber").loss.delta == pytest.approx(1.345e-4, rel=0.1)

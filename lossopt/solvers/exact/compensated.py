@@ -9,6 +9,7 @@ import numpy as np
 from lossopt.support.arrays import Floats
 
 Pair = tuple[Floats, Floats]
+SPLITTER = 2.0**27 + 1  # splits a float64 into two halves whose products are exact
 
 
 def two_sum(a: Floats, b: Floats) -> Pair:
@@ -41,6 +42,6 @@ def dot(matrix: Floats, vector: Floats) -> Pair:
 
 
 def _halves(a: Floats) -> Pair:
-    lifted = a * (2.0**27 + 1)
+    lifted = a * SPLITTER
     high = lifted - (lifted - a)
     return high, a - high

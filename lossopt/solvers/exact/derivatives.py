@@ -17,6 +17,8 @@ from lossopt.support import forks
 from lossopt.support.arrays import Floats
 
 T = TypeVar("T")
+LEAST_DISTANCE = 1e-6  # from a target, as a fraction of a typical error
+SHORT_BLOCK = 1024  # rows; small tables are padded to this, and not to a whole block
 
 
 def derivatives(
@@ -29,7 +31,7 @@ def derivatives(
     forks.require_jax()
     count = len(targets)
     # Two padded lengths serve all data, so a new table needs no new compilation.
-    padding = (1024 if count <= 1024 else BLOCK_ROWS) - count
+    padding = (SHORT_BLOCK if count <= SHORT_BLOCK else BLOCK_ROWS) - count
     if padding:
         linear, targets = (np.resize(part, count + padding) for part in (linear, targets))
     parts = _compiled(loss, link, linear, targets, damping, typical)
@@ -83,6 +85,6 @@ def _compiled(
     # or bends down; at 0 it is Newton's method.
     distance = jnp.nan_to_num(jnp.abs(linear - LINKS[link].to_linear(targets)), nan=jnp.inf)
     # Without the floor, a row that sits on a kink would freeze the fit and feign convergence.
-    secant = jnp.abs(slope) / jnp.maximum(distance, 1e-6 * typical)
+    secant = jnp.abs(slope) / jnp.maximum(distance, LEAST_DISTANCE * typical)
     secant += jnp.abs(slope).mean() / (100 * typical)  # for rows where the loss is flat
     return value, slope, curvature + damping * jnp.maximum(secant - curvature, 0)

@@ -9,12 +9,15 @@ from lossopt.losses.families import BentKink, Kinked, Squared, SquaredOnLink
 from lossopt.losses.links import LINKS
 from lossopt.solvers.basis import whiten
 from lossopt.solvers.exact import kinked, least_squares, linearised, reweighted
+from lossopt.solvers.precision import NEGLIGIBLE, SUM_ROUNDING
 from lossopt.solvers.problem import Problem, Solution
+from lossopt.solvers.rounding import real_residuals
 from lossopt.support.arrays import Floats
 from lossopt.support.statistics import typical_size, weighted_median
 
 MOST_ROWS_FOR_SCALE = 200_000
 NORMAL_MEDIAN_SIZE = 0.6744897501960817
+SAVED_DIGITS = 1e-8  # what is lost by a target that was saved to eight digits
 
 
 def solve(problem: Problem, start: Floats | None = None, most_steps: int | None = None) -> Solution:
@@ -56,7 +59,7 @@ def shortest_lasso(problem: Problem, beta: Floats, scales: Floats) -> tuple[Floa
         return beta, []
     places, shortest = np.append(0, used + 1), beta.copy()
     shortest[places] = basis.shortest(beta[places, None], scales[places])[:, 0]
-    as_good = problem.penalty(shortest) <= problem.penalty(beta) * (1 + 1e-9)
+    as_good = problem.penalty(shortest) <= problem.penalty(beta) * (1 + NEGLIGIBLE)
     return shortest if as_good else beta, used[collinear].tolist()
 
 
@@ -84,13 +87,13 @@ def residual_sigma(problem: Problem, median: Floats) -> float:
     rows = problem.rows.sample(MOST_ROWS_FOR_SCALE)
     # Large terms that cancel in a prediction leave their rounding errors in it.
     terms = problem.sample.design.absolute().matvec(np.abs(np.append(0, median[1:])))
-    rounding = 1e-13 * typical_size(np.abs(problem.sample.y) + terms / 10)
+    rounding = SUM_ROUNDING * typical_size(np.abs(problem.sample.y) + terms / 10)
     if not np.median(np.abs(rows.y)):  # then the terms may be nothing but rounding themselves
-        rounding = max(rounding, 1e-9 * typical_size(rows.y))
+        rounding = max(rounding, NEGLIGIBLE * typical_size(rows.y))
     centred = rows.y - weighted_median(rows.y, rows.w)
     # So does a target that was computed from the features, and saved to eight digits or more.
-    rounding = max(rounding, 1e-8 * np.median(np.abs(centred)))
-    for deviations in (rows.residuals(median), centred, rows.y):
+    rounding = max(rounding, SAVED_DIGITS * np.median(np.abs(centred)))
+    for deviations in (real_residuals(rows, median), centred, rows.y):
         sizes = np.abs(deviations)
         for chosen in (slice(None), sizes > rounding):
             weights = None if rows.w is None else rows.w[chosen]

@@ -10,9 +10,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lossopt.solvers.precision import LAST_DIGITS
 from lossopt.support.arrays import Floats, Mask
 
 MOST_STEPS = 120
+FEASIBLE = 1e-10  # the relative violation of the dual's constraints that rounding explains
+RUNAWAY = 1e8  # a gap that grows by this factor means an unbounded problem
+NEARLY_DONE = 1e-8  # of the residuals' size: the gap at which that size is measured anew
+FINAL_GAP = 1e-11  # per row, of the residuals' size: enough to tell which rows are on kinks
+OVERSHOOT = 1e-4  # a gap this far below the final one, yet infeasible, will not recover
+LEAST_PIVOT = 1e-200  # for a direction that no row touches
+TO_BOUNDARY = 0.9995  # the customary share of the way that a step may go
 
 
 class Hinges(NamedTuple):
@@ -37,7 +45,7 @@ def minimise(problem: Hinges, shares: Floats, typical: float, most_steps: int) -
     """Start from θ = 0 and these shares. `typical` is the size of an ordinary residual."""
     A, t, g, Q = problem
     count, rank = A.shape
-    resolution = 1e-14 * typical
+    resolution = LAST_DIGITS * typical
     At = np.ascontiguousarray(A.T)
     scaled = np.empty_like(At)
     theta = np.zeros(rank)
@@ -45,8 +53,8 @@ def minimise(problem: Hinges, shares: Floats, typical: float, most_steps: int) -
     box = np.stack([shares, 1 - shares])
     slack = np.maximum(np.stack([-t, t]), 0) + max(np.abs(t).mean(), typical) / 2
     box_step = np.empty_like(box)
-    allowed = 1e-10 * np.abs(At).sum(axis=1).max(initial=0)
-    runaway = 1e8 * slack.max()
+    allowed = FEASIBLE * np.abs(At).sum(axis=1).max(initial=0)
+    runaway = RUNAWAY * slack.max()
     size, last_feasible = np.inf, None
     for step in range(most_steps + 1):
         residuals = t - theta @ At
@@ -56,27 +64,29 @@ def minimise(problem: Hinges, shares: Floats, typical: float, most_steps: int) -
         feasible = bool(np.abs(surplus).max(initial=0) <= allowed)
         if feasible:
             last_feasible = box, slack, theta
-        if mu < 1e-8 * size:  # by the median, since one huge residual must not end the search
+        if (
+            mu < NEARLY_DONE * size
+        ):  # by the median, since one huge residual must not end the search
             size = np.partition(np.abs(residuals), count // 2)[count // 2]
-        small = max(1e-11 * size, resolution)
+        small = max(FINAL_GAP * size, resolution)
         finished = feasible and mu <= small
-        if finished or step == most_steps or not 1e-4 * small < mu < runaway:
+        if finished or step == most_steps or not OVERSHOOT * small < mu < runaway:
             break
         ratios = slack / box
         weights = 1 / (ratios[0] + ratios[1])
         np.multiply(At, np.sqrt(weights), out=scaled)
         normal = scaled @ scaled.T if Q is None else scaled @ scaled.T + Q
         # Directions in which the optimum is not unique have no curvature left near the end.
-        normal.flat[:: rank + 1] *= 1 + 1e-14
-        normal.flat[:: rank + 1] += 1e-200
+        normal.flat[:: rank + 1] *= 1 + LAST_DIGITS
+        normal.flat[:: rank + 1] += LEAST_PIVOT
         aim, wanted = 0.0, residuals
         for correcting in (False, True):
             move = np.linalg.solve(normal, surplus + At @ (weights * wanted))
             np.multiply(weights, wanted - move @ At, out=box_step[0])
             np.negative(box_step[0], out=box_step[1])
             slack_step = aim - slack - ratios * box_step
-            dual = 1 / max(1.0, -(box_step / box).min() / 0.9995)
-            primal = 1 / max(1.0, -(slack_step / slack).min() / 0.9995)
+            dual = 1 / max(1.0, -(box_step / box).min() / TO_BOUNDARY)
+            primal = 1 / max(1.0, -(slack_step / slack).min() / TO_BOUNDARY)
             if Q is not None:
                 dual = primal = min(dual, primal)
             next_box, next_slack = box + dual * box_step, slack + primal * slack_step
@@ -88,5 +98,5 @@ def minimise(problem: Hinges, shares: Floats, typical: float, most_steps: int) -
         box, slack, theta = next_box, next_slack, theta + primal * move
     if last_feasible and not feasible:  # rounding took over, and the later steps prove nothing
         (box, slack, theta), feasible = last_feasible, True
-    on_kink = slack.max(axis=0) < box.min(axis=0) * max(size, 1e11 * resolution)
+    on_kink = slack.max(axis=0) < box.min(axis=0) * max(size, resolution / FINAL_GAP)
     return Point(theta, box[0], on_kink, step, feasible, finished)

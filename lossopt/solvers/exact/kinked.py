@@ -15,9 +15,19 @@ from lossopt.solvers.basis import whiten, whiten_by_sample
 from lossopt.solvers.exact import kinked_approach as near
 from lossopt.solvers.exact import kinked_ties
 from lossopt.solvers.exact.kinked_program import Program, Vertex
+from lossopt.solvers.precision import LAST_DIGITS, SUM_ROUNDING
 from lossopt.solvers.problem import TOLERANCE, Problem, Solution
 from lossopt.support.arrays import Floats, Positions
 from lossopt.support.statistics import typical_size
+
+SAMPLE_FACTOR = 0.3  # on Portnoy and Koenker's n^(2/3)·√p; Newton passes make up the rest
+AS_ZERO = 1e-18  # of a coefficient's unit: too small to show in any nonzero target
+NEARLY_PERFECT = 1e6  # times rounding: a sample's error that makes a perfect fit worth a try
+CROWDED = 0.02  # of the width that evenly spread residuals would need
+SMALL_BAND = 0.05  # a share of rows that is cheaper to solve than to narrow by another pass
+SMALL_BAND_ROWS = 10_000  # the same, as a count
+WIDEST_BAND = 0.6  # beyond this share of rows a band saves nothing
+DIRECT_ROWS = 1500  # so few rows go straight to the interior point
 
 
 def solve(problem: Problem, most_steps: int | None) -> Solution:
@@ -38,7 +48,8 @@ def solve(problem: Problem, most_steps: int | None) -> Solution:
         to_mean /= 2
     ridge = problem.ridge()
     sample_size = max(
-        int(0.3 * (rows.count ** (2 / 3)) * (rows.width + 1) ** 0.5), 100 * (rows.width + 1)
+        int(SAMPLE_FACTOR * (rows.count ** (2 / 3)) * (rows.width + 1) ** 0.5),
+        100 * (rows.width + 1),
     )
     sample, basis = None, None
     if rows.count > 4 * sample_size:
@@ -69,7 +80,9 @@ def solve(problem: Problem, most_steps: int | None) -> Solution:
     if not (y := np.abs(problem.sample.y)).all():
         # The plane through many zero targets is reached only to 1e-40 or so, which is not 0.
         units = np.linalg.norm(program.basis.matrix, axis=1) * y[y > 0].min(initial=1.0)
-        vertex = vertex._replace(beta=np.where(abs(vertex.beta) < 1e-18 * units, 0.0, vertex.beta))
+        vertex = vertex._replace(
+            beta=np.where(abs(vertex.beta) < AS_ZERO * units, 0.0, vertex.beta)
+        )
     if cost is None:
         cost = rows.map_reduce(lambda block: program.cost(block, block.residuals(vertex.beta)))
     objective = (
@@ -113,11 +126,15 @@ def _from_sample(
     start = near.robust_start(program, guide)
     beta, hessian, width = near.approach(program, guide, nothing, start, inside, share)
     # Only a mass of ties lets so many rows crowd into so narrow a width.
-    rounding = 1e-13 * typical_size(guide.y)
+    rounding = SUM_ROUNDING * typical_size(guide.y)
     error = np.abs(guide.residuals(beta)).mean()
-    if error < 1e6 * rounding and ridge is None and (perfect := _perfect_fit(program, rounding)):
+    if (
+        error < NEARLY_PERFECT * rounding
+        and ridge is None
+        and (perfect := _perfect_fit(program, rounding))
+    ):
         return perfect, perfect.excess
-    crowded = width < max(0.02 * inside / guide.size * error, rounding)
+    crowded = width < max(CROWDED * inside / guide.size * error, rounding)
     if crowded and not program.l1.any():
         scaled = guide.reweighted(np.full(guide.size, 1 / share))
         guess = program.solve(scaled, nothing, beta)
@@ -142,7 +159,7 @@ def _from_sample(
         # What is left after a step is in proportion to the Hessian's sampling error.
         distance *= min(2.0, 0.2 + 6 * (len(nothing) / inside) ** 0.5)
         sizes = np.abs(sample.residuals(beta)) / near.sensitivity(program, sample)
-        if np.mean(sizes <= distance) < max(0.05, 10_000 / rows.count):
+        if np.mean(sizes <= distance) < max(SMALL_BAND, SMALL_BAND_ROWS / rows.count):
             break
     sizes = np.abs(sample.residuals(beta)) / near.sensitivity(program, sample)
     fraction = max(float(np.mean(sizes <= distance)), _direct_size(program) / rows.count)
@@ -165,7 +182,7 @@ def _in_memory(
     program: Program, block: Block, fixed_descent: Floats, beta: Floats
 ) -> Vertex | None:
     direct = _direct_size(program)
-    if block.size <= max(2 * direct, 1500) or not len(program.basis.kept):
+    if block.size <= max(2 * direct, DIRECT_ROWS) or not len(program.basis.kept):
         return program.solve(block, fixed_descent, beta)
     beta, _, _ = near.approach(program, block, fixed_descent, beta, direct // 2)
     sizes = np.abs(block.residuals(beta)) / near.sensitivity(program, block)
@@ -185,7 +202,7 @@ def _by_band(
 ) -> tuple[Vertex | None, float | None]:
     """The optimum and its cost. At first `fraction` of rows are free; `sizes` sample distances."""
     solve_band = Program.solve if direct else _in_memory
-    while fraction < 0.6:
+    while fraction < WIDEST_BAND:
         rank = int(fraction * len(sizes))
         width = np.partition(sizes, rank)[rank]
         free, fixed = _split(program, rows, beta, width)
@@ -198,7 +215,7 @@ def _by_band(
             new = ~np.isin(positions, added)
             wrong, added = wrong.select(new), np.concatenate([added, positions[new]])
             missed = float(wrong.total(np.abs(wrong.residuals(vertex.beta))))
-            rounding = 1e-14 * float(wrong.total(np.abs(wrong.y) + np.abs(sizes).mean()))
+            rounding = LAST_DIGITS * float(wrong.total(np.abs(wrong.y) + np.abs(sizes).mean()))
             if missed <= rounding or program.steps >= (program.most_steps or np.inf):
                 finished = vertex.finished and missed <= rounding
                 return vertex._replace(excess=vertex.excess + missed, finished=finished), cost

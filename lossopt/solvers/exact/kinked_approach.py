@@ -8,9 +8,17 @@ import numpy as np
 from lossopt.design.rows import Block, Rows, joined, scattered
 from lossopt.solvers import penalty
 from lossopt.solvers.exact.kinked_program import Program
+from lossopt.solvers.precision import NEGLIGIBLE, TINY
 from lossopt.support.arrays import Floats
 
 MOST_STEPS = 40
+SHORTEST_CUT = 0.01  # of a step's length, in one try of the line search
+RUNAWAY = 1e6  # a step this many times the largest residual has lost its way
+NARROW_AFTER = 0.5  # of the width: a step this short lets the smoothing narrow
+SETTLED = 0.15  # of the width: a step this short ends the approach
+BARELY_SMOOTHED = 0.99  # leaves an ordinary row a hundredth of the width, and a far row most
+DAMPING = 1e-6  # of the mean curvature, for directions that no near row touches
+LEAST_WIDTH = 1e-290  # its inverse can still be summed over rows
 
 
 def sensitivity(program: Program, block: Block) -> Floats | float:
@@ -88,10 +96,10 @@ def approach(
     matrix, sensitivities = program.basis.matrix, sensitivity(program, block)
     l1, l2 = share * program.l1, share * program.l2
     residuals, count = block.residuals(beta), max(inside, block.size // 4)
-    spread = 1 / np.linalg.norm(matrix, axis=1).clip(1e-300)
+    spread = 1 / np.linalg.norm(matrix, axis=1).clip(TINY)
     for _ in range(MOST_STEPS):
         sizes = np.abs(residuals) / sensitivities
-        width = max(_smallest(sizes, count), 1e-9 * float(sizes.mean()), 1e-290)
+        width = max(_smallest(sizes, count), NEGLIGIBLE * float(sizes.mean()), LEAST_WIDTH)
         widths, near = width * sensitivities, np.flatnonzero(sizes <= width)
         close = block.select(near)
         curvature = close.weighted(np.broadcast_to(0.5 / widths, sizes.shape)[near])
@@ -111,13 +119,13 @@ def approach(
             slope = slopes @ change + (outside - length * ridge * move) @ move
             if not slope < -0.5 * first:
                 break
-            length *= min(max(first / (first - slope), 0.01), 0.5)
+            length *= min(max(first / (first - slope), SHORTEST_CUT), 0.5)
         beta, residuals = beta + length * move, residuals - length * change
         travelled = length * np.linalg.norm(step)
-        if not travelled < 1e6 * sizes.max():
+        if not travelled < RUNAWAY * sizes.max():
             return beta - length * move, hessian, width
-        if travelled < 0.5 * width:
-            if count <= inside and travelled < 0.15 * width:
+        if travelled < NARROW_AFTER * width:
+            if count <= inside and travelled < SETTLED * width:
                 break
             count = max(inside, count // 3)
     return beta, hessian, width
@@ -130,7 +138,7 @@ def newton_pass(program: Program, beta: Floats, hessian: Floats, width: float) -
         residuals = block.residuals(beta)
         if not program.uneven:
             return block.design.rmatvec(program.slopes(block, residuals))
-        widths = width * (sensitivity(program, block) - 0.99)
+        widths = width * (sensitivity(program, block) - BARELY_SMOOTHED)
         return block.design.rmatvec(smoothed_slopes(program, block, residuals, widths))
 
     penalties = penalty.gradient(beta, program.l1, program.l2)
@@ -140,7 +148,7 @@ def newton_pass(program: Program, beta: Floats, hessian: Floats, width: float) -
 
 
 def _damped_solve(matrix: Floats, vector: Floats) -> Floats:
-    damping = 1e-6 * np.trace(matrix) / max(len(matrix), 1) + 1e-300
+    damping = DAMPING * np.trace(matrix) / max(len(matrix), 1) + TINY
     return np.linalg.solve(matrix + damping * np.eye(len(matrix)), vector)
 
 

@@ -11,8 +11,14 @@ from lossopt.design.rows import Block, Rows, joined
 from lossopt.solvers.basis import Basis, triangular_factor
 from lossopt.solvers.exact import interior_point
 from lossopt.solvers.exact.least_squares import least_squares
+from lossopt.solvers.precision import NEGLIGIBLE, SUM_ROUNDING
 from lossopt.support.arrays import Floats
 from lossopt.support.statistics import ROUNDING, typical_size
+
+HEAVY = 1e3  # times the median weight: such a row would drown the rest
+LEANING = 0.7  # a row's first share if it lies above the plane; it must not start on a bound
+TIED_SHARE = 1e-7  # a coefficient that moves less than this along a tie is not part of it
+TARGET_ROUNDING = 1e-15  # the error in the residual of a row that is on its kink
 
 
 class Vertex(NamedTuple):
@@ -61,7 +67,7 @@ class Program:
         matrix = self.basis.matrix
         design = block.design.dense() @ matrix[1:] + np.outer(ones, matrix[0])
         A = design if block.w is None else design * block.w[:, None]
-        if block.w is not None and block.w.max() > 1e3 * np.median(block.w):
+        if block.w is not None and block.w.max() > HEAVY * np.median(block.w):
             A, matrix_for_steps = _rewhitened(A, matrix)
         else:
             matrix_for_steps = matrix
@@ -83,7 +89,7 @@ class Program:
         limit = (
             interior_point.MOST_STEPS if self.most_steps is None else self.most_steps - self.steps
         )
-        start = rest if not fixed_descent.any() else np.where(hinges.t > 0, 0.7, 0.3)
+        start = rest if not fixed_descent.any() else np.where(hinges.t > 0, LEANING, 1 - LEANING)
         real = np.abs(hinges.t) > ROUNDING * np.abs(block.weighted(block.y))
         typical = typical_size(hinges.t[real] if real.any() else hinges.t)
         point = interior_point.minimise(hinges, start, typical, max(limit, 0))
@@ -99,7 +105,7 @@ class Program:
 
         # The interior point only approaches the kinks. Put its rows on them exactly.
         _, singular, right = np.linalg.svd(_compressed(design[point.on_kink]))
-        rank = int(np.sum(singular > 1e-9 * singular.max(initial=0)))
+        rank = int(np.sum(singular > NEGLIGIBLE * singular.max(initial=0)))
         inverse = matrix @ (right[:rank].T / singular[:rank] ** 2) @ right[:rank]
         vertex = centre
         tied: tuple[int, ...] = ()
@@ -111,12 +117,14 @@ class Program:
             sides = np.where(point.shares > 0.5, 1, -1)[~point.on_kink]
             room = sides * residuals(vertex)[~point.on_kink]
             vertex = self._break_tie(vertex, matrix @ free, moves * sides[:, None], room)
-            share = np.linalg.norm(matrix @ free, axis=1) > 1e-7 * np.linalg.norm(matrix, axis=1)
+            share = np.linalg.norm(matrix @ free, axis=1) > TIED_SHARE * np.linalg.norm(
+                matrix, axis=1
+            )
             tied = tuple(int(column) for column in np.flatnonzero(share[1:]))
         zeros = np.flatnonzero(self.l1)[point.on_kink[~ones]]
         vertex[zeros] = 0
-        rounding = 1e-15 * np.abs(block.weighted(block.y))[point.on_kink].sum()
-        allowed = found.excess + rounding + 1e-13 * np.abs(hinges.t).sum()
+        rounding = TARGET_ROUNDING * np.abs(block.weighted(block.y))[point.on_kink].sum()
+        allowed = found.excess + rounding + SUM_ROUNDING * np.abs(hinges.t).sum()
         polished = Vertex(vertex, excess(vertex), point.finished, tied)
         return polished if polished.excess <= 2 * allowed else found
 
@@ -138,12 +146,12 @@ class Program:
         own = basis.on_kept(changes)
         whitened = np.linalg.solve(basis.matrix[basis.kept], own)
         left, singular, right = np.linalg.svd(whitened[:, :-1], full_matrices=False)
-        seen = singular > 1e-9 * singular.max(initial=0)
+        seen = singular > NEGLIGIBLE * singular.max(initial=0)
         to_z = right[seen].T / singular[seen]
         wish = to_z @ (whitened[:, -1] @ left[:, seen])
         short = moves @ wish - np.maximum(room, 0)
         lengths = np.linalg.norm(moves @ to_z, axis=1)
-        binding = lengths > 1e-9 * lengths.max(initial=0)
+        binding = lengths > NEGLIGIBLE * lengths.max(initial=0)
         if (short[binding] > 0).any():  # Lawson and Hanson's least-distance program
             distances = short[binding] / lengths[binding]
             unit = distances.max()

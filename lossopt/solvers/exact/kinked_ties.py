@@ -8,6 +8,7 @@ import numpy as np
 
 from lossopt.design.rows import Block
 from lossopt.solvers.exact.kinked_program import Program, Vertex
+from lossopt.solvers.precision import NEGLIGIBLE, SOLVE_ROUNDING
 from lossopt.support.arrays import Floats
 
 MOST_PASSES = 12
@@ -35,9 +36,9 @@ def proved(program: Program, beta: Floats, rounding: float) -> Vertex | None:
         descent, gram, missed = program.rows.map_reduce(measure)
         surplus = (descent - program.l2 * beta) @ matrix
         curvatures, axes = np.linalg.eigh(matrix.T @ gram @ matrix)
-        if curvatures[0] <= 1e-9 * program.rows.total_weight:
+        if curvatures[0] <= NEGLIGIBLE * program.rows.total_weight:
             return None
-        if np.abs(surplus).max() <= 1e-12 * program.rows.total_weight:
+        if np.abs(surplus).max() <= SOLVE_ROUNDING * program.rows.total_weight:
             return Vertex(beta, missed, True)
         tilt += matrix @ (axes @ (surplus @ axes / curvatures))
     return None

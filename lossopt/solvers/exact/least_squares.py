@@ -5,10 +5,14 @@ import numpy as np
 from lossopt.design.rows import Block, Rows
 from lossopt.solvers.basis import GRAM_LIMIT, Basis, whiten, whiten_by_qr
 from lossopt.solvers.exact import compensated
+from lossopt.solvers.precision import LAST_DIGITS
 from lossopt.solvers.problem import Problem, Solution
 from lossopt.support.arrays import Floats
 
 MOST_REFINEMENTS = 8
+FEW_ENTRIES = 2000  # so small a design takes no noticeable time by the most accurate route
+QR_CONDITION = 100  # above it, the Gram matrix loses four digits of the standard errors
+CAREFUL_CONDITION = 1e3  # above it, refinement needs residuals of twice the precision
 
 
 def solve(problem: Problem) -> Solution:
@@ -30,22 +34,26 @@ def least_squares(
         lambda block: (block.design.gram(block.w), block.design.rmatvec(block.weighted(block.y)))
     )
     basis = whiten(rows, intercept, ridge, gram)
-    few_entries = rows.count * rows.width <= 2000
+    few_entries = rows.count * rows.width <= FEW_ENTRIES
     # Standard errors get no refinement.
-    if few_entries and 100 < basis.condition < GRAM_LIMIT:
+    if few_entries and QR_CONDITION < basis.condition < GRAM_LIMIT:
         basis = whiten_by_qr(rows, intercept, ridge)
     matrix, total = basis.matrix, rows.total_weight
     beta = matrix @ (moments @ matrix) / total
     # Twice the precision costs twenty times the work: spent where it is needed or unnoticeable.
-    careful = basis.condition > 1e3 or few_entries
+    careful = basis.condition > CAREFUL_CONDITION or few_entries
     previous = np.inf
     for _ in range(MOST_REFINEMENTS):
         moments, squares = (_precise_moments if careful else _plain_moments)(rows, beta)
         step = (moments / total - (0 if ridge is None else ridge * beta)) @ matrix
         excess, change = float(step @ step), matrix @ step
         beta = beta + change
-        settled = np.all(np.abs(change) <= 1e-14 * np.abs(beta))
-        if settled or excess >= previous / 2 or (not careful and excess <= 1e-14 * squares / total):
+        settled = np.all(np.abs(change) <= LAST_DIGITS * np.abs(beta))
+        if (
+            settled
+            or excess >= previous / 2
+            or (not careful and excess <= LAST_DIGITS * squares / total)
+        ):
             break
         previous = excess
     return beta, basis, float(squares / total), excess

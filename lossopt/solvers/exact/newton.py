@@ -18,6 +18,16 @@ MOST_STEPS = 200
 LEAST_DAMPING = 1e-10
 PATIENCE = 6
 """After this many steps that gain next to nothing, rounding has the last word."""
+WARM_DAMPING = 1e-4  # for a start that is a sample's optimum
+STAGE_DAMPING = 1e-2  # for a start that is the optimum of wider smoothing
+REUSE_DAMPING = 0.1  # above it, the damping changes the Hessian too much to reuse it
+RETRY_DAMPING = 1e-6  # the least to build on after a step that had to be shortened
+FINAL_GAP = 1e-10  # narrower smoothing is not worth another stage
+CLOSE_GAIN = 1e-11  # of the objective: a fall that its rounding hides
+NO_GAIN = 1e-17  # of the objective: less than its last digit
+ALLOWED_RISE = 1e-10  # of the objective, once rounding hides the gain
+ARMIJO = 1e-4  # the customary share of the predicted fall that a step must deliver
+SHORTEST_STEP = 1e-18  # of a full step; a shorter one changes nothing
 
 
 def solve(problem: Problem, start: Floats, most_steps: int | None) -> Solution:
@@ -31,7 +41,7 @@ def solve(problem: Problem, start: Floats, most_steps: int | None) -> Solution:
             dataclasses.replace(problem, rows=MemoryRows(sample)), basis, start, 1.0, None
         )
         if rough.status == "converged":
-            start, damping = rough.beta, 1e-4
+            start, damping = rough.beta, WARM_DAMPING
     basis = basis or whiten(rows, problem.intercept, ridge)
     if basis.condition >= GRAM_LIMIT and not problem.penalised:
         return _in_whitened_columns(problem, basis, start, most_steps)
@@ -60,7 +70,7 @@ def _by_stages(
     problem: Problem, basis: Basis, beta: Floats, damping: float, most_steps: int | None
 ) -> Solution:
     """Solve with the loss's kinks rounded ten times less at each stage. A smooth loss takes one."""
-    linear_size, absolute, relative = _error_sizes(problem, beta)
+    linear_size, absolute, relative = problem.errors_ahead(beta)
     steps, earlier, best = 0, None, Solution(beta, np.inf, None, 0, "step_limit")
     for stage in range(2, 16):
         softer = problem.loss.softened(absolute * 0.1**stage, relative * 0.1**stage)
@@ -71,7 +81,7 @@ def _by_stages(
             # The solution is piecewise linear in the width.
             start = min(beta, beta + (beta - earlier) / 10, key=staged.objective)
         found = _minimise(staged, basis, start, damping, limit, linear_size)
-        steps, damping = steps + found.steps, 1e-2
+        steps, damping = steps + found.steps, STAGE_DAMPING
         earlier, beta = beta if stage > 2 else None, found.beta
         if staged is problem:
             return found._replace(steps=steps)
@@ -84,16 +94,9 @@ def _by_stages(
         if excess is None and best.excess is not None:
             break
         best = Solution(beta, objective, excess, steps, "step_limit", basis)
-        if steps >= (most_steps or np.inf) or _within(1e-10, problem, best):
+        if steps >= (most_steps or np.inf) or _within(FINAL_GAP, problem, best):
             break
     return best._replace(status="converged") if _within(TOLERANCE, problem, best) else best
-
-
-def _error_sizes(problem: Problem, beta: Floats) -> Floats:
-    """Errors at a start that passes through most rows say nothing of those on the way from it."""
-    if np.array_equal(beta, problem.constant_start()):
-        return np.array(problem.flat_error_sizes)
-    return np.maximum(problem.error_sizes(beta), 1e-3 * np.array(problem.flat_error_sizes))
 
 
 def _within(gap: float, problem: Problem, found: Solution) -> bool:
@@ -112,9 +115,9 @@ def _minimise(
         scale = problem.gap_scale(state.objective)
         move, gain, convex = step_from(problem, basis, state)
         # This close, rounding decides whether the objective falls; the gradient still knows.
-        close = gain <= 1e-11 * scale
+        close = gain <= CLOSE_GAIN * scale
         # A gain that leaps up is the damping letting go, and no sign of a standstill.
-        if gain <= 1e-17 * scale or (close and fresh and previous / 2 <= gain <= 4 * previous):
+        if gain <= NO_GAIN * scale or (close and fresh and previous / 2 <= gain <= 4 * previous):
             state, done = state._replace(beta=state.beta + move), True
             previous = gain
             break
@@ -124,22 +127,22 @@ def _minimise(
             break
         recent.append(state.objective)
         # While steps shrink fast the Hessian, the costly part, has hardly changed.
-        reuse = damping <= 0.1 and gain <= min(previous / 20, scale / 10) and convex
+        reuse = damping <= REUSE_DAMPING and gain <= min(previous / 20, scale / 10) and convex
         full_damping = max(damping / 20, LEAST_DAMPING) if convex else min(1.0, damping * 10)
         length = 1.0
         trial = evaluate(state.beta + move, None if reuse else full_damping)
         while not trial.objective <= state.objective + (
-            1e-10 * scale if close else -1e-4 * length * gain
+            ALLOWED_RISE * scale if close else -ARMIJO * length * gain
         ):
             length /= 4
-            if length < 1e-18:
+            if length < SHORTEST_STEP:
                 break
             trial = evaluate(state.beta + length * move, None)
-        if length < 1e-18:
+        if length < SHORTEST_STEP:
             previous, done = gain, small and fresh
             break
         if length < 1:
-            damping = min(1.0, max(damping, 1e-6) * 3 / length**0.5)
+            damping = min(1.0, max(damping, RETRY_DAMPING) * 3 / length**0.5)
             trial = evaluate(trial.beta, damping)
         elif not reuse:
             damping = full_damping

@@ -6,6 +6,7 @@ import numpy as np
 
 from lossopt.solvers.basis import Basis
 from lossopt.solvers.exact import interior_point
+from lossopt.solvers.precision import LAST_DIGITS, SOLVE_ROUNDING, SUM_ROUNDING, TINY
 from lossopt.solvers.problem import Problem
 from lossopt.support.arrays import Floats, Mask
 
@@ -26,7 +27,7 @@ def step_from(problem: Problem, basis: Basis, state: State) -> tuple[Floats, flo
         step = -np.linalg.solve(hessian, gradient)
         return matrix @ step, float(-gradient @ step / 2), True
     curvatures, axes = np.linalg.eigh(hessian)
-    least = 1e-14 * np.abs(curvatures).max(initial=0) + 1e-300
+    least = LAST_DIGITS * np.abs(curvatures).max(initial=0) + TINY
     convex = bool(np.all(curvatures > -least))
     curvatures = np.maximum(np.abs(curvatures), least)
     if problem.l1.any():
@@ -40,7 +41,7 @@ def step_from(problem: Problem, basis: Basis, state: State) -> tuple[Floats, flo
 def _clearly_convex(hessian: Floats) -> bool:
     """A Cholesky factor tells at a tenth of the cost of the eigenvalues."""
     try:
-        np.linalg.cholesky(hessian - 1e-12 * np.trace(hessian) * np.eye(len(hessian)))
+        np.linalg.cholesky(hessian - SOLVE_ROUNDING * np.trace(hessian) * np.eye(len(hessian)))
     except np.linalg.LinAlgError:
         return False
     return True
@@ -92,14 +93,14 @@ def _with_signs(
     """The quadratic model's minimum if the coefficients have these signs; whether it is unique."""
     free = np.flatnonzero(movable & ((signs != 0) | (l1 == 0)))
     slope = state.gradient + state.hessian @ (start - state.beta) + l1 * signs
-    sizes = np.sqrt(np.abs(state.hessian.diagonal()[free])).clip(1e-300)
+    sizes = np.sqrt(np.abs(state.hessian.diagonal()[free])).clip(TINY)
     scaled = state.hessian[np.ix_(free, free)] / sizes / sizes[:, None]
     beta, scaled_slope = start.copy(), slope[free] / sizes
     unique = _clearly_convex(scaled)
     step = (
         np.linalg.solve(scaled, scaled_slope)
         if unique
-        else np.linalg.lstsq(scaled, scaled_slope, 1e-13)[0]
+        else np.linalg.lstsq(scaled, scaled_slope, SUM_ROUNDING)[0]
     )
     beta[free] -= step / sizes
     return beta, unique

@@ -8,6 +8,7 @@ from lossopt.design.rows import Block
 from lossopt.losses.core import MAE
 from lossopt.losses.families import BentKink
 from lossopt.solvers.exact import kinked
+from lossopt.solvers.precision import NEGLIGIBLE
 from lossopt.solvers.problem import Problem, Solution
 from lossopt.support.arrays import Floats
 
@@ -23,10 +24,10 @@ def solve(problem: Problem, start: Floats) -> Solution | None:
         found = kinked.solve(tangent, None)
         reached = problem.objective(found.beta)
         fall = (objective - reached) / problem.gap_scale(objective)
-        if found.status != "converged" or not fall > -1e-9:
+        if found.status != "converged" or not fall > -NEGLIGIBLE:
             break
         beta, objective = found.beta, reached
-        if fall < 1e-9:
+        if fall < NEGLIGIBLE:
             return Solution(beta, objective, None, fits, "converged", found.basis)
     return None
 

@@ -8,6 +8,7 @@ import numpy as np
 from lossopt.design.rows import Block, Rows
 from lossopt.losses.links import LINKS
 from lossopt.solvers.basis import Basis, whiten
+from lossopt.solvers.precision import LAST_DIGITS
 from lossopt.solvers.problem import Problem
 from lossopt.support.arrays import Floats
 
@@ -83,7 +84,7 @@ def _curvature(
     here, sharpest = problem.row_losses(middle, block.y), np.zeros(block.size)
     for _ in range(WIDTHS):
         sides = [problem.row_losses(middle + side, block.y) for side in (width, -width)]
-        bend = np.abs(sides[0] + sides[1] - 2 * here) - 1e-14 * np.abs(here)
+        bend = np.abs(sides[0] + sides[1] - 2 * here) - LAST_DIGITS * np.abs(here)
         sharpest = np.maximum(sharpest, np.where(np.isfinite(bend), bend, 0) / width**2)
         width = width * growth
     return sharpest

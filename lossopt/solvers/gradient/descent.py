@@ -23,6 +23,8 @@ STALLED = 0.3
 """A round that leaves more than this share of the gap has met another local minimum."""
 RECORDS_PER_DOUBLING = 3
 MOST_MATRIX_ENTRIES = 2**25
+DIVERGED = 100  # times the starting objective
+PROBE_STEPS = 30  # of Newton's method, ample from a point that is near a minimum
 
 
 def train(runs: Sequence[Run], seed: int, progress: Callable[[float], None]) -> list[Solution]:
@@ -141,7 +143,7 @@ class _RunState:
             # Leaving a start that was nearly perfect is not yet divergence.
             flat = problem.objective(problem.constant_start())
             start = np.fmax(problem.objective(self.run.start), flat)
-            if not objective - start <= 100 * problem.gap_scale(start):
+            if not objective - start <= DIVERGED * problem.gap_scale(start):
                 return solution, np.inf
         best, settled = known.objective, known.status == "converged"
         proved = settled and problem.convex
@@ -149,7 +151,7 @@ class _RunState:
         # Default training must match the deepest minimum known; other training may rest in any.
         behind = self.run.solver.is_default and objective > best
         if not (proved or arrived or (settled and behind)):
-            probe = newton.solve(problem, beta, most_steps=30)
+            probe = newton.solve(problem, beta, most_steps=PROBE_STEPS)
             best = min(best, probe.objective) if behind else probe.objective
             # At a kink Newton's method cannot tell; then progress must have ceased.
             if probe.status != "converged" and not failed:
