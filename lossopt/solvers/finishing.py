@@ -49,7 +49,7 @@ def finished(problems: Problems, names: Sequence[str], spec: FitSpec, solution: 
     if solution.excess is not None and solution.status != "diverged":
         gap = problem.gap(solution.objective, solution.excess)
     errors = None if path or spec.constant else _standard_errors(problem, origin, solution)
-    optimizer = spec.solver.optimizer
+    trained_by = spec.solver.optimizer if isinstance(spec.solver.optimizer, str) else "optax"
     return Fit(
         coef=betas[1:, -1].copy(),
         intercept=float(betas[0, -1]),
@@ -59,7 +59,7 @@ def finished(problems: Problems, names: Sequence[str], spec: FitSpec, solution: 
         steps=int(solution.steps),
         loss=problem.loss,
         link=spec.output_link,
-        solver="exact" if not path else optimizer if isinstance(optimizer, str) else "optax",
+        solver=trained_by if path else "exact",
         notes=tuple(notes),
         standard_errors=errors,
         path=dict(zip(path, betas.T, strict=False)),
@@ -68,12 +68,8 @@ def finished(problems: Problems, names: Sequence[str], spec: FitSpec, solution: 
 
 def _standard_errors(problem: Problem, origin: Floats, solution: Solution) -> Floats | None:
     found = solution.basis
-    if (
-        type(problem.loss) is not MSE
-        or problem.penalised
-        or problem.link != "identity"
-        or not found
-    ):
+    ordinary = type(problem.loss) is MSE and problem.link == "identity" and not problem.penalised
+    if not (ordinary and found):
         return None
     freedom = problem.rows.count - len(found.kept)
     matrix = found.matrix.copy()

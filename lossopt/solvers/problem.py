@@ -105,7 +105,7 @@ class Problem:
             beta[0] = weighted_median(near.y, near.w)
         else:
             total = self.rows.map_reduce(lambda block: block.total(np.abs(block.y)))
-            beta[0] = LINKS[self.link].to_linear(total / self.rows.total_weight or 1.0)
+            beta[0] = LINKS[self.link].to_linear(np.asarray(total / self.rows.total_weight or 1.0))
         return beta
 
     def error_sizes(self, beta: Floats) -> tuple[float, float, float]:

@@ -18,7 +18,8 @@ SAFE_CONDITION = 1e-2 / TOLERANCE  # far from any relation that rounding could h
 
 def _were_float32(values: Floats, slack: float) -> Mask:
     """For each column, whether it was rounded to float32, and since changed by `slack` at most."""
-    single = values.astype(np.float32)
+    with np.errstate(over="ignore"):
+        single = values.astype(np.float32)
     fits = np.abs(single - values) <= slack * np.abs(values)
     # Whole numbers and halves fit float32 too, but without having been rounded.
     inexact = (single.view(np.uint32) & LAST_BITS > 0) & (values % 1 != 0)

@@ -126,7 +126,8 @@ class _Race:
         """The robust start, the flat model, and least-squares fits that favour various rows."""
         (rows, terms), random = self.design.shape, np.random.default_rng(0)
         count = int(np.clip(WORK / (rows * (ROW_COST + terms**2 / 4)), FEWEST_STARTS, MOST_STARTS))
-        flat: Floats = np.linalg.lstsq(self.matrix, self.problem.constant_start() - self.robust)[0]
+        way = self.problem.constant_start() - self.robust
+        flat = np.asarray(np.linalg.lstsq(self.matrix, way)[0], float)
         sizes = np.abs(self.sample.y)
         sizes = np.maximum(sizes, sizes[sizes > 0].min(initial=sizes.max() or 1.0))
         tilted = np.array([self.weights * (sizes / sizes.max()) ** power for power in TILTS])
@@ -204,6 +205,5 @@ def _solved(matrices: Floats, vectors: Floats) -> Floats:
     usable = np.isfinite(sizes) & (sizes > 0) & np.isfinite(vectors).all(axis=1, keepdims=True)
     matrices = np.where(usable[:, None], matrices / sizes[:, None], 0)
     vectors = np.where(usable, vectors / sizes, 0)
-    return np.linalg.solve(matrices + DAMPING * np.eye(vectors.shape[1]), vectors[..., None])[
-        ..., 0
-    ]
+    damped = matrices + DAMPING * np.eye(vectors.shape[1])
+    return np.asarray(np.linalg.solve(damped, vectors[..., None])[..., 0], float)

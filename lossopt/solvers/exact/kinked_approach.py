@@ -113,15 +113,15 @@ def approach(
         change = block.design.matvec(move)
 
         # The slope along the line only falls, so secants from 0 soon find where it is near 0.
-        first, length = descent @ move, 1.0
+        first, length = float(descent @ move), 1.0
         for _ in range(12):
             slopes = smoothed_slopes(program, block, residuals - length * change, widths)
-            slope = slopes @ change + (outside - length * ridge * move) @ move
+            slope = float(slopes @ change + (outside - length * ridge * move) @ move)
             if not slope < -0.5 * first:
                 break
-            length *= min(max(first / (first - slope), SHORTEST_CUT), 0.5)
+            length *= float(np.clip(np.divide(first, first - slope), SHORTEST_CUT, 0.5))
         beta, residuals = beta + length * move, residuals - length * change
-        travelled = length * np.linalg.norm(step)
+        travelled = length * float(np.linalg.norm(step))
         if not travelled < RUNAWAY * sizes.max():
             return beta - length * move, hessian, width
         if travelled < NARROW_AFTER * width:

@@ -1,5 +1,6 @@
 """A batch of runs that share their rows and optimizer: its gradients, conditioning and steps."""
 
+import functools
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
@@ -83,11 +84,9 @@ class Batch:
                 tiles = rows if isinstance(rows, DeviceRows) else batch_loss.to_device(rows, total)
                 return np.asarray(batch_loss.gradients(layout, *inputs, tiles))
 
-        return (
-            np.sum(list(in_parallel(measure, shards)), axis=0)
-            if shards
-            else self.rows.map_reduce(measure)
-        )
+        if not shards:
+            return self.rows.map_reduce(measure)
+        return functools.reduce(np.add, in_parallel(measure, shards))
 
     def train(
         self,

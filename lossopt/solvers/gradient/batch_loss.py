@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import operator
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -96,16 +97,14 @@ def _over_runs(
         loss = jax.tree.unflatten(signature.structure, leaves)
         if signature.shrinks:
             loss = loss.softened(width[0], width[1])
-        return measure(
-            lambda linear: loss.unchecked(LINKS[signature.link].to_prediction(linear), y), linear
-        )
+        to_prediction = LINKS[signature.link].to_prediction
+        return measure(lambda at: loss.unchecked(to_prediction(at), y), linear)
 
     results, first = [], 0
     for (signature, count), values in zip(layout, parameters, strict=True):
-        runs = slice(first, first := first + count)
-        results.append(
-            jax.vmap(functools.partial(one_run, signature))(values, widths[runs], linear[runs])
-        )
+        runs, first = slice(first, first + count), first + count
+        each_run = jax.vmap(functools.partial(one_run, signature))
+        results.append(each_run(values, widths[runs], linear[runs]))
     return jnp.concatenate(results)
 
 
@@ -125,10 +124,8 @@ def values(
     """Each run's mean loss. `betas` has a row per run, and `widths` its two smoothing widths."""
 
     def measure(tile: DeviceRows) -> jax.Array:
-        rows = _over_runs(
-            lambda loss, at: loss(at), layout, parameters, widths, betas @ tile.X.T, tile.y
-        )
-        return rows @ tile.w
+        linear = betas @ tile.X.T
+        return _over_runs(operator.call, layout, parameters, widths, linear, tile.y) @ tile.w
 
     return _summed(measure, jnp.zeros(len(betas)), tiles)
 

@@ -38,9 +38,8 @@ class Optimizer(NamedTuple):
 
     @classmethod
     def of(cls, solver: SolverSettings, seed: int) -> "Optimizer":
-        return cls(
-            solver.optimizer, tuple(sorted(solver.arguments(seed).items())), solver.searches_line
-        )
+        options = tuple(sorted(solver.arguments(seed).items()))
+        return cls(solver.optimizer, options, solver.searches_line)
 
     @property
     def evaluates_objective(self) -> bool:
@@ -81,9 +80,8 @@ def advance(
         assert layout and inputs
         beta = preconditioner.betas(theta[None])
         loss = batch_loss.values(layout, *inputs[:2], beta, inputs[2])[0]
-        return preconditioner.gain[0] * (
-            loss + penalty.value(beta, preconditioner.l1, preconditioner.l2)[0]
-        )
+        loss += penalty.value(beta, preconditioner.l1, preconditioner.l2)[0]
+        return preconditioner.gain[0] * loss
 
     if optimizer.evaluates_objective:
         extra = {}
