@@ -4,7 +4,7 @@ Each name loads on first use, so that `import lossopt` is instant.
 """
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from lossopt import losses as losses
@@ -43,7 +43,7 @@ _HOMES = {
 __all__ = ["losses", "models", *_HOMES]
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     if name in ("losses", "models"):
         return import_module(f"lossopt.{name}")
     if name == "__version__":

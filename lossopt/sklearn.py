@@ -1,16 +1,17 @@
 """`lossopt.fit` as a scikit-learn estimator."""
 
 import contextlib
-from typing import Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from lossopt.errors import InputError
-from lossopt.losses.arrays import Array
 from lossopt.losses.base import Loss
-from lossopt.losses.registry import as_loss, with_parameters
+from lossopt.losses.registry import LossLike, as_loss, with_parameters
 from lossopt.models import fitting
 from lossopt.support import inputs
+from lossopt.support.arrays import Floats
 
 try:
     from sklearn.base import BaseEstimator, RegressorMixin
@@ -26,6 +27,10 @@ except ImportError as error:
         "lossopt.sklearn needs scikit-learn 1.6 or later: pip install 'lossopt[sklearn]'"
     ) from error
 
+if TYPE_CHECKING:
+    import optax
+    from sklearn.utils import Tags
+
 _NESTED = "loss__"
 
 
@@ -39,19 +44,19 @@ class LossRegressor(RegressorMixin, BaseEstimator):
 
     def __init__(
         self,
-        loss: Any = "mse",
-        solver: Any = "auto",
+        loss: LossLike = "mse",
+        solver: "str | optax.GradientTransformation" = "auto",
         *,
         intercept: bool = True,
         link: str = "auto",
         l1: float = 0.0,
         l2: float = 0.0,
         steps: int | None = None,
-        learning_rate: Any = None,
+        learning_rate: "float | optax.Schedule | None" = None,
         schedule: str | None = None,
         batch_size: int | None = None,
         conditioning: bool = True,
-        options: dict[str, Any] | None = None,
+        options: dict[str, float | bool] | None = None,
         seed: int = 0,
     ) -> None:
         self.loss = loss
@@ -68,7 +73,7 @@ class LossRegressor(RegressorMixin, BaseEstimator):
         self.options = options
         self.seed = seed
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         features = _numbers(X, "X")
         # Arrays that scikit-learn could not object to skip its checks, which slow a quick fit.
         if features.ndim != 2 or not features.size:
@@ -78,38 +83,38 @@ class LossRegressor(RegressorMixin, BaseEstimator):
         targets = _numbers(y, "y")
         if targets.ndim != 1:
             targets = column_or_1d(targets, warn=True)
-        options = self.get_params(deep=False)
+        options = super().get_params(deep=False)
         self.result_ = fitting.fit(features, targets, weights=sample_weight, **options)
         self.coef_, self.intercept_ = self.result_.coef, self.result_.intercept
         self.loss_, self.n_iter_ = self.result_.loss, self.result_.steps
         return self
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: ArrayLike) -> Floats:
         check_is_fitted(self, "result_")
         features = check_array(_numbers(X, "X"), ensure_all_finite=False, estimator=self)
         validate_data(self, X, reset=False, skip_check_array=True)
         assert_all_finite(features, input_name="X")
         return self.result_.predict(features)
 
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
+    def get_params(self, deep: bool = True) -> dict[str, object]:
         own = super().get_params(deep)
         if deep and isinstance(self.loss, Loss):
             own |= {_NESTED + name: value for name, value in self.loss.settings().items()}
         return own
 
-    def set_params(self, **params: Any) -> Self:
+    def set_params(self, **params: object) -> Self:
         """Losses are frozen, so setting `loss__delta` replaces `loss` with a changed copy."""
         nested = {
             key.removeprefix(_NESTED): params.pop(key)
             for key in list(params)
             if key.startswith(_NESTED)
         }
-        loss = params.get("loss", self.loss)
+        super().set_params(**params)
         if nested:
-            params["loss"] = with_parameters(loss, nested)
-        return super().set_params(**params)
+            self.loss = with_parameters(self.loss, nested)
+        return self
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> "Tags":
         tags = super().__sklearn_tags__()
         with contextlib.suppress(InputError):  # a bad loss is for `fit` to report
             loss = as_loss(self.loss)
@@ -119,7 +124,7 @@ class LossRegressor(RegressorMixin, BaseEstimator):
         return tags
 
 
-def _numbers(values: object, name: str) -> Array:
+def _numbers(values: object, name: str) -> Floats:
     try:
         return inputs.as_numbers(values, name)
     except InputError:

@@ -5,7 +5,7 @@ it. Every loss is a pytree once JAX is imported, before or after it.
 """
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from lossopt.losses.asymmetric import *  # noqa: F403
@@ -37,7 +37,7 @@ def _classes() -> dict[str, type]:
     return {kind.__name__: kind for kind in import_module(f"{__name__}.registry").BUILT_IN.values()}
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     if name == "__all__":
         return __dir__()
     if name in _HOMES:

@@ -19,7 +19,7 @@ else:
 
 Parameter: TypeAlias = float | Array
 """A loss's parameter: a number, a value per column, or a tracer."""
-Kernel: TypeAlias = Callable[..., Array]
+ArrayFunction: TypeAlias = Callable[..., Array]
 
 
 def _loaded_jax() -> ModuleType | None:
@@ -69,7 +69,7 @@ def double_precision() -> Iterator[None]:
         yield
 
 
-def with_slope(*slopes: Kernel) -> Callable[[Kernel], Kernel]:
+def with_slope(*slopes: ArrayFunction) -> Callable[[ArrayFunction], ArrayFunction]:
     """Have JAX differentiate a function of arrays by these slopes, one for each argument.
 
     XLA on CPU writes out every costly step that a value and its gradient share.
@@ -82,9 +82,9 @@ def with_slope(*slopes: Kernel) -> Callable[[Kernel], Kernel]:
         terms = (slope(*at) * change for slope, change in pairs if not isinstance(change, fixed))
         return functools.reduce(operator.add, terms)
 
-    def decorate(value: Kernel) -> Kernel:
+    def decorate(value: ArrayFunction) -> ArrayFunction:
         @functools.cache
-        def for_jax() -> Kernel:
+        def for_jax() -> ArrayFunction:
             function = sys.modules["jax"].custom_jvp(value)
             function.defjvp(
                 lambda at, changes: (function(*at), tangent(at, changes)), symbolic_zeros=True
@@ -101,7 +101,7 @@ def with_slope(*slopes: Kernel) -> Callable[[Kernel], Kernel]:
 @with_slope(lambda x: namespace(x).sign(x))
 def magnitude(x: Array) -> Array:
     """|x| with gradient 0 at 0, where `jnp.abs` has 1."""
-    return abs(x)
+    return namespace(x).abs(x)
 
 
 def clamp(x: Array, limit: Parameter) -> Array:

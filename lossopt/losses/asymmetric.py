@@ -1,14 +1,15 @@
 """Losses that charge under- and over-prediction differently."""
 
-from typing import Any
-
 import numpy as np
 
 from lossopt.errors import InputError
-from lossopt.losses.arrays import Array, is_traced, namespace, with_slope
+from lossopt.losses.arrays import Array, Parameter, is_traced, namespace, with_slope
 from lossopt.losses.base import Loss
 from lossopt.losses.families import Kinked
 from lossopt.losses.parameters import parameter, smoothing_width
+
+# Past this exponent linex follows its tangent: still convex, and the gradient stays finite.
+_TANGENT_FROM = 40
 
 
 class Quantile(Kinked):
@@ -16,10 +17,10 @@ class Quantile(Kinked):
 
     name = "quantile"
     estimates = "quantile"
-    level: float = parameter(0.5, above=0, below=1)
-    smoothing: float = smoothing_width()
+    level: Parameter = parameter(0.5, above=0, below=1)
+    smoothing: Parameter = smoothing_width()
 
-    def costs(self) -> tuple[Any, Any]:
+    def costs(self) -> tuple[Parameter, Parameter]:
         return self.level, 1 - self.level
 
 
@@ -29,7 +30,7 @@ class Expectile(Loss):
     name = "expectile"
     estimates = "expectile"
     convex = True
-    level: float = parameter(0.5, above=0, below=1)
+    level: Parameter = parameter(0.5, above=0, below=1)
 
     def per_row(self, predictions: Array, targets: Array) -> Array:
         residuals = targets - predictions
@@ -45,8 +46,8 @@ class Linex(Loss):
     name = "linex"
     estimates = "exponential mean"
     convex = True
-    a: float = parameter(1.0)
-    scale: float = parameter(above=0, sigmas=3.0)
+    a: Parameter = parameter(1.0)
+    scale: Parameter = parameter(above=0, sigmas=3.0)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -57,10 +58,9 @@ class Linex(Loss):
         return _linex(self.a / self.scale * (predictions - targets))
 
 
-# The slope's min(z, 40) is spelt differently, so that XLA does not share it with the value.
-@with_slope(lambda z: namespace(z).expm1(-namespace(z).maximum(-z, -40)))
+# The slope's minimum is spelt differently, so that XLA does not share it with the value.
+@with_slope(lambda z: namespace(z).expm1(-namespace(z).maximum(-z, -_TANGENT_FROM)))
 def _linex(z: Array) -> Array:
-    # Past e^40 the loss follows its tangent: still convex, and the gradient stays finite.
-    near = namespace(z).minimum(z, 40)
+    near = namespace(z).minimum(z, _TANGENT_FROM)
     grown = namespace(z).expm1(near)
     return grown - near + grown * (z - near)

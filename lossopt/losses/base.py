@@ -3,18 +3,25 @@
 import copy
 import dataclasses
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from types import ModuleType
-from typing import Any, ClassVar, Self, dataclass_transform
+from typing import ClassVar, Self, dataclass_transform
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from lossopt.errors import InputError
 from lossopt.losses import domains, operands, pytrees
-from lossopt.losses.arrays import Array, is_traced, is_zero, namespace
+from lossopt.losses.arrays import (
+    Array,
+    ArrayFunction,
+    Parameter,
+    is_array,
+    is_traced,
+    is_zero,
+    namespace,
+)
 from lossopt.losses.parameters import Auto, Rule, checked, hashable, plain
-
-Formula = Callable[[Any, Array, Array], Array]
 
 NAMED: dict[str, type["Loss"]] = {}
 
@@ -26,8 +33,8 @@ class Loss:
     A subclass is a frozen dataclass and a JAX pytree. Giving it a `name` registers it.
     """
 
-    __dataclass_fields__: ClassVar[dict[str, Any]]
-    formula: ClassVar[Formula]
+    __dataclass_fields__: ClassVar[dict[str, dataclasses.Field]]
+    formula: ClassVar[ArrayFunction]
     """`per_row` as its author wrote it, without the checks."""
 
     name: ClassVar[str] = ""
@@ -46,13 +53,13 @@ class Loss:
     formula_digest = ""
     """Set on a fit's own copy, as part of its pytree structure: what the formula traced to."""
 
-    def __init_subclass__(cls, **keywords: Any) -> None:
+    def __init_subclass__(cls, **keywords: object) -> None:
         super().__init_subclass__(**keywords)
         _drop_outdated_convexity(cls)
         author = _author(cls, "per_row")
         if author is cls or not issubclass(author, Loss):
             cls.formula = cls.per_row
-            cls.per_row = _with_checks(cls.formula)  # type: ignore[method-assign,assignment]
+            cls.per_row = _with_checks(cls.formula)  # type: ignore[method-assign]
         dataclasses.dataclass(frozen=True, eq=False)(cls)
         pytrees.register(cls)
         if name := vars(cls).get("name"):
@@ -78,36 +85,38 @@ class Loss:
         """The loss of each element, in the shape of the inputs."""
         raise NotImplementedError(f"{type(self).__name__} must define per_row")
 
-    def __call__(self, predictions: Array, targets: Array, weights: Array = None) -> Array:
+    def __call__(
+        self, predictions: ArrayLike, targets: ArrayLike, weights: ArrayLike | None = None
+    ) -> Array:
         """The weighted mean loss. Weight 0 removes a row from the value and the gradient."""
         xp = namespace(predictions, targets, weights, *self._leaves())
-        predictions, targets, weights = self._operands(xp, predictions, targets, weights)
-        weights = self.row_weights(targets, weights)
-        if weights is None:
-            values = self.unchecked(predictions, targets)
+        p, y, w = self._operands(xp, predictions, targets, weights)
+        w = self.row_weights(y, w)
+        if w is None:
+            values = self.unchecked(p, y)
             return xp.mean(values) if values.size else xp.sum(values)
         # Masking the inputs, not the result: 0 * NaN is NaN, in the gradient too.
-        kept = weights != 0
-        values = self.unchecked(xp.where(kept, predictions, 1), xp.where(kept, targets, 1))
-        total = xp.sum(weights)
-        return xp.sum(weights * values) / xp.where(total == 0, 1, total)
+        kept = w != 0
+        values = self.unchecked(xp.where(kept, p, 1), xp.where(kept, y, 1))
+        total = xp.sum(w)
+        return xp.sum(w * values) / xp.where(total == 0, 1, total)
 
     def _operands(
-        self, xp: ModuleType, predictions: Array, targets: Array, weights: Array = None
-    ) -> tuple[Array, Array, Array]:
-        predictions, targets, weights = operands.read(predictions, targets, weights)
-        self.check_targets(targets, weights)  # before `jit` makes tracers of known values
-        return operands.converted(xp, predictions, targets, weights)
+        self, xp: ModuleType, predictions: object, targets: object, weights: object = None
+    ) -> operands.Operands:
+        p, y, w = operands.read(predictions, targets, weights)
+        self.check_targets(y, w)  # before `jit` makes tracers of known values
+        return operands.converted(xp, p, y, w)
 
     def unchecked(self, predictions: Array, targets: Array) -> Array:
         """`per_row` for arrays that are already aligned. Outside the domain it gives NaN."""
         return _evaluate(type(self).formula, self, predictions, targets)
 
-    def row_weights(self, targets: Array, weights: Array) -> Array:
+    def row_weights(self, targets: Array, weights: Array | None) -> Array | None:
         """The weights times the loss's own, which are 0 for rows left out. None means all 1."""
         return weights
 
-    def check_targets(self, targets: Array, weights: Array = None) -> None:
+    def check_targets(self, targets: Array, weights: Array | None = None) -> None:
         """Raise on a target outside the domain, unless its weight is 0 or values are traced."""
         if self.targets == "real" or is_traced(targets, weights):
             return
@@ -117,6 +126,15 @@ class Loss:
         if outside.any():
             first = f"index {np.argmax(outside)}"
             raise InputError(domains.refusal(self.label, self.targets, int(outside.sum()), first))
+
+    def check_parameter_shapes(self, shape: tuple[int, ...]) -> None:
+        """Raise on an array parameter that cannot be broadcast to targets of this shape."""
+        for name, value in self.settings().items():
+            if is_array(value) and not operands.broadcasts(value.shape, shape):
+                raise InputError(
+                    f"{self.label}: {name} has shape {value.shape} and targets {shape}; "
+                    "give one value, or one for each column"
+                )
 
     def is_convex(self, link: str) -> bool:
         """Whether the loss is convex in the coefficients of a linear model with this link."""
@@ -136,7 +154,7 @@ class Loss:
     def label(self) -> str:
         return self.name or type(self).__name__
 
-    def settings(self) -> dict[str, Any]:
+    def settings(self) -> dict[str, object]:
         """Each parameter, with plain numbers in place of scalar arrays."""
         return {field.name: plain(getattr(self, field.name)) for field in dataclasses.fields(self)}
 
@@ -152,24 +170,26 @@ class Loss:
         vars(twin)["formula_digest"] = digest
         return twin
 
-    def _with(self, **parameters: Any) -> Self:
+    def _with(self, **parameters: object) -> Self:
         return dataclasses.replace(self, **parameters).with_digest(self.formula_digest)
 
-    def declared(self) -> Iterator[tuple[str, Any, Rule]]:
+    def declared(self) -> Iterator[tuple[str, Parameter, Rule]]:
         """The name, value and rule of each field made with `parameter`."""
         for field in dataclasses.fields(self):
             if "rule" in field.metadata:
                 yield field.name, getattr(self, field.name), field.metadata["rule"]
 
+    def _automatic(self) -> list[Rule]:
+        """The rules of the parameters that are left for a fit to choose."""
+        return [rule for _, value, rule in self.declared() if isinstance(value, Auto)]
+
     @property
     def needs_scale(self) -> bool:
-        return any(isinstance(value, Auto) and rule.sigmas for _, value, rule in self.declared())
+        return any(rule.sigmas for rule in self._automatic())
 
     @property
     def shrinks_smoothing(self) -> bool:
-        return any(
-            isinstance(value, Auto) and not rule.sigmas for _, value, rule in self.declared()
-        )
+        return any(not rule.sigmas for rule in self._automatic())
 
     @property
     def has_kink(self) -> bool:
@@ -184,7 +204,7 @@ class Loss:
         }
         return self._with(**scales)
 
-    def softened(self, absolute: Any, relative: Any) -> Self:
+    def softened(self, absolute: Parameter, relative: Parameter) -> Self:
         """The loss with its kinks rounded at least this wide, in the target's units or relative."""
         width = relative if self.relative else absolute
         widths = {
@@ -194,15 +214,15 @@ class Loss:
         }
         return self._with(**widths)
 
-    def _leaves(self) -> list[Any]:
+    def _leaves(self) -> list[object]:
         return list(vars(self).values())
 
-    def __add__(self, other: "Loss") -> "Loss":
+    def __add__(self, other: object) -> "Loss":
         from lossopt.losses.combined import WeightedSum
 
         return WeightedSum.of((1.0, self), (1.0, other)) if callable(other) else NotImplemented
 
-    def __radd__(self, other: Any) -> "Loss":
+    def __radd__(self, other: object) -> "Loss":
         return self if other == 0 else self + other  # `sum` starts from 0
 
     def __mul__(self, factor: float) -> "Loss":
@@ -227,7 +247,7 @@ def _drop_outdated_convexity(kind: type[Loss]) -> None:
                 setattr(kind, claim, False)
 
 
-def _with_checks(formula: Formula) -> Formula:
+def _with_checks(formula: ArrayFunction) -> ArrayFunction:
     @functools.wraps(formula)
     def per_row(self: Loss, predictions: Array, targets: Array) -> Array:
         xp = namespace(predictions, targets, *self._leaves())
@@ -237,11 +257,16 @@ def _with_checks(formula: Formula) -> Formula:
     return per_row
 
 
-def _evaluate(formula: Formula, loss: Loss, predictions: Array, targets: Array) -> Array:
+def _evaluate(formula: ArrayFunction, loss: Loss, predictions: Array, targets: Array) -> Array:
     checks = (predictions, loss.predictions), (targets, loss.targets)
-    with np.errstate(all="ignore"):
-        values = formula(loss, domains.poison(predictions, *checks), targets)
+    try:
+        with np.errstate(all="ignore"):
+            values = formula(loss, domains.poison(predictions, *checks), targets)
+    except (TypeError, ValueError):  # how JAX and NumPy refuse to broadcast
+        loss.check_parameter_shapes(predictions.shape)
+        raise
     if np.shape(values) != predictions.shape:
+        loss.check_parameter_shapes(predictions.shape)
         raise InputError(
             f"{loss.label} must give one value per row: got shape {np.shape(values)} "
             f"for inputs of shape {predictions.shape}"

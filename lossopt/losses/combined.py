@@ -3,22 +3,19 @@
 import dataclasses
 import functools
 import operator
-from collections.abc import Callable
-from typing import Any, Self
+from collections.abc import Hashable
+from typing import Self
 
 from lossopt.errors import InputError
-from lossopt.losses.arrays import Array
+from lossopt.losses.arrays import Array, ArrayFunction, Parameter
 from lossopt.losses.base import Loss
-from lossopt.losses.parameters import checked, parameter, plain
-
-_FACTOR = parameter(at_least=0)
-_FACTOR.name = "each factor"
+from lossopt.losses.parameters import Rule, plain
 
 
 class Function(Loss):
     """A function (predictions, targets) -> per-row values. Nothing is assumed about its shape."""
 
-    function: Callable[[Array, Array], Array] = dataclasses.field(metadata={"static": True})
+    function: ArrayFunction = dataclasses.field(metadata={"static": True})
 
     @property
     def label(self) -> str:
@@ -28,48 +25,49 @@ class Function(Loss):
         return self.function(predictions, targets)
 
 
-def wrapped(loss: Any) -> Loss:
+def wrapped(loss: ArrayFunction | type) -> Loss:
     if isinstance(loss, Loss):
         return loss
     # JAX needs a hash, which a dataclass with __call__ lacks and its bound method has.
-    return Function(loss if loss.__hash__ else loss.__call__)
+    return Function(loss if isinstance(loss, Hashable) else loss.__call__)
 
 
 class WeightedSum(Loss):
     """What `0.5 * MAE() + MSE()` gives."""
 
-    factors: tuple[float, ...]
-    parts: tuple[Loss, ...]
+    factors: tuple[Parameter, ...]
+    losses: tuple[Loss, ...]
 
     @classmethod
-    def of(cls, *terms: tuple[float, Any]) -> Self:
-        factors = tuple(checked("a sum of losses", _FACTOR, factor) for factor, _ in terms)
-        parts = tuple(wrapped(loss) for _, loss in terms)
-        if any(getattr(part, "drop_zeros", False) for part in parts):
+    def of(cls, *terms: tuple[float, ArrayFunction]) -> Self:
+        rule = Rule(at_least=0)
+        factors = tuple(rule.checked("a sum of losses: each factor", factor) for factor, _ in terms)
+        losses = tuple(wrapped(loss) for _, loss in terms)
+        if any(getattr(loss, "drop_zeros", False) for loss in losses):
             raise InputError("the parts of a sum share their rows: mask zero targets with weights")
-        return cls(factors, parts)
+        return cls(factors, losses)
 
     def per_row(self, predictions: Array, targets: Array) -> Array:
-        terms = zip(self.factors, self.parts, strict=True)
+        terms = zip(self.factors, self.losses, strict=True)
         return functools.reduce(
-            operator.add, (factor * part.unchecked(predictions, targets) for factor, part in terms)
+            operator.add, (factor * loss.unchecked(predictions, targets) for factor, loss in terms)
         )
 
     @property
     def label(self) -> str:
-        return "+".join(part.label for part in self.parts)
+        return "+".join(loss.label for loss in self.losses)
 
     @property
     def targets(self) -> str:  # type: ignore[override]
-        return _narrowest({part.targets for part in self.parts})
+        return _narrowest({loss.targets for loss in self.losses})
 
     @property
     def predictions(self) -> str:  # type: ignore[override]
-        return _narrowest({part.predictions for part in self.parts})
+        return _narrowest({loss.predictions for loss in self.losses})
 
     @property
     def link(self) -> str:  # type: ignore[override]
-        links = {part.link for part in self.parts}
+        links = {loss.link for loss in self.losses}
         return next(link for link in ("log", "log1p", "identity") if link in links)
 
     @property
@@ -77,33 +75,27 @@ class WeightedSum(Loss):
         return self.is_convex("identity")
 
     def is_convex(self, link: str) -> bool:
-        return all(part.is_convex(link) for part in self.parts)
+        return all(loss.is_convex(link) for loss in self.losses)
 
-    @property
-    def needs_scale(self) -> bool:
-        return any(part.needs_scale for part in self.parts)
-
-    @property
-    def shrinks_smoothing(self) -> bool:
-        return any(part.shrinks_smoothing for part in self.parts)
+    def _automatic(self) -> list[Rule]:
+        return [rule for loss in self.losses for rule in loss._automatic()]
 
     @property
     def has_kink(self) -> bool:
-        return any(part.has_kink for part in self.parts)
+        return any(loss.has_kink for loss in self.losses)
 
     def scaled(self, sigma: float) -> Self:
-        return self._with(parts=tuple(part.scaled(sigma) for part in self.parts))
+        return self._with(losses=tuple(loss.scaled(sigma) for loss in self.losses))
 
-    def softened(self, absolute: Any, relative: Any) -> Self:
-        parts = tuple(part.softened(absolute, relative) for part in self.parts)
-        return self._with(parts=parts)
+    def softened(self, absolute: Parameter, relative: Parameter) -> Self:
+        return self._with(losses=tuple(loss.softened(absolute, relative) for loss in self.losses))
 
     def with_plain_numbers(self) -> Self:
-        parts = tuple(part.with_plain_numbers() for part in self.parts)
-        return self._with(factors=tuple(map(plain, self.factors)), parts=parts)
+        losses = tuple(loss.with_plain_numbers() for loss in self.losses)
+        return self._with(factors=tuple(map(plain, self.factors)), losses=losses)
 
-    def _leaves(self) -> list[Any]:
-        return [*self.factors, *(leaf for part in self.parts for leaf in part._leaves())]
+    def _leaves(self) -> list[object]:
+        return [*self.factors, *(leaf for loss in self.losses for leaf in loss._leaves())]
 
 
 def _narrowest(domains: set[str]) -> str:

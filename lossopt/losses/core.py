@@ -1,6 +1,6 @@
 """Squared, absolute and percentage errors."""
 
-from lossopt.losses.arrays import Array, magnitude, namespace, rounded_magnitude
+from lossopt.losses.arrays import Array, Parameter, magnitude, namespace, rounded_magnitude
 from lossopt.losses.families import BentKink, Kinked, Percentage, Squared, SquaredOnLink
 from lossopt.losses.parameters import smoothing_width
 
@@ -17,7 +17,7 @@ class MAE(Kinked):
 
     name = "mae"
     estimates = "median"
-    smoothing: float = smoothing_width()
+    smoothing: Parameter = smoothing_width()
 
 
 class MAPE(Percentage, Kinked):
@@ -25,7 +25,7 @@ class MAPE(Percentage, Kinked):
 
     name = "mape"
     estimates = "median weighted by 1/|target|"
-    smoothing: float = smoothing_width()
+    smoothing: Parameter = smoothing_width()
 
 
 class MSPE(Percentage, Squared):
@@ -41,7 +41,7 @@ class SMAPE(BentKink):
     name = "smape"
     estimates = "centre on the log scale"
     relative = True
-    smoothing: float = smoothing_width()
+    smoothing: Parameter = smoothing_width()
 
     def per_row(self, predictions: Array, targets: Array) -> Array:
         size = magnitude(targets) + magnitude(predictions)
@@ -49,7 +49,7 @@ class SMAPE(BentKink):
         return rounded_magnitude(errors, self.smoothing)
 
     def steepness(self, predictions: Array, targets: Array) -> Array:
-        slope = 4 * abs(targets) / (abs(targets) + abs(predictions)) ** 2
+        slope = 4 * magnitude(targets) / (magnitude(targets) + magnitude(predictions)) ** 2
         return namespace(slope).where(predictions * targets > 0, slope, 0)
 
 

@@ -1,9 +1,9 @@
 """Deviances for counts and positive amounts, scaled as scikit-learn scales them."""
 
-from lossopt.losses.arrays import Array, known_to_be, namespace, one_for_zero, with_slope
+from lossopt.losses.arrays import Array, Parameter, known_to_be, namespace, one_for_zero, with_slope
 from lossopt.losses.base import Loss
-from lossopt.losses.box_cox import box_cox
 from lossopt.losses.domains import nan_where
+from lossopt.losses.links import box_cox
 from lossopt.losses.parameters import parameter
 
 
@@ -40,7 +40,7 @@ class Tweedie(_Deviance):
     """2∫ (target − t)/t^power dt from prediction to target: Poisson at power 1, gamma at 2"""
 
     name = "tweedie"
-    power: float = parameter(1.5, at_least=1)
+    power: Parameter = parameter(1.5, at_least=1)
 
     @property
     def targets(self) -> str:  # type: ignore[override]
@@ -60,7 +60,7 @@ class Tweedie(_Deviance):
         return nan_where((targets == 0) & (rest <= 0), values)
 
 
-@with_slope(lambda p, y: -1 / p, lambda p, y: 1 / one_for_zero(y))
+@with_slope(lambda p, y: -1 / p, lambda p, y: 1 / namespace(y).where(y == 0, 1, y))
 def _log_ratio(predictions: Array, targets: Array) -> Array:
     """log(target / prediction), kept finite where the target is 0."""
     xp, ratio = namespace(predictions), targets / predictions

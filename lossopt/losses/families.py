@@ -1,10 +1,11 @@
 """Families of losses whose structure the exact solvers use."""
 
 import dataclasses
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from lossopt.losses.arrays import (
     Array,
+    Parameter,
     clamp,
     is_zero,
     magnitude,
@@ -19,7 +20,7 @@ from lossopt.losses.parameters import parameter, smoothing_width
 class Residual(Loss):
     """A loss of the residual, measured in a unit that may depend on the target."""
 
-    def unit(self, targets: Array) -> Array:
+    def unit(self, targets: Array) -> Array | None:
         """The positive size that each residual is divided by; None for 1."""
         return None
 
@@ -53,20 +54,18 @@ class Kinked(Residual):
 
     convex = True
 
-    def __init_subclass__(cls, **keywords: Any) -> None:
+    def __init_subclass__(cls, **keywords: object) -> None:
         # Declared here, it would come before a subclass's own parameters in the constructor.
         if not hasattr(cls, "smoothing"):
-            field = smoothing_width()
-            field.kw_only = True
-            cls.smoothing = field  # type: ignore[attr-defined]
+            cls.smoothing = smoothing_width(kw_only=True)  # type: ignore[attr-defined]
             cls.__annotations__ = cls.__annotations__ | {"smoothing": float}
         super().__init_subclass__(**keywords)
 
-    def costs(self) -> tuple[Any, Any]:
+    def costs(self) -> tuple[Parameter, Parameter]:
         """The cost per unit of under-prediction, and of over-prediction."""
         return 1.0, 1.0
 
-    def dead_zone(self) -> Any:
+    def dead_zone(self) -> Parameter:
         """Errors up to this size cost nothing."""
         return 0.0
 
@@ -126,7 +125,7 @@ class Percentage(Residual):
     """Errors as fractions of the target. A zero target is an error unless told what to do."""
 
     _: dataclasses.KW_ONLY
-    floor: float = parameter(0.0, at_least=0)
+    floor: Parameter = parameter(0.0, at_least=0)
     drop_zeros: bool = False
 
     relative: ClassVar[bool] = True
@@ -141,7 +140,7 @@ class Percentage(Residual):
         unit = xp.abs(targets) if is_zero(self.floor) else xp.maximum(xp.abs(targets), self.floor)
         return xp.where(targets == 0, xp.inf, unit) if self.drop_zeros else unit
 
-    def row_weights(self, targets: Array, weights: Array) -> Array:
+    def row_weights(self, targets: Array, weights: Array | None) -> Array | None:
         if not self.drop_zeros:
             return weights
         if weights is None:

@@ -6,11 +6,13 @@ import numpy as np
 
 from lossopt.errors import InputError
 from lossopt.losses import domains
-from lossopt.losses.arrays import Array, is_traced, namespace
+from lossopt.losses.arrays import Array, is_array, is_traced, namespace
 from lossopt.support import inputs
 
+Operands = tuple[Array, Array, Array | None]
 
-def read(predictions: object, targets: object, weights: object) -> tuple[Array, Array, Array]:
+
+def read(predictions: object, targets: object, weights: object) -> Operands:
     """Arrays of matching shapes. JAX's stay on their device, and tracers gain no operation."""
     inputs.require_same_order(predictions=predictions, targets=targets, weights=weights)
     inputs.require_same_columns(predictions, targets)
@@ -25,16 +27,19 @@ def read(predictions: object, targets: object, weights: object) -> tuple[Array, 
     w = _real(weights, "weights")
     if not is_traced(w) and not np.all(np.isfinite(known := np.asarray(w)) & (known >= 0)):
         raise InputError("weights must be finite and not negative")
-    if w.ndim != y.ndim or any(
-        ours not in (1, theirs) for ours, theirs in zip(w.shape, y.shape, strict=True)
-    ):
+    if w.ndim != y.ndim or not broadcasts(w.shape, y.shape):
         raise InputError(f"weights have shape {w.shape} and targets {y.shape}")
     return p, y, w
 
 
+def broadcasts(shape: tuple[int, ...], to: tuple[int, ...]) -> bool:
+    sizes = zip(reversed(shape), reversed(to), strict=False)
+    return len(shape) <= len(to) and all(ours in (1, theirs) for ours, theirs in sizes)
+
+
 def converted(
-    xp: ModuleType, predictions: Array, targets: Array, weights: Array
-) -> tuple[Array, Array, Array]:
+    xp: ModuleType, predictions: Array, targets: Array, weights: Array | None
+) -> Operands:
     """Arrays of `xp` in one precision, which strict promotion needs, with a weight per element."""
     arrays = [_widened(xp, each) for each in (predictions, targets, weights) if each is not None]
     if len({each.dtype for each in arrays}) > 1:
@@ -46,14 +51,16 @@ def converted(
     return arrays[0], arrays[1], xp.broadcast_to(weights, targets.shape)
 
 
-def _real(values: Array, name: str) -> Array:
+def _real(values: object, name: str) -> Array:
     if isinstance(values, list | tuple) and is_traced(*values):
         values = namespace(*values).asarray(values)
-    is_plain = type(values) is np.ndarray or isinstance(values, np.generic)
-    if (is_plain or namespace(values) is not np) and np.can_cast(values.dtype, np.float64):
-        return values
-    if is_traced(values):
-        raise InputError(f"{name} must hold only real numbers, not {values.dtype}")
+    if isinstance(values, np.generic):
+        values = np.asarray(values)
+    if is_array(values) and (type(values) is np.ndarray or namespace(values) is not np):
+        if np.can_cast(values.dtype, np.float64):
+            return values
+        if is_traced(values):
+            raise InputError(f"{name} must hold only real numbers, not {values.dtype}")
     return inputs.as_numbers(values, name)
 
 

@@ -2,12 +2,12 @@
 
 import dataclasses
 import math
-from typing import Any
+from collections.abc import Hashable
 
 import numpy as np
 
 from lossopt.errors import InputError
-from lossopt.losses.arrays import is_array, is_traced, namespace
+from lossopt.losses.arrays import Parameter, is_array, is_traced, namespace
 
 
 class Auto(float):
@@ -30,6 +30,27 @@ class Rule:
         limits = [f"{word} {bound:g}" for word, bound in bounds.items() if math.isfinite(bound)]
         return f"a finite number {' and '.join(limits)}".strip()
 
+    def checked(self, what: str, value: object) -> Parameter:
+        """A float or an array of floats, if every number that is known lies in the range."""
+        if is_array(value) and is_traced(value):
+            return value
+        if isinstance(value, list | tuple) and is_traced(*value):
+            return namespace(*value).asarray(value)
+        try:
+            number = np.asarray(value)
+        except ValueError:
+            raise InputError(f"{what} has lists of unequal lengths: {value!r}") from None
+        is_real = number.dtype.kind != "b" and np.can_cast(number.dtype, float)
+        if not is_real or not np.all(
+            (number > self.above) & (number >= self.at_least) & (number < self.below)
+        ):
+            raise InputError(f"{what} must be {self.describe()}, not {value!r}")
+        if is_array(value) and namespace(value) is not np:
+            return value.astype(float) if number.dtype.kind in "iu" else value
+        if number.ndim or is_array(value):
+            return number.astype(number.dtype if number.dtype.kind == "f" else float)
+        return float(number)
+
 
 def parameter(
     default: float = 1.0,
@@ -39,7 +60,7 @@ def parameter(
     below: float = math.inf,
     sigmas: float | None = None,
     rounds_kink: bool = False,
-) -> Any:
+) -> float:
     """Declare a number field of a loss.
 
     With `sigmas` it is a scale in the target's units: left out, a fit sets it to that many robust
@@ -51,42 +72,30 @@ def parameter(
     return dataclasses.field(default=value, metadata={"rule": rule})
 
 
-def smoothing_width() -> Any:
+def smoothing_width(kw_only: bool = False) -> float:
     """The width of Huber smoothing at a kink: 0 for none, "auto" to shrink during training."""
-    return parameter(0.0, at_least=0, rounds_kink=True)
+    rule = Rule(at_least=0, rounds_kink=True)
+    return dataclasses.field(default=0.0, kw_only=kw_only, metadata={"rule": rule})
 
 
-def checked(owner: str, field: dataclasses.Field[Any], value: Any) -> Any:
+def checked(owner: str, field: dataclasses.Field, value: object) -> object:
     """The value as a loss stores it, if it obeys the field's rule."""
     rule = field.metadata.get("rule", Rule() if field.type in (float, "float") else None)
     if field.type is bool and not isinstance(value, bool):
         raise InputError(f"{owner}: {field.name} must be true or false, not {value!r}")
-    if rule is None or isinstance(value, Auto) or is_traced(value):
+    if rule is None or isinstance(value, Auto):
         return value
-    if isinstance(value, list | tuple) and is_traced(*value):
-        return namespace(*value).asarray(value)
     if isinstance(value, str) and value == "auto" and (rule.sigmas or rule.rounds_kink):
         return Auto(field.default)  # type: ignore[arg-type]
-    number = np.asarray(value)
-    is_real = number.dtype.kind != "b" and np.can_cast(number.dtype, float)
-    if not is_real or not np.all(
-        (number > rule.above) & (number >= rule.at_least) & (number < rule.below)
-    ):
-        raise InputError(f"{owner}: {field.name} must be {rule.describe()}, not {value!r}")
-    if namespace(value) is not np:
-        return value.astype(float) if number.dtype.kind in "iu" else value
-    if number.ndim or is_array(value):
-        return number.astype(number.dtype if number.dtype.kind == "f" else float)
-    return float(number)
+    return rule.checked(f"{owner}: {field.name}", value)
 
 
-def plain(value: Any) -> Any:
+def plain(value: object) -> object:
     """A Python number in place of an array that holds a single known one."""
-    is_scalar = is_array(value) and not value.ndim and not is_traced(value)
-    return value.item() if is_scalar else value
+    return value.item() if is_array(value) and not value.ndim and not is_traced(value) else value
 
 
-def hashable(value: Any) -> Any:
+def hashable(value: object) -> Hashable:
     """What a parameter is compared by: an array's contents, or a tracer's identity."""
     if isinstance(value, tuple):
         return tuple(map(hashable, value))

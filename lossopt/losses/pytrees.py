@@ -4,10 +4,9 @@ import dataclasses
 import functools
 import importlib.abc
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from importlib.machinery import ModuleSpec
 from types import ModuleType
-from typing import Any
 
 from lossopt.losses.parameters import Auto
 
@@ -16,10 +15,10 @@ _waiting: list[type] = []
 
 def register(kind: type) -> None:
     _waiting.append(kind)
-    register_waiting()
+    _register_waiting()
 
 
-def register_waiting() -> None:
+def _register_waiting() -> None:
     while _waiting and "jax" in sys.modules:
         _register_now(_waiting.pop())
 
@@ -46,7 +45,7 @@ class _JaxLoader(importlib.abc.Loader):
     def exec_module(self, module: ModuleType) -> None:
         module.__loader__ = self.spec.loader = self.original
         self.original.exec_module(module)
-        register_waiting()
+        _register_waiting()
 
 
 # A loss made before `import jax` can go straight into `jit`, with no code of ours run in between.
@@ -57,21 +56,21 @@ if "jax" not in sys.modules:
 def _register_now(kind: type) -> None:
     import jax
 
-    def flatten(loss: Any) -> tuple[list[Any], tuple[Any, ...]]:
+    def flatten(loss: object) -> tuple[Sequence[object], tuple[object, ...]]:
         static, traced = _names(kind)
         values = [getattr(loss, name) for name in traced]
         leaves = [float(value) if isinstance(value, Auto) else value for value in values]
         return leaves, tuple(getattr(loss, name) for name in static)
 
-    def flatten_with_keys(loss: Any) -> tuple[list[Any], tuple[Any, ...]]:
+    def flatten_with_keys(loss: object) -> tuple[list[tuple[object, object]], tuple[object, ...]]:
         leaves, settings = flatten(loss)
         keys = map(jax.tree_util.GetAttrKey, _names(kind)[1])
         return list(zip(keys, leaves, strict=True)), settings
 
-    def unflatten(settings: tuple[Any, ...], leaves: Any) -> Any:
+    def unflatten(settings: tuple[object, ...], leaves: Iterable[object]) -> object:
         # JAX rebuilds pytrees around placeholders, which the constructor's checks would refuse.
         static, traced = _names(kind)
-        loss: Any = object.__new__(kind)
+        loss: object = object.__new__(kind)
         vars(loss).update(zip([*static, *traced], [*settings, *leaves], strict=True))
         return loss
 
@@ -87,5 +86,5 @@ def _names(kind: type) -> tuple[list[str], list[str]]:
     return [*static, "formula_digest"], traced
 
 
-def _is_static(field: dataclasses.Field[Any]) -> bool:
+def _is_static(field: dataclasses.Field) -> bool:
     return field.metadata.get("static", field.type in (bool, str, "bool", "str"))

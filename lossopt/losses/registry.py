@@ -3,13 +3,16 @@
 import dataclasses
 import functools
 import inspect
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Mapping
+from typing import TypeAlias
 
 from lossopt.errors import InputError, unknown
 from lossopt.losses import asymmetric, core, deviances, robust
+from lossopt.losses.arrays import Array, ArrayFunction
 from lossopt.losses.base import NAMED, Loss
 from lossopt.losses.combined import wrapped
+
+LossLike: TypeAlias = str | Mapping[str, object] | Loss | type[Loss] | ArrayFunction
 
 _MODULES = [module.__name__ for module in (core, robust, asymmetric, deviances)]
 BUILT_IN = {
@@ -21,10 +24,10 @@ def is_built_in(loss: Loss) -> bool:
     return BUILT_IN.get(loss.name) is type(loss)
 
 
-def add_function(name: str, function: Callable[[Any, Any], Any]) -> None:
+def add_function(name: str, function: ArrayFunction) -> None:
     """Let a config name a plain function (predictions, targets) -> per-row values."""
 
-    def per_row(self: Loss, predictions: Any, targets: Any) -> Any:
+    def per_row(self: Loss, predictions: Array, targets: Array) -> Array:
         return function(predictions, targets)
 
     about = {"__doc__": function.__doc__ or name, "__module__": function.__module__}
@@ -43,14 +46,14 @@ def lookup(name: str) -> type[Loss]:
     return NAMED[name]
 
 
-def get(name: str, /, **parameters: Any) -> Loss:
+def get(name: str, /, **parameters: object) -> Loss:
     """The loss of this name, such as `get("quantile", level=0.9)`."""
     kind = lookup(name)
     _require_accepted(name, kind, parameters)
     return kind(**parameters)
 
 
-def with_parameters(loss: Any, parameters: Mapping[str, Any]) -> Loss:
+def with_parameters(loss: LossLike, parameters: Mapping[str, object]) -> Loss:
     """Whatever `as_loss` takes, with these parameters changed. A Loss that has them is kept."""
     if isinstance(loss, str):
         return get(loss, **parameters)
@@ -60,14 +63,14 @@ def with_parameters(loss: Any, parameters: Mapping[str, Any]) -> Loss:
     return dataclasses.replace(loss, **changed) if changed else loss
 
 
-def _require_accepted(label: str, kind: type[Loss], parameters: Mapping[str, Any]) -> None:
+def _require_accepted(label: str, kind: type[Loss], parameters: Mapping[str, object]) -> None:
     accepted = [field.name for field in dataclasses.fields(kind)]
     for key in parameters.keys() - accepted:
         problem = unknown("parameter", key, accepted) if accepted else f"it takes no {key!r}"
         raise InputError(f"{label}: {problem}")
 
 
-def as_loss(loss: Any) -> Loss:
+def as_loss(loss: LossLike) -> Loss:
     """A Loss from a name, a mapping with a `name`, a class, a plain function or a Loss.
 
     It is for fitting and scoring, so parameters that are scalar arrays become plain numbers.
@@ -75,9 +78,9 @@ def as_loss(loss: Any) -> Loss:
     if isinstance(loss, str):
         loss = get(loss)
     elif isinstance(loss, Mapping) and "name" in loss:
-        loss = get(loss["name"], **{key: loss[key] for key in loss if key != "name"})
+        loss = get(str(loss["name"]), **{key: loss[key] for key in loss if key != "name"})
     elif isinstance(loss, type) and issubclass(loss, Loss):
-        loss = loss()
+        return as_loss(loss())
     elif not callable(loss):
         raise InputError(f"a loss is a name, a Loss or a function, not {loss!r}")
     return wrapped(loss).with_plain_numbers()
@@ -87,7 +90,7 @@ def described(name: str) -> dict[str, str]:
     """What a loss declares, with its default parameters, in words."""
     kind = lookup(name)
     defaults = {field.name: field.default for field in dataclasses.fields(kind)}
-    loss: Any = kind if dataclasses.MISSING in defaults.values() else kind()
+    loss = kind if dataclasses.MISSING in defaults.values() else kind()
     link = f"with the {loss.link} link" if loss.convex_with_link else "no"
     return {
         "Name": name,

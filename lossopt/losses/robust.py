@@ -1,10 +1,11 @@
-"""Losses that limit the pull of large residuals.
+"""Losses that limit the influence of large residuals.
 
 Huber's, Cauchy's and Tukey's default scales give 95% efficiency under Gaussian noise.
 """
 
 from lossopt.losses.arrays import (
     Array,
+    Parameter,
     clamp,
     is_zero,
     known_to_be,
@@ -13,9 +14,12 @@ from lossopt.losses.arrays import (
     with_slope,
 )
 from lossopt.losses.base import Loss
-from lossopt.losses.box_cox import box_cox, slope_in_power
 from lossopt.losses.families import Kinked
+from lossopt.losses.links import box_cox, slope_in_power
 from lossopt.losses.parameters import parameter, smoothing_width
+
+# Beyond these sizes the curves are straight in float64, and up to them float32 does not overflow.
+_STRAIGHT_HYPERBOLA, _STRAIGHT_LOG_COSH = 1e18, 20
 
 
 class Huber(Loss):
@@ -24,7 +28,7 @@ class Huber(Loss):
     name = "huber"
     estimates = "robust centre"
     convex = True
-    delta: float = parameter(above=0, sigmas=1.345, rounds_kink=True)
+    delta: Parameter = parameter(above=0, sigmas=1.345, rounds_kink=True)
 
     def per_row(self, predictions: Array, targets: Array) -> Array:
         residuals = targets - predictions
@@ -38,7 +42,7 @@ class PseudoHuber(Loss):
     name = "pseudo_huber"
     estimates = "robust centre"
     convex = True
-    delta: float = parameter(above=0, sigmas=1.345, rounds_kink=True)
+    delta: Parameter = parameter(above=0, sigmas=1.345, rounds_kink=True)
 
     def per_row(self, predictions: Array, targets: Array) -> Array:
         return self.delta**2 * _hyperbola((targets - predictions) * (1 / self.delta))
@@ -50,7 +54,7 @@ class LogCosh(Loss):
     name = "log_cosh"
     estimates = "robust centre"
     convex = True
-    scale: float = parameter(above=0, sigmas=1.2, rounds_kink=True)
+    scale: Parameter = parameter(above=0, sigmas=1.2, rounds_kink=True)
 
     def per_row(self, predictions: Array, targets: Array) -> Array:
         return self.scale**2 * _log_cosh((targets - predictions) * (1 / self.scale))
@@ -61,10 +65,10 @@ class EpsilonInsensitive(Kinked):
 
     name = "epsilon_insensitive"
     estimates = "robust centre"
-    epsilon: float = parameter(0.1, at_least=0, sigmas=0.25)
-    smoothing: float = smoothing_width()
+    epsilon: Parameter = parameter(0.1, at_least=0, sigmas=0.25)
+    smoothing: Parameter = smoothing_width()
 
-    def dead_zone(self) -> float:
+    def dead_zone(self) -> Parameter:
         return self.epsilon
 
 
@@ -73,7 +77,7 @@ class Cauchy(Loss):
 
     name = "cauchy"
     estimates = "centre of the bulk"
-    scale: float = parameter(above=0, sigmas=2.385)
+    scale: Parameter = parameter(above=0, sigmas=2.385)
 
     def per_row(self, predictions: Array, targets: Array) -> Array:
         squares = _safe_square((targets - predictions) / self.scale)
@@ -85,7 +89,7 @@ class Tukey(Loss):
 
     name = "tukey"
     estimates = "centre of the bulk"
-    scale: float = parameter(above=0, sigmas=4.685)
+    scale: Parameter = parameter(above=0, sigmas=4.685)
 
     def per_row(self, predictions: Array, targets: Array) -> Array:
         z = (targets - predictions) / self.scale
@@ -98,8 +102,8 @@ class Barron(Loss):
     """|alpha − 2|/alpha · (((r/scale)²/|alpha − 2| + 1)^(alpha/2) − 1), or its limit"""
 
     name = "barron"
-    alpha: float = parameter(1.0)
-    scale: float = parameter(above=0, sigmas=1.345)
+    alpha: Parameter = parameter(1.0)
+    scale: Parameter = parameter(above=0, sigmas=1.345)
 
     @property
     def estimates(self) -> str:  # type: ignore[override]
@@ -115,12 +119,16 @@ class Barron(Loss):
         return _barron(_safe_square((targets - predictions) / self.scale), self.alpha)
 
 
-def _half_log(squares: Array, distance: Array) -> Array:
+def _distance_from_two(alpha: Parameter) -> Parameter:
+    return one_for_zero(abs(alpha - 2))  # type: ignore[arg-type]  # `abs` loses a union's type
+
+
+def _half_log(squares: Array, distance: Parameter) -> Array:
     return namespace(squares).log1p(squares / distance) / 2
 
 
 def _barron_slope_in_squares(squares: Array, alpha: Array) -> Array:
-    distance = one_for_zero(abs(alpha - 2))
+    distance = _distance_from_two(alpha)
     grown = namespace(squares).expm1(alpha * _half_log(squares, distance))  # as in the value
     return (grown + 1) / (2 + 2 * squares / distance)
 
@@ -143,7 +151,7 @@ def _barron_slope_in_alpha(squares: Array, alpha: Array) -> Array:
 
 @with_slope(_barron_slope_in_squares, _barron_slope_in_alpha)
 def _barron(squares: Array, alpha: Array) -> Array:
-    distance = one_for_zero(abs(alpha - 2))
+    distance = _distance_from_two(alpha)
     general = distance * box_cox(_half_log(squares, distance), alpha)
     return namespace(squares).where(alpha == 2, squares / 2, general)
 
@@ -154,7 +162,7 @@ def _safe_square(z: Array) -> Array:
 
 @with_slope(lambda z: (1 + _safe_square(z)) ** -1.5)
 def _hyperbola_slope(z: Array) -> Array:
-    near = namespace(z).clip(z, -1e17, 1e17)
+    near = namespace(z).clip(z, -_STRAIGHT_HYPERBOLA / 10, _STRAIGHT_HYPERBOLA / 10)
     # Scaled so that it shares no step, not even a constant, with the value.
     return near / namespace(z).sqrt(0.25 + near**2 / 4) / 2
 
@@ -163,13 +171,13 @@ def _hyperbola_slope(z: Array) -> Array:
 def _hyperbola(z: Array) -> Array:
     """√(1 + z²) - 1, in a form that neither cancels at small z nor overflows at large z."""
     xp, size = namespace(z), abs(z)
-    near = xp.minimum(size, 1e18)  # beyond this it is a straight line
+    near = xp.minimum(size, _STRAIGHT_HYPERBOLA)
     return size * (near / (1 + xp.sqrt(near**2 + 1)))
 
 
 @with_slope(lambda z: namespace(z).tanh(z))
 def _log_cosh(z: Array) -> Array:
     xp, size = namespace(z), abs(z)
-    near = xp.minimum(size, 20)  # beyond this it is a straight line
+    near = xp.minimum(size, _STRAIGHT_LOG_COSH)
     grown = xp.expm1(near)  # cosh z - 1 from this keeps its digits at small z
     return xp.log1p(grown**2 / (2 + 2 * grown)) + (size - near)

@@ -2,19 +2,21 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
 from lossopt.errors import InputError, unknown
 from lossopt.losses import registry
-from lossopt.losses.arrays import Array
 from lossopt.losses.base import NAMED, Loss
 from lossopt.losses.core import MAE, MSE, MSLE, MSPE
 from lossopt.losses.families import Percentage
 from lossopt.losses.links import LINKS
 from lossopt.metrics import order
 from lossopt.metrics.metric import LossTerm, Metric, Pairs, Term, one
+from lossopt.support.arrays import Floats
+from lossopt.support.statistics import ROUNDING
+
+_CONSTANT = "the targets or the predictions are constant"
 
 
 def of_loss(loss: Loss, name: str = "") -> Metric:
@@ -22,7 +24,7 @@ def of_loss(loss: Loss, name: str = "") -> Metric:
     plain = Metric(
         name or loss.label, description, (LossTerm(loss), one), percent=loss.relative, loss=loss
     )
-    return plain.with_loss(lambda same: same)
+    return plain.with_loss(lambda same: same)  # divides by the loss's own weights, if it has any
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,7 +32,7 @@ class _Transformed:
     term: Term
     transform: str
 
-    def __call__(self, pairs: Pairs) -> Array:
+    def __call__(self, pairs: Pairs) -> Floats:
         change = LINKS[self.transform].to_linear
         return self.term(Pairs(change(pairs.predictions), change(pairs.targets), pairs.first))
 
@@ -50,60 +52,72 @@ def _root(name: str, loss: Loss) -> Metric:
     )
 
 
-def _target(pairs: Pairs) -> Array:
+def _target(pairs: Pairs) -> Floats:
     return pairs.targets
 
 
-def _target_size(pairs: Pairs) -> Array:
+def _target_size(pairs: Pairs) -> Floats:
     return np.abs(pairs.targets)
 
 
-def _excess(pairs: Pairs) -> Array:
+def _excess(pairs: Pairs) -> Floats:
     return pairs.predictions - pairs.targets
 
 
-def _y(pairs: Pairs) -> Array:
+# Moments of the predictions (p) and the targets (y) about the first pair.
+def _y(pairs: Pairs) -> Floats:
     return pairs.targets - pairs.first[1]
 
 
-def _p(pairs: Pairs) -> Array:
+def _p(pairs: Pairs) -> Floats:
     return pairs.predictions - pairs.first[0]
 
 
-def _yy(pairs: Pairs) -> Array:
+def _yy(pairs: Pairs) -> Floats:
     return _y(pairs) ** 2
 
 
-def _pp(pairs: Pairs) -> Array:
+def _pp(pairs: Pairs) -> Floats:
     return _p(pairs) ** 2
 
 
-def _py(pairs: Pairs) -> Array:
+def _py(pairs: Pairs) -> Floats:
     return _p(pairs) * _y(pairs)
 
 
-def _ratio(top: Array, bottom: Array) -> Array:
+def _ratio(top: Floats, bottom: Floats) -> Floats:
     return top / np.where(bottom == 0, np.nan, bottom)
 
 
-def _bias(excess: Array, total: Array, size: Array) -> Array:
+def _bias(excess: Floats, total: Floats, size: Floats) -> Floats:
     """NaN where only rounding keeps the targets from cancelling."""
-    return _ratio(excess, np.where(np.abs(total) > 1e-14 * size, total, 0))
+    return _ratio(excess, np.where(np.abs(total) > ROUNDING * size, total, 0))
 
 
-def _spread(total: Array, squares: Array, weight: Array) -> Array:
+def _spread(total: Floats, squares: Floats, weight: Floats) -> Floats:
     """The sum of squares about the mean; NaN where only rounding makes it other than 0."""
     spread = squares - total * total / weight
-    return np.where(spread > 1e-14 * squares, spread, np.nan)
+    return np.where(spread > ROUNDING * squares, spread, np.nan)
 
 
-def _correlation(weight: Array, p: Array, y: Array, pp: Array, yy: Array, py: Array) -> Array:
+def _correlation(
+    weight: Floats, p: Floats, y: Floats, pp: Floats, yy: Floats, py: Floats
+) -> Floats:
     spreads = np.sqrt(_spread(p, pp, weight)) * np.sqrt(_spread(y, yy, weight))
     return np.clip((py - p * y / weight) / spreads, -1, 1)
 
 
-_CORRELATION_TERMS = (one, _p, _y, _pp, _yy, _py)
-_CONSTANT = "the targets or the predictions are constant"
+def _pearson(name: str, description: str, power: int) -> Metric:
+    return Metric(
+        name,
+        description,
+        (one, _p, _y, _pp, _yy, _py),
+        lambda *sums: _correlation(*sums) ** power,
+        within_model=True,
+        better="higher",
+        loss=MSE(),
+        undefined=_CONSTANT,
+    )
 
 
 METRICS = {
@@ -146,26 +160,8 @@ METRICS = {
             loss=MSE(),
             undefined="the targets add up to zero",
         ),
-        Metric(
-            "pearson_r",
-            "correlation of predictions with targets",
-            _CORRELATION_TERMS,
-            _correlation,
-            within_model=True,
-            better="higher",
-            loss=MSE(),
-            undefined=_CONSTANT,
-        ),
-        Metric(
-            "pearson_r2",
-            "squared correlation; blind to scale and offset",
-            _CORRELATION_TERMS,
-            lambda *sums: _correlation(*sums) ** 2,
-            within_model=True,
-            better="higher",
-            loss=MSE(),
-            undefined=_CONSTANT,
-        ),
+        _pearson("pearson_r", "correlation of predictions with targets", power=1),
+        _pearson("pearson_r2", "squared correlation; blind to scale and offset", power=2),
         Metric(
             "spearman_r",
             "correlation of ranks",
@@ -192,7 +188,7 @@ def names() -> list[str]:
     return [*METRICS, *registry.names()]
 
 
-def as_metric(metric: Any) -> Metric:
+def as_metric(metric: registry.LossLike) -> Metric:
     """A Metric from a name, or from anything that can be a loss."""
     name = metric.get("name") if isinstance(metric, Mapping) else metric
     if isinstance(name, str) and name in METRICS:
@@ -225,10 +221,10 @@ def distinctly_named(metrics: list[Metric]) -> list[Metric]:
     return list(named.values())
 
 
-def allowing_zeros(loss: Loss, zero_targets: Any) -> Loss:
+def allowing_zeros(loss: Loss, zero_targets: object) -> Loss:
     """Apply "error", "drop" or {"floor": value} to a percentage loss with no rule of its own."""
     if zero_targets == "drop":
-        rule: dict[str, Any] = {"drop_zeros": True}
+        rule: dict[str, object] = {"drop_zeros": True}
     elif isinstance(zero_targets, Mapping) and zero_targets.keys() == {"floor"}:
         rule = dict(zero_targets)
     elif zero_targets == "error":

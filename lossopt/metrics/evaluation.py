@@ -4,20 +4,22 @@ import dataclasses
 import functools
 import warnings
 from collections.abc import Iterable, Mapping
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from lossopt.design.matrix import Dense
 from lossopt.design.predictor import Given
 from lossopt.design.rows import Block, MemoryRows
 from lossopt.errors import InputError, UndefinedMetricWarning
-from lossopt.losses.arrays import Array
 from lossopt.losses.base import Loss
+from lossopt.losses.combined import WeightedSum
+from lossopt.losses.registry import LossLike
 from lossopt.metrics.catalogue import allowing_zeros, as_metric, distinctly_named
 from lossopt.metrics.metric import Metric
 from lossopt.metrics.scoring import score
 from lossopt.support import inputs
+from lossopt.support.arrays import Floats
 
 
 class Scores(dict[str, float]):
@@ -28,11 +30,11 @@ class Scores(dict[str, float]):
 
 def evaluate(
     *,
-    predictions: Any,
-    targets: Any,
-    metrics: Any = ("mae", "rmse", "r2"),
-    weights: Any = None,
-    zero_targets: Any = "error",
+    predictions: ArrayLike,
+    targets: ArrayLike,
+    metrics: LossLike | Iterable[LossLike] = ("mae", "rmse", "r2"),
+    weights: ArrayLike | None = None,
+    zero_targets: str | Mapping[str, float] = "error",
 ) -> Scores:
     """Score predictions by each metric: a name, a Loss, or a function giving per-row values.
 
@@ -40,33 +42,22 @@ def evaluate(
     concerns percentage metrics only. An undefined metric is NaN, and warns with its reason.
     With several columns, each is scored and the scores are averaged.
     """
-    several = isinstance(metrics, Iterable) and not isinstance(metrics, str | Mapping)
-    listed = metrics if several else [metrics]
-    chosen = distinctly_named(
-        [
-            as_metric(metric).with_loss(lambda loss: allowing_zeros(loss, zero_targets))
-            for metric in listed
-        ]
-    )
+    if isinstance(metrics, str | Mapping) or not isinstance(metrics, Iterable):
+        metrics = [metrics]
+    with_zeros = functools.partial(allowing_zeros, zero_targets=zero_targets)
+    chosen = distinctly_named([as_metric(metric).with_loss(with_zeros) for metric in metrics])
     p, y, w = _checked_columns(predictions, targets, weights, chosen)
     width = y.shape[1]
     by_column = []
     for column in range(width):
         if w is None or w[:, column].any():
-            block = Block(
-                Dense(p[:, column, None]), y[:, column], None if w is None else w[:, column]
-            )
+            own_weights = None if w is None else w[:, column]
+            block = Block(Dense(p[:, column, None]), y[:, column], own_weights)
             own_loss = functools.partial(_for_column, column=column, width=width)
             by_column.append(_scored(block, [metric.with_loss(own_loss) for metric in chosen]))
-    scores = Scores(
-        {
-            metric.name: float(np.mean([each[metric.name] for each in by_column]))
-            for metric in chosen
-        }
-    )
-    scores.reasons = {
-        metric.name: metric.undefined for metric in chosen if np.isnan(scores[metric.name])
-    }
+    names = [metric.name for metric in chosen]
+    scores = Scores({name: float(np.mean([each[name] for each in by_column])) for name in names})
+    scores.reasons = {each.name: each.undefined for each in chosen if np.isnan(scores[each.name])}
     for name, reason in scores.reasons.items():
         warnings.warn(f"{name} is undefined: {reason}", UndefinedMetricWarning, stacklevel=2)
     return scores
@@ -74,7 +65,7 @@ def evaluate(
 
 def _checked_columns(
     predictions: object, targets: object, weights: object, metrics: list[Metric]
-) -> tuple[Array, Array, Array]:
+) -> tuple[Floats, Floats, Floats | None]:
     """Matrices of one shape, with a column per target."""
     inputs.require_same_order(predictions=predictions, targets=targets, weights=weights)
     p, y = inputs.as_numbers(predictions, "predictions"), inputs.as_numbers(targets, "targets")
@@ -95,7 +86,7 @@ def _checked_columns(
     return p.reshape(len(y), -1), y.reshape(len(y), -1), w if w is None else w.reshape(len(y), -1)
 
 
-def _weight_per_value(weights: object, targets: Array) -> Array:
+def _weight_per_value(weights: object, targets: Floats) -> Floats:
     given = np.atleast_1d(inputs.as_numbers(weights, "weights"))
     if given.shape == targets.shape:
         return inputs.as_weights(given.ravel(), targets.size, "targets").reshape(targets.shape)
@@ -105,6 +96,9 @@ def _weight_per_value(weights: object, targets: Array) -> Array:
 
 def _for_column(loss: Loss, column: int, width: int) -> Loss:
     """The loss with this column's value of each parameter that has one per column."""
+    if isinstance(loss, WeightedSum):
+        losses = tuple(_for_column(each, column, width) for each in loss.losses)
+        return dataclasses.replace(loss, losses=losses)
     arrays = {name: np.asarray(value) for name, value, _ in loss.declared() if np.ndim(value)}
     for name, values in arrays.items():
         if values.shape != (width,):
@@ -113,9 +107,9 @@ def _for_column(loss: Loss, column: int, width: int) -> Loss:
     return dataclasses.replace(loss, **own) if own else loss
 
 
-def _scored(block: Block, metrics: list[Metric]) -> dict[str, Array]:
+def _scored(block: Block, metrics: list[Metric]) -> dict[str, Floats]:
     rows, weights = MemoryRows(block), block.w
     # Sums of squares about a row of next to no weight would lose their digits.
     heaviest = rows.head if weights is None else rows.take(np.argmax(weights, keepdims=True))
-    counted = rows if weights is None else rows.where(lambda block: block.w > 0)
+    counted = rows if weights is None else rows.where(lambda block: block.weights > 0)
     return score(counted, [Given(0)], metrics, heaviest)

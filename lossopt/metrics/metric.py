@@ -2,24 +2,29 @@
 
 import dataclasses
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
 
-from lossopt.losses.arrays import Array
 from lossopt.losses.base import Loss
+from lossopt.support.arrays import Floats
+
+Values = TypeVar("Values", float, Floats)
+
+# Small enough for a first-order change, and far above rounding.
+_INFLUENCE_STEP = 1e-3
 
 
 class Pairs(NamedTuple):
     """Predictions, a row per model, with their targets."""
 
-    predictions: Array
-    targets: Array
-    first: tuple[Array, float]
+    predictions: Floats
+    targets: Floats
+    first: tuple[Floats, float]
     """The very first predictions and target. Sums of squares about them keep their digits."""
 
 
-Term = Callable[[Pairs], Array]
+Term = Callable[[Pairs], Floats]
 """Per-row values to be summed. Terms are hashable, so metrics that share one compute it once."""
 
 
@@ -29,7 +34,7 @@ class LossTerm:
     clip: float | None = None
     """Stands in for predictions outside the loss's domain. Without it they give NaN."""
 
-    def __call__(self, pairs: Pairs) -> Array:
+    def __call__(self, pairs: Pairs) -> Floats:
         predictions = pairs.predictions
         if self.clip is not None:
             predictions = np.where(predictions <= 0, self.clip, predictions)
@@ -40,15 +45,15 @@ class LossTerm:
 
 @dataclasses.dataclass(frozen=True)
 class CountedTerm:
-    """1 for each row that a loss does not leave out."""
+    """A loss's own weight for each row, which is 0 for one that it leaves out."""
 
     loss: Loss
 
-    def __call__(self, pairs: Pairs) -> Array:
-        return self.loss.row_weights(pairs.targets, None)
+    def __call__(self, pairs: Pairs) -> Floats:
+        return np.asarray(self.loss.row_weights(pairs.targets, None))
 
 
-def one(pairs: Pairs) -> Array:
+def one(pairs: Pairs) -> Floats:
     return np.ones(len(pairs.targets))
 
 
@@ -59,11 +64,11 @@ class Metric:
     name: str
     description: str
     terms: tuple[Term, ...] = ()
-    finish: Callable[..., Array] = np.divide
-    of_all_rows: Callable[[Array, Array, Array], float] | None = None
-    influence: Callable[[Array, Array, Array], Array] | None = None
+    finish: Callable[..., Floats] = np.divide
+    of_all_rows: Callable[[Floats, Floats, Floats | None], float] | None = None
+    influence: Callable[[Floats, Floats, Floats], Floats] | None = None
     """With `of_all_rows`: each row's first-order effect, given weights that add up to 1."""
-    best_constant: Callable[[Array, Array], float] | None = None
+    best_constant: Callable[[Floats, Floats], float] | None = None
     """From targets and weights, where minimising `loss` would not find it."""
     better: Literal["lower", "higher", "zero"] = "lower"
     percent: bool = False
@@ -90,7 +95,7 @@ class Metric:
         terms = tuple(swaps.get(term, term) for term in self.terms)
         return dataclasses.replace(self, terms=terms, loss=new if self.loss == old else self.loss)
 
-    def value(self, sums: dict[Term, Array]) -> Array:
+    def value(self, sums: dict[Term, Floats]) -> Floats:
         with np.errstate(all="ignore"):
             return np.asarray(self.finish(*(sums[term] for term in self.terms)))
 
@@ -99,19 +104,21 @@ class Metric:
         """Whether the sums of several folds add up to one score."""
         return not (self.of_all_rows or self.within_model)
 
-    def unit_influence(self, sums: Sequence[Array]) -> Array:
+    def unit_influence(self, sums: Sequence[Floats]) -> Floats:
         """How the value changes, to first order, when each unit's rows count once more.
 
         `sums` has each term's sums, with the units on the last axis.
         """
 
-        def moved(step: float) -> Array:
+        def moved(step: float) -> Floats:
             return self.finish(*(each.sum(axis=-1, keepdims=True) + step * each for each in sums))
 
         with np.errstate(all="ignore"):
-            return (moved(1e-3) - moved(-1e-3)) / 2e-3
+            return (moved(_INFLUENCE_STEP) - moved(-_INFLUENCE_STEP)) / (2 * _INFLUENCE_STEP)
 
 
-def badness(better: str, values: Any) -> Any:
+def badness(better: str, values: Values) -> Values:
     """Values on a scale where lower is always better."""
-    return abs(values) if better == "zero" else -values if better == "higher" else values
+    if better == "zero":
+        return abs(values)
+    return -values if better == "higher" else values

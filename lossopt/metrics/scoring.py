@@ -79,14 +79,13 @@ def _score_by_order(
     together = max(1, MOST_GATHERED_VALUES // rows.count)
     for at in range(0, len(models) if metrics else 0, together):
         found, judged = predicted(rows, models[at : at + together])
+        y, w = judged.y, judged.w
         with double_precision():
             for predictions in found:
                 usable = np.isfinite(predictions).all()
                 for metric in metrics:
                     assert metric.of_all_rows
-                    value = (
-                        metric.of_all_rows(predictions, judged.y, judged.w) if usable else np.nan
-                    )
+                    value = metric.of_all_rows(predictions, y, w) if usable else np.nan
                     values[metric.name].append(value)
     return {name: np.array(found) for name, found in values.items()}
 

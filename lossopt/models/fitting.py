@@ -3,14 +3,15 @@
 import dataclasses
 import warnings
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from lossopt.design.matrix import Dense
 from lossopt.design.rows import Block, MemoryRows
 from lossopt.errors import ConvergenceWarning, InputError
-from lossopt.losses.registry import as_loss
+from lossopt.losses.registry import LossLike, as_loss
 from lossopt.solvers.fit import Fit
 from lossopt.solvers.fitter import Fitter
 from lossopt.solvers.settings import SolverSettings
@@ -18,24 +19,27 @@ from lossopt.solvers.spec import FitSpec
 from lossopt.support import inputs
 from lossopt.support.wording import counted
 
+if TYPE_CHECKING:
+    import optax
+
 
 def fit(
-    X: Any,
-    y: Any,
-    loss: Any = "mse",
-    solver: Any = "auto",
+    X: ArrayLike,
+    y: ArrayLike,
+    loss: LossLike = "mse",
+    solver: "str | optax.GradientTransformation" = "auto",
     *,
-    weights: Any = None,
+    weights: ArrayLike | None = None,
     intercept: bool = True,
     link: str = "auto",
     l1: float = 0.0,
     l2: float = 0.0,
     steps: int | None = None,
-    learning_rate: Any = None,
+    learning_rate: "float | optax.Schedule | None" = None,
     schedule: str | None = None,
     batch_size: int | None = None,
     conditioning: bool = True,
-    options: Mapping[str, Any] | None = None,
+    options: Mapping[str, float | bool] | None = None,
     seed: int = 0,
 ) -> Fit:
     """Fit a linear model by minimising weighted mean loss + l1·Σ|coef| + l2/2·Σcoef².
@@ -45,30 +49,29 @@ def fit(
     optimizer. `link` is "identity" unless the loss needs positive predictions. Without `steps`,
     training goes on until the gap is small. A fit that has not converged warns.
     """
-    how = SolverSettings(
+    settings = SolverSettings(
         solver, steps, learning_rate, schedule, batch_size, conditioning, options or {}
     )
-    spec = FitSpec(as_loss(loss), how, link, l1, l2, _plain(intercept))
+    intercept = intercept.item() if isinstance(intercept, np.generic) else intercept
+    spec = FitSpec(as_loss(loss), settings, link, l1, l2, intercept)
     if not (inputs.is_whole(seed) and seed >= 0):
         raise InputError(f"seed must be a whole number, at least 0, not {seed!r}")
     block = _checked_rows(X, y, weights, spec)
     names = inputs.column_names(X)
     [result] = Fitter(MemoryRows(block), names).fit([spec], seed)
     if result.status != "converged":
-        warnings.warn(_unfinished(result, how), ConvergenceWarning, stacklevel=2)
+        warnings.warn(_unfinished(result, settings), ConvergenceWarning, stacklevel=2)
     return dataclasses.replace(result, features=names)
 
 
-def ols(X: Any, y: Any, weights: Any = None, intercept: bool = True) -> Fit:
+def ols(
+    X: ArrayLike, y: ArrayLike, weights: ArrayLike | None = None, intercept: bool = True
+) -> Fit:
     """Ordinary (or weighted) least squares, solved analytically."""
     return fit(X, y, "mse", "exact", weights=weights, intercept=intercept)
 
 
-def _plain(value: Any) -> Any:
-    return value.item() if isinstance(value, np.generic) else value
-
-
-def _checked_rows(X: Any, y: Any, weights: Any, spec: FitSpec) -> Block:
+def _checked_rows(X: ArrayLike, y: ArrayLike, weights: ArrayLike | None, spec: FitSpec) -> Block:
     inputs.require_same_order(X=X, y=y, weights=weights)
     X = inputs.as_matrix(X)
     if not len(X):
@@ -76,19 +79,17 @@ def _checked_rows(X: Any, y: Any, weights: Any, spec: FitSpec) -> Block:
     if not X.shape[1] and not spec.intercept:
         raise InputError("X has no columns and intercept is False: there is nothing to fit")
     y = inputs.as_vector(y, "y", len(X), "X")
-    weights = inputs.as_weights(weights, len(X), "X")
+    weights = None if weights is None else inputs.as_weights(weights, len(X), "X")
     inputs.require_finite(X, "X", weights)
     inputs.require_finite(y, "y", weights)
     spec.loss.check_targets(y, weights)
-    if weights is None:
-        return Block(Dense(X), y)
     block = Block(Dense(X), y, weights)
-    return block if block.w.all() else block.select(np.flatnonzero(block.w))
+    return block if weights is None or weights.all() else block.select(np.flatnonzero(weights))
 
 
-def _unfinished(result: Fit, how: SolverSettings) -> str:
+def _unfinished(result: Fit, settings: SolverSettings) -> str:
     name = f"{result.loss.label} by {result.solver}"
-    if result.status == "diverged" and how.trains:
+    if result.status == "diverged" and settings.trains:
         return f"{name} diverged. Lower learning_rate, or use solver='auto'."
     if result.status == "diverged":
         return (
@@ -97,8 +98,8 @@ def _unfinished(result: Fit, how: SolverSettings) -> str:
         )
     gap = "" if result.gap is None else f", up to {result.gap:.2g} above its optimum (relative)"
     advice = "The loss may have no minimum on these rows, or too flat a one."
-    if how.steps:
+    if settings.steps:
         advice = "Allow more steps."
-    elif how.name != "auto" or how.trains:
+    elif settings.name != "auto" or settings.trains:
         advice = "Try solver='auto' with no training settings."
     return f"{name} did not converge in {counted(result.steps, 'step')}{gap}. {advice}"

@@ -5,13 +5,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lossopt.losses.arrays import Array
 from lossopt.losses.core import MAPE
+from lossopt.losses.registry import LossLike
 from lossopt.metrics.evaluation import evaluate
 from lossopt.models.fitting import fit
 from lossopt.solvers.fit import Fit
+from lossopt.support.arrays import Floats
 
-LOSSES = {"OLS": "mse", "MAE": "mae", "Huber": "huber", "MAPE": MAPE(drop_zeros=True)}
+LOSSES: dict[str, LossLike] = {
+    "OLS": "mse",
+    "MAE": "mae",
+    "Huber": "huber",
+    "MAPE": MAPE(drop_zeros=True),
+}
 METRICS = ("rmse", "mae", "mape", "r2")
 
 
@@ -20,7 +26,7 @@ class Line(NamedTuple):
     scores: dict[str, float]
 
 
-def fit_lines(points: Array) -> tuple[dict[str, Line], str]:
+def fit_lines(points: Floats) -> tuple[dict[str, Line], str]:
     """The lines that the points determine, and a note on what is missing."""
     x, y = points.T
     if len(np.unique(x)) < 2:

@@ -1,41 +1,43 @@
 """The drawing and the mouse. Only what moves is redrawn, over a saved background."""
 
 import functools
-from typing import Any
 
 import numpy as np
+from matplotlib.backend_bases import Event, MouseEvent
+from matplotlib.figure import Figure
 from matplotlib.widgets import Button
 
 from lossopt.data.bundled import load_dataset
-from lossopt.losses.arrays import Array
 from lossopt.play.lines import LOSSES, METRICS, Line, fit_lines
 from lossopt.report.canvas import Palette, limits
+from lossopt.support.arrays import Floats
 from lossopt.support.wording import number
 
 SIZE = (9, 6.5)
-REACH = 10
+PICK_RADIUS = 10
 """How near a click must come to a point, in pixels."""
 PRESETS = {f"Anscombe {n}": f"anscombe{n}" for n in range(1, 5)} | {"Clear": ""}
 _ROW = "{:<6}{:>11}{:>11}" + "{:>11}" * len(METRICS) + "  {}"
 
 
 class Window:
-    def __init__(self, figure: Any) -> None:
+    def __init__(self, figure: Figure) -> None:
         self.canvas, self.axes = figure.canvas, figure.add_axes((0.07, 0.34, 0.9, 0.6))
         self.axes.set_title("Click to add a point, drag to move it, right-click to remove it")
         self.held: int | None = None
-        self.background: Any = None
-        text = {"family": "monospace", "transform": figure.transFigure}
+        self.background: object = None
+        write = functools.partial(self.axes.text, family="monospace", transform=figure.transFigure)
         header = _ROW.format("", "intercept", "slope", *map(str.upper, METRICS), "")
-        self.axes.text(0.07, 0.26, header, **text)
+        write(0.07, 0.26, header)
         palette, self.drawn, self.rows = Palette([name.lower() for name in LOSSES]), {}, {}
         for at, (name, dashes) in enumerate(zip(LOSSES, ["-", "--", "-.", ":"], strict=True)):
-            style = {"color": palette.colour(name.lower()), "animated": True}
-            [self.drawn[name]] = self.axes.plot([], [], dashes, lw=2, label=name, **style)
-            self.rows[name] = self.axes.text(0.07, 0.225 - 0.033 * at, "", **text, **style)
+            color = palette.colour(name.lower())
+            [self.drawn[name]] = self.axes.plot([], [], dashes, lw=2, label=name, color=color)
+            self.drawn[name].set_animated(True)
+            self.rows[name] = write(0.07, 0.225 - 0.033 * at, "", color=color, animated=True)
         self.axes.legend(loc="upper left", frameon=False)
         [self.dots] = self.axes.plot([], [], "o", color="#555555", animated=True)
-        self.note = self.axes.text(0.07, 0.088, "", animated=True, **text)
+        self.note = write(0.07, 0.088, "", animated=True)
         self.buttons = {}
         for at, (label, dataset) in enumerate(PRESETS.items()):
             place = figure.add_axes((0.07 + 0.182 * at, 0.015, 0.172, 0.05))
@@ -47,7 +49,7 @@ class Window:
         self.canvas.mpl_connect("button_release_event", self._released)
         self.show(_preset("anscombe3"))
 
-    def show(self, points: Array) -> None:
+    def show(self, points: Floats) -> None:
         """Replace the points, and frame them with room to drag."""
         self.points, self.held, self.background = np.array(points, float), None, None
         if len(points):
@@ -55,29 +57,29 @@ class Window:
             self.axes.set(xlim=limits([0, *x], 0.15), ylim=limits([0, *y], 0.15))
         self._refit()
 
-    def _chosen(self, dataset: str, _: Any) -> None:
+    def _chosen(self, dataset: str, _: Event) -> None:
         self.show(_preset(dataset))
 
-    def _pressed(self, event: Any) -> None:
+    def _pressed(self, event: MouseEvent) -> None:
         if event.inaxes is not self.axes or self.canvas.widgetlock.locked():
             return
         distances = np.hypot(*(self.axes.transData.transform(self.points) - (event.x, event.y)).T)
-        nearest = int(distances.argmin()) if (distances <= REACH).any() else None
+        nearest = int(distances.argmin()) if (distances <= PICK_RADIUS).any() else None
         if event.button == 1:
             if nearest is None:
                 nearest = len(self.points)
-                self.points = np.vstack([self.points, (event.xdata, event.ydata)])
+                self.points = np.vstack([self.points, np.array([event.xdata, event.ydata])])
             self.held = nearest
         elif event.button == 3 and nearest is not None:
             self.points, self.held = np.delete(self.points, nearest, axis=0), None
         self._refit()
 
-    def _moved(self, event: Any) -> None:
+    def _moved(self, event: MouseEvent) -> None:
         if self.held is not None and event.inaxes is self.axes:
             self.points[self.held] = event.xdata, event.ydata
             self._refit()
 
-    def _released(self, _: Any) -> None:
+    def _released(self, _: Event) -> None:
         self.held = None
 
     def _refit(self) -> None:
@@ -89,14 +91,14 @@ class Window:
         if self.background is None:
             self.canvas.draw_idle()
         else:
-            self.canvas.restore_region(self.background)
+            self.canvas.restore_region(self.background)  # type: ignore[attr-defined]
             self._paint()
             self.canvas.blit()
 
-    def _drawn(self, _: Any) -> None:
+    def _drawn(self, _: Event) -> None:
         if not self.canvas.is_saving():
             if self.canvas.supports_blit:
-                self.background = self.canvas.copy_from_bbox(self.canvas.figure.bbox)
+                self.background = self.canvas.copy_from_bbox(self.canvas.figure.bbox)  # type: ignore[attr-defined]
             self._paint()
 
     def _paint(self) -> None:
@@ -108,7 +110,7 @@ class Window:
             self.axes.draw_artist(artist)
 
 
-def _preset(name: str) -> Array:
+def _preset(name: str) -> Floats:
     if not name:
         return np.empty((0, 2))
     return load_dataset(name).select("x", "y").to_numpy()

@@ -5,20 +5,31 @@ import math
 import numbers
 from collections.abc import Iterable
 from decimal import Decimal
-from typing import Any
+from typing import TYPE_CHECKING, Protocol, TypeGuard, runtime_checkable
 
 import numpy as np
 
 from lossopt.errors import InputError, listing
-from lossopt.losses.arrays import Array
+from lossopt.support.arrays import Floats
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
-def is_finite(value: Any) -> bool:
+@runtime_checkable
+class _Table(Protocol):
+    columns: object
+
+    def __len__(self) -> int: ...
+    def __getitem__(self, column: str) -> object: ...
+
+
+def is_finite(value: object) -> TypeGuard[float]:
     """Whether this is one finite number. True and False are not numbers here."""
     return isinstance(value, numbers.Real) and not isinstance(value, bool) and math.isfinite(value)
 
 
-def is_whole(value: Any) -> bool:
+def is_whole(value: object) -> TypeGuard[int]:
     return isinstance(value, numbers.Integral) and not isinstance(value, bool)
 
 
@@ -29,7 +40,7 @@ def column_names(values: object) -> tuple[str, ...]:
     return tuple(map(str, getattr(values, attribute))) if hasattr(type(values), attribute) else ()
 
 
-def as_numbers(values: Any, name: str) -> Array:
+def as_numbers(values: object, name: str) -> Floats:
     """A float64 NumPy array, with NaN for whatever is masked or missing.
 
     Categories, text, dates and durations are refused, even where they are stored as numbers.
@@ -55,11 +66,11 @@ def as_numbers(values: Any, name: str) -> Array:
     return np.asarray(np.ma.filled(array.astype(np.float64, copy=False), np.nan))
 
 
-def _is_pandas(values: object) -> bool:
+def _is_pandas(values: object) -> TypeGuard["pd.DataFrame | pd.Series"]:
     return hasattr(type(values), "iloc")
 
 
-def _from_pandas(values: Any, name: str) -> Array:
+def _from_pandas(values: "pd.DataFrame | pd.Series", name: str) -> Floats:
     dtypes = values.dtypes if values.ndim == 2 else [values.dtype]
     if all(dtype.kind in "biuf" for dtype in dtypes):
         return values.to_numpy(np.float64, na_value=np.nan)
@@ -69,16 +80,16 @@ def _from_pandas(values: Any, name: str) -> Array:
     return _from_objects(values.to_numpy(object), name)
 
 
-def _from_arrow(values: Any, name: str) -> Array:
+def _from_arrow(values: object, name: str) -> Floats:
     """Polars' frames and series, and all others that offer their data in Arrow's format."""
     import polars as pl
 
-    if hasattr(values, "columns"):
+    if isinstance(values, _Table):
         if not (names := column_names(values)):
             return np.empty((len(values), 0))
         return _from_columns(((column, values[column]) for column in names), name)
     _refuse_categories(getattr(values, "type", None), name)
-    series = pl.Series(values)
+    series = pl.Series(values)  # type: ignore[arg-type]  # its Arrow protocols are private
     if isinstance(series.dtype, pl.Array) and series.dtype.inner.is_numeric():
         return as_numbers(series.to_numpy(), name)
     if not (series.dtype.is_numeric() or series.dtype in (pl.Boolean, pl.Null)):
@@ -86,12 +97,12 @@ def _from_arrow(values: Any, name: str) -> Array:
     return series.cast(pl.Float64).to_numpy()
 
 
-def _from_columns(columns: Iterable[tuple[object, object]], name: str) -> Array:
-    parts = [as_numbers(column, f"column {label!r} of {name}") for label, column in columns]
-    return np.stack(parts).T
+def _from_columns(columns: Iterable[tuple[object, object]], name: str) -> Floats:
+    arrays = [as_numbers(column, f"column {label!r} of {name}") for label, column in columns]
+    return np.stack(arrays).T
 
 
-def _from_objects(array: Array, name: str) -> Array:
+def _from_objects(array: np.ndarray, name: str) -> Floats:
     kinds = set(map(type, array.flat))
     missing = {kind for kind in kinds if kind.__name__ in ("NoneType", "NAType")}
     for kind in sorted(kinds - missing, key=str):
@@ -113,7 +124,7 @@ def _not_numbers(name: str, found: object) -> InputError:
     return InputError(f"{name} must hold only real numbers, not {found}")
 
 
-def require_same_order(**named: Any) -> None:
+def require_same_order(**named: object) -> None:
     """Rows are paired by position, which is a mistake if their pandas labels say otherwise."""
     labelled = [(name, values.index) for name, values in named.items() if _is_pandas(values)]
     for (first, ours), (second, theirs) in itertools.combinations(labelled, 2):
@@ -124,7 +135,7 @@ def require_same_order(**named: Any) -> None:
             )
 
 
-def _same_labels(ours: Any, theirs: Any) -> bool:
+def _same_labels(ours: "pd.Index", theirs: "pd.Index") -> bool:
     comparable = len(ours) == len(theirs) and ours.nlevels == theirs.nlevels
     return comparable and ours.isin(theirs).all() and theirs.isin(ours).all()
 
@@ -138,7 +149,7 @@ def require_same_columns(predictions: object, targets: object) -> None:
         )
 
 
-def as_matrix(X: Any) -> Array:
+def as_matrix(X: object) -> Floats:
     """A one-dimensional X is a single feature."""
     X = as_numbers(X, "X")
     if X.ndim not in (1, 2):
@@ -146,7 +157,7 @@ def as_matrix(X: Any) -> Array:
     return X[:, None] if X.ndim == 1 else X
 
 
-def as_vector(values: Any, name: str, length: int, of: str) -> Array:
+def as_vector(values: object, name: str, length: int, of: str) -> Floats:
     """One value per row, which may come as a table of one column."""
     values = as_numbers(values, name)
     if values.shape not in ((length,), (length, 1)):
@@ -154,10 +165,8 @@ def as_vector(values: Any, name: str, length: int, of: str) -> Array:
     return values.reshape(length)
 
 
-def as_weights(weights: Any, length: int, of: str) -> Array:
+def as_weights(weights: object, length: int, of: str) -> Floats:
     """Checked, and scaled so that sums over them neither overflow nor vanish."""
-    if weights is None:
-        return None
     weights = as_vector(weights, "weights", length, of)
     require_finite(weights, "weights")
     if weights.min() < 0:
@@ -167,7 +176,7 @@ def as_weights(weights: Any, length: int, of: str) -> Array:
     return weights / weights.max()
 
 
-def require_finite(values: Array, name: str, weights: Array = None) -> None:
+def require_finite(values: Floats, name: str, weights: Floats | None = None) -> None:
     """Rows with weight 0 may hold anything."""
     flat = values.ravel(order="K") if values.flags.forc else values.sum(axis=-1).ravel()
     with np.errstate(all="ignore"):

@@ -7,20 +7,24 @@ import queue
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
+
+if TYPE_CHECKING:
+    from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
+Item = TypeVar("Item")
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 _here, _limiting = threading.local(), threading.Lock()
 
 
-def in_parallel(work: Callable[[Any], T], items: Sequence[Any], threads: int = CORES) -> list[T]:
+def in_parallel(work: Callable[[Item], T], items: Sequence[Item], threads: int = CORES) -> list[T]:
     """`work` on each item, on a thread per core. Within such a thread it is a plain loop."""
     if min(threads, CORES) == 1 or len(items) <= 1 or getattr(_here, "busy", False):
         return [work(item) for item in items]
-    results: list[Any] = [None] * len(items)
+    results: dict[int, T] = {}
     failures: list[BaseException] = []
     waiting, ended = iter(range(len(items))), queue.SimpleQueue[int]()
 
@@ -49,7 +53,7 @@ def in_parallel(work: Callable[[Any], T], items: Sequence[Any], threads: int = C
             failures.append(interrupt)
     if failures:
         raise failures[0]
-    return results
+    return [results[index] for index in range(len(items))]
 
 
 def in_background(work: Callable[[], T]) -> Future[T]:
@@ -88,7 +92,7 @@ if hasattr(os, "register_at_fork"):
 
 
 @functools.cache
-def _blas() -> Any:
+def _blas() -> "ThreadpoolController":
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="blas")

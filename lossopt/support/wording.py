@@ -20,7 +20,7 @@ def number(value: float | None, percent: bool = False, signed: bool = False) -> 
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def printable(text: str) -> str:

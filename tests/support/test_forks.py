@@ -12,7 +12,7 @@ SCRIPT = """
 import multiprocessing
 import numpy as np
 import lossopt
-from lossopt import forks, studies
+from lossopt.support import forks, studies
 
 forks.PROBE_SECONDS = 1
 

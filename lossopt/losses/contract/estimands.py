@@ -1,37 +1,38 @@
 """What each `estimates` declaration promises, worked out without the loss's formula."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special, stats
 
-from lossopt.losses.arrays import Array
+from lossopt.losses.asymmetric import Linex
 from lossopt.losses.base import Loss
+from lossopt.support.arrays import Floats
 
 
 class Promise(NamedTuple):
     """On these targets the best constant lies between `low` and `high`."""
 
-    targets: Array
+    targets: Floats
     low: float
     high: float
 
 
-def _quantile(y: Array, level: float, weights: Array = None) -> float:
+def _quantile(y: Floats, level: float, weights: Floats | None = None) -> float:
     return np.quantile(y, level, weights=weights, method="inverted_cdf")
 
 
-def _sizes(loss: Loss, y: Array) -> Array:
+def _sizes(loss: Loss, y: Floats) -> Floats:
     return np.maximum(np.abs(y), getattr(loss, "floor", 0))
 
 
-def _exponential_mean(loss: Any, y: Array) -> float:
+def _exponential_mean(loss: Linex, y: Floats) -> float:
     rate = -loss.a / loss.scale
     return special.logsumexp(rate * y, b=1 / len(y)) / rate
 
 
-_CLOSED_FORMS: dict[str, Callable[[Any, Array], float]] = {
+_CLOSED_FORMS: dict[str, Callable[..., float]] = {
     "mean": lambda loss, y: y.mean(),
     "median": lambda loss, y: _quantile(y, 0.5),
     "quantile": lambda loss, y: _quantile(y, loss.level),

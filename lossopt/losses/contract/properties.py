@@ -6,19 +6,24 @@ import math
 import pickle
 import types
 from collections.abc import Callable
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from numpy.typing import ArrayLike
 
 from lossopt.errors import InputError
 from lossopt.losses import domains
 from lossopt.losses.arrays import Array, double_precision
+from lossopt.losses.base import Loss
 from lossopt.losses.contract import estimands
 from lossopt.losses.contract.trial import Trial, compiled, nudged
 from lossopt.losses.links import LINKS
-from lossopt.losses.registry import as_loss
+from lossopt.losses.registry import LossLike, as_loss
+from lossopt.support.arrays import Floats
+
+# A central difference's relative step, and the error that its rounding may leave.
+_STEP, _DIFFERENCE_TOLERANCE = 1e-6, 1e-4
 
 
 class ContractError(AssertionError):
@@ -33,7 +38,7 @@ class ContractError(AssertionError):
         return f"{self.label} breaks the loss contract:{''.join(lines)}"
 
 
-def check(loss: Any) -> None:
+def check(loss: LossLike) -> None:
     """Raise ContractError, listing all that is wrong, unless the loss keeps the contract.
 
     `loss` is a Loss, its class or name, or a function (predictions, targets) -> per-row values.
@@ -65,12 +70,14 @@ def _explained(error: Exception) -> str:
     return text
 
 
-def _require(holds: Any, problem: str) -> None:
+def _require(holds: ArrayLike, problem: str) -> None:
     if not np.all(holds):
         raise _Breach(problem)
 
 
-def _require_close(found: Array, expected: Array, problem: str, tolerance: float = 1e-9) -> None:
+def _require_close(
+    found: ArrayLike, expected: ArrayLike, problem: str, tolerance: float = 1e-9
+) -> None:
     found, expected = np.ravel(found), np.ravel(expected)
     allowed = tolerance * (np.abs(expected) + 1e-2 * np.abs(expected).max())
     close = np.abs(found - expected) <= allowed
@@ -78,7 +85,9 @@ def _require_close(found: Array, expected: Array, problem: str, tolerance: float
     _require(close, f"{problem}: got {found[first]:.9g}, expected {expected[first]:.9g}")
 
 
-def _require_refusal(call: Callable[..., Any], what: str, *given: Any, **named: Any) -> None:
+def _require_refusal(
+    call: Callable[..., object], what: str, *given: object, **named: object
+) -> None:
     try:
         call(*given, **named)
     except ValueError:
@@ -86,8 +95,8 @@ def _require_refusal(call: Callable[..., Any], what: str, *given: Any, **named: 
     raise _Breach(f"{what} must raise a ValueError, and did not")
 
 
-def _differences(function: Callable[[Array], Array], at: Array) -> Array:
-    return (function(at * (1 + 1e-6)) - function(at * (1 - 1e-6))) / (2e-6 * at)
+def _differences(function: Callable[[Floats], Floats], at: Floats) -> Floats:
+    return (function(at * (1 + _STEP)) - function(at * (1 - _STEP))) / (2 * _STEP * at)
 
 
 def _values(trial: Trial) -> None:
@@ -112,7 +121,7 @@ def _gradient(trial: Trial) -> None:
     p, y, w = trial.predictions, trial.targets, trial.weights
     slopes = _differences(lambda at: trial.per_row(at, y), p)
     problem = "jax.grad disagrees with finite differences"
-    _require_close(trial.traced(p, y, w)[1], slopes * w / w.sum(), problem, 1e-4)
+    _require_close(trial.traced(p, y, w)[1], slopes * w / w.sum(), problem, _DIFFERENCE_TOLERANCE)
 
 
 def _second_derivatives(trial: Trial) -> None:
@@ -126,7 +135,9 @@ def _second_derivatives(trial: Trial) -> None:
     slopes = np.abs(trial.traced(p, y, w)[1]) / p
     expected = _differences(lambda at: trial.traced(at, y, w)[1], p)
     problem = "they disagree with finite differences of the gradient"
-    _require_close(np.asarray(curvatures(p)) + slopes, expected + slopes, problem, 1e-4)
+    _require_close(
+        np.asarray(curvatures(p)) + slopes, expected + slopes, problem, _DIFFERENCE_TOLERANCE
+    )
     _require(np.isfinite(curvatures(y)), "they are not finite where prediction equals target")
 
 
@@ -135,7 +146,7 @@ def _vmap(trial: Trial) -> None:
     stacked = jax.tree.map(lambda *leaves: np.stack(leaves), *pair)
 
     @compiled
-    def mapped(stacked: Any, ps: Array, ys: Array) -> tuple[Array, Array]:
+    def mapped(stacked: Loss, ps: Array, ys: Array) -> tuple[Array, Array]:
         over_parameters = jax.vmap(lambda loss: loss(ps[0], ys[0]), axis_size=2)(stacked)
         return jax.vmap(trial.loss)(ps, ys), over_parameters
 
@@ -157,17 +168,17 @@ def _no_retrace(trial: Trial) -> None:
 
 def _pickling(trial: Trial) -> None:
     # Classes and functions pass by reference: where the code was typed is no fault of the loss.
-    code: list[Any] = []
+    code: list[object] = []
 
     class Writer(pickle.Pickler):
-        def persistent_id(self, value: Any) -> int | None:
+        def persistent_id(self, value: object) -> int | None:
             if not isinstance(value, type | types.FunctionType):
                 return None
             code.append(value)
             return len(code) - 1
 
     class Reader(pickle.Unpickler):
-        def persistent_load(self, index: int) -> Any:
+        def persistent_load(self, index: int) -> object:
             return code[index]
 
     Writer(stream := io.BytesIO()).dump(trial.loss)
@@ -233,7 +244,7 @@ def _masking(trial: Trial) -> None:
 def _domain(trial: Trial) -> None:
     p, y, w = trial.predictions, trial.targets, trial.weights
 
-    def first_is(value: float, values: Array) -> Array:
+    def first_is(value: float, values: Floats) -> Floats:
         return np.append(value, values[1:])
 
     for value in (np.nan, 0.0, -0.5, -1.0, -3.0):
@@ -242,7 +253,7 @@ def _domain(trial: Trial) -> None:
             ("predictions", (first_is(value, p), y)),
         ):
             domain = getattr(trial.loss, side)
-            outside = domain != "real" and domains.OUTSIDE[domain](value)
+            outside = domain != "real" and domains.OUTSIDE[domain](np.asarray(value))
             found, gradient = trial.traced(*rows, w)
             given = f"{value:g} among the {side}"
             if outside or math.isnan(value):

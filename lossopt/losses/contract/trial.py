@@ -2,17 +2,19 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any
+from typing import TypeVar
 
 import jax
 import numpy as np
 
 from lossopt.errors import InputError
-from lossopt.losses.arrays import Array
 from lossopt.losses.base import Loss
+from lossopt.support.arrays import Floats
+
+T = TypeVar("T")
 
 
-def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+def compiled(function: Callable[..., T]) -> Callable[..., T]:
     """`jit` without tuning the machine code, which is wasted on eight rows."""
     return jax.jit(function, compiler_options={"xla_backend_optimization_level": 0})
 
@@ -29,31 +31,33 @@ class Trial:
         self.weights = np.array([1.0, 2.0, 0.5, 3.0, 1.0, 4.0, 0.25, 2.0])
         self.traces = 0
 
-        def value_and_gradient(loss: Loss, *rows: Array) -> tuple[Array, Array]:
+        def value_and_gradient(loss: Loss, *rows: jax.Array) -> tuple[jax.Array, jax.Array]:
             self.traces += 1
             return jax.value_and_grad(loss)(*rows)
 
         self._value_and_gradient = compiled(value_and_gradient)
 
-    def traced(self, predictions: Array, targets: Array, weights: Array, loss: Any = None) -> Any:
+    def traced(self, *rows: Floats, loss: Loss | None = None) -> tuple[Floats, Floats]:
         """The value and its gradient under `jit`, with the loss's parameters traced too."""
-        return jax.device_get(
-            self._value_and_gradient(loss or self.loss, predictions, targets, weights)
-        )
+        return jax.device_get(self._value_and_gradient(loss or self.loss, *rows))
 
-    def per_row(self, predictions: Array, targets: Array) -> Array:
+    def per_row(self, predictions: Floats, targets: Floats) -> Floats:
         return np.asarray(self.loss.per_row(*np.broadcast_arrays(predictions, targets)))
 
 
-def nudged(value: Any) -> Any:
-    """A loss with each of its numbers a little different, and still within its range."""
-    if isinstance(value, tuple):
-        return tuple(map(nudged, value))
-    if not isinstance(value, Loss):
-        return (0.99 * value or 0.01) if isinstance(value, float) else value
-    for name, setting in value.settings().items():
+def nudged(loss: Loss) -> Loss:
+    """The loss with each of its numbers a little different, and still within its range."""
+    for name, setting in loss.settings().items():
         try:
-            value = dataclasses.replace(value, **{name: nudged(setting)})
+            loss = dataclasses.replace(loss, **{name: _moved(setting, 0.99)})
         except InputError:
-            value = dataclasses.replace(value, **{name: 1.01 * setting})
-    return value
+            loss = dataclasses.replace(loss, **{name: _moved(setting, 1.01)})
+    return loss
+
+
+def _moved(value: object, factor: float) -> object:
+    if isinstance(value, tuple):
+        return tuple(_moved(each, factor) for each in value)
+    if isinstance(value, float):
+        return factor * value or 0.01
+    return nudged(value) if isinstance(value, Loss) else value

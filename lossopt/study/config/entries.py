@@ -99,7 +99,7 @@ def _spelt_sum(loss: WeightedSum) -> dict[str, float] | list[Entry]:
 
 def _flattened(loss: Loss, factor: float) -> Iterator[tuple[float, Loss]]:
     if type(loss) is WeightedSum:
-        for own, part in zip(loss.factors, loss.parts, strict=True):
+        for own, part in zip(loss.factors, loss.losses, strict=True):
             yield from _flattened(part, factor * own)
     else:
         yield factor, loss

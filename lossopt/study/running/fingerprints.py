@@ -77,7 +77,7 @@ def _spec(spec: FitSpec) -> str:
 def _loss(loss: Loss) -> str:
     if is_built_in(loss):
         return repr(loss)
-    parts = [_loss(part) for part in loss.parts] if isinstance(loss, WeightedSum) else []
+    parts = [_loss(part) for part in loss.losses] if isinstance(loss, WeightedSum) else []
     declared = [getattr(loss, name) for name in _DECLARATIONS]
     rules = [(name, repr(value), rule) for name, value, rule in loss.declared()]
     program = _program(functools.partial(_loss_values, loss), *np.ones((2, 7)))
