@@ -129,12 +129,13 @@ class Loss:
 
     def check_parameter_shapes(self, shape: tuple[int, ...]) -> None:
         """Raise on an array parameter that cannot be broadcast to targets of this shape."""
-        for name, value in self.settings().items():
-            if is_array(value) and not operands.broadcasts(value.shape, shape):
-                raise InputError(
-                    f"{self.label}: {name} has shape {value.shape} and targets {shape}; "
-                    "give one value, or one for each column"
-                )
+        for name, setting in self.settings().items():
+            for value in setting if isinstance(setting, tuple) else [setting]:
+                if is_array(value) and not operands.broadcasts(value.shape, shape):
+                    raise InputError(
+                        f"{self.label}: {name} has shape {value.shape} and targets {shape}; "
+                        "give one value, or one for each column"
+                    )
 
     def is_convex(self, link: str) -> bool:
         """Whether the loss is convex in the coefficients of a linear model with this link."""

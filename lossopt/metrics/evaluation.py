@@ -12,6 +12,7 @@ from lossopt.design.matrix import Dense
 from lossopt.design.predictor import Given
 from lossopt.design.rows import Block, MemoryRows
 from lossopt.errors import InputError, UndefinedMetricWarning
+from lossopt.losses.arrays import Parameter
 from lossopt.losses.base import Loss
 from lossopt.losses.combined import WeightedSum
 from lossopt.losses.registry import LossLike
@@ -96,15 +97,17 @@ def _weight_per_value(weights: object, targets: Floats) -> Floats:
 
 def _for_column(loss: Loss, column: int, width: int) -> Loss:
     """The loss with this column's value of each parameter that has one per column."""
-    if isinstance(loss, WeightedSum):
-        losses = tuple(_for_column(each, column, width) for each in loss.losses)
-        return dataclasses.replace(loss, losses=losses)
-    arrays = {name: np.asarray(value) for name, value, _ in loss.declared() if np.ndim(value)}
-    for name, values in arrays.items():
-        if values.shape != (width,):
+
+    def own(name: str, value: Parameter) -> float:
+        if np.shape(value) not in ((), (width,)):
             raise InputError(f"{loss.label}: give one value of {name}, or one for each column")
-    own = {name: float(values[column]) for name, values in arrays.items()}
-    return dataclasses.replace(loss, **own) if own else loss
+        return float(np.broadcast_to(value, width)[column])
+
+    if isinstance(loss, WeightedSum):
+        factors = tuple(own("each factor", factor) for factor in loss.factors)
+        return WeightedSum(factors, tuple(_for_column(each, column, width) for each in loss.losses))
+    changed = {name: own(name, value) for name, value, _ in loss.declared() if np.ndim(value)}
+    return dataclasses.replace(loss, **changed) if changed else loss
 
 
 def _scored(block: Block, metrics: list[Metric]) -> dict[str, Floats]:

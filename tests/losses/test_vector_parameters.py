@@ -11,11 +11,13 @@ LEVELS = losses.Quantile(level=[0.1, 0.5, 0.9])
 
 
 @pytest.mark.parametrize("shape", [(4, 2), (4, 1), (4,)])
-@pytest.mark.parametrize("loss", [LEVELS, losses.Huber([1, 2, 3]), LEVELS + losses.MSE()])
+@pytest.mark.parametrize(
+    "loss", [LEVELS, losses.Huber([1, 2, 3]), LEVELS + losses.MSE(), losses.MSE() * [1, 2, 3]]
+)
 def test_the_wrong_length_is_refused(loss, shape):
     p, y = np.ones(shape), np.zeros(shape)
     for call in (loss, loss.per_row, jax.jit(loss)):
-        with pytest.raises(InputError, match=r"(level|delta) has shape \(3,\)"):
+        with pytest.raises(InputError, match=r"(level|delta|factors) has shape \(3,\)"):
             call(p, y)
     with pytest.raises(InputError, match="one for each column"):
         lossopt.evaluate(predictions=p, targets=y, metrics=loss)

@@ -11,8 +11,8 @@ pytestmark = pytest.mark.skipif(not hasattr(os, "fork"), reason="this system can
 SCRIPT = """
 import multiprocessing
 import numpy as np
-import lossopt
-from lossopt.support import forks, studies
+import lossopt.study.api
+from lossopt.support import forks
 
 forks.PROBE_SECONDS = 1
 
