@@ -36,6 +36,10 @@ class Design(abc.ABC):
         """These terms, counted from 0."""
 
     @abc.abstractmethod
+    def beside(self, values: Floats) -> Self:
+        """With these number columns after the last term."""
+
+    @abc.abstractmethod
     def shifted(self, origin: Floats) -> Self:
         """X − origin."""
 
@@ -88,6 +92,9 @@ class Dense(Design):
 
     def columns(self, terms: slice | Positions) -> Self:
         return type(self)(self._values[:, terms])
+
+    def beside(self, values: Floats) -> Self:
+        return type(self)(np.hstack([self._values, values]))
 
     def shifted(self, origin: Floats) -> Self:
         return type(self)(self._values - origin)

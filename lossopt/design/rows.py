@@ -37,6 +37,8 @@ class Block(NamedTuple):
     """The position of the first row among all rows."""
     units: Integers | None = None
     """The resampling unit of each row, where intervals are wanted."""
+    exposure: Floats | None = None
+    """A prediction is this times the model's value; None for all 1."""
 
     @property
     def size(self) -> int:
@@ -45,6 +47,15 @@ class Block(NamedTuple):
     @property
     def weights(self) -> Floats:
         return np.ones(self.size) if self.w is None else self.w
+
+    @property
+    def rates(self) -> Floats:
+        """The targets per unit of exposure."""
+        return self.y if self.exposure is None else self.y / self.exposure
+
+    def exposed(self, values: Floats) -> Floats:
+        """Predictions, from a model's values."""
+        return values if self.exposure is None else values * self.exposure
 
     def reweighted(self, factors: Floats) -> "Block":
         return self._replace(w=self.weighted(factors))
@@ -66,7 +77,8 @@ class Block(NamedTuple):
             rows = np.flatnonzero(rows) if rows.dtype == bool else np.asarray(rows, np.intp)
         w = None if self.w is None else self.w[rows]
         units = None if self.units is None else self.units[rows]
-        return Block(self.design.select(rows), self.y[rows], w, start, units)
+        exposure = None if self.exposure is None else self.exposure[rows]
+        return Block(self.design.select(rows), self.y[rows], w, start, units, exposure)
 
     def at(self, positions: Positions) -> "Block":
         """Those of the rows at these sorted positions among all rows that lie in this block."""
@@ -79,7 +91,8 @@ def joined(blocks: Sequence[Block]) -> Block:
         return blocks[0]._replace(start=0)
     y = np.concatenate([each.y for each in blocks])
     w, units = _joined([each.w for each in blocks]), _joined([each.units for each in blocks])
-    return Block(blocks[0].design.stacked([each.design for each in blocks]), y, w, 0, units)
+    design = blocks[0].design.stacked([each.design for each in blocks])
+    return Block(design, y, w, 0, units, _joined([each.exposure for each in blocks]))
 
 
 def _joined(arrays: Sequence[np.ndarray | None]) -> np.ndarray | None:

@@ -101,5 +101,5 @@ def lookup(name: str) -> type[ModelForm]:
     if name in BUILT_IN:
         importlib.import_module(f"lossopt.models.{name}")
     if name not in _NAMED:
-        raise InputError(f"{unknown('model', name, names())} Load your own with --plugin.")
+        raise InputError(f"{unknown('model', name, names())} (one of your own needs --plugin FILE)")
     return _NAMED[name]

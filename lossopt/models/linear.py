@@ -28,7 +28,7 @@ class Linear(ModelForm):
         guards = None
         if any(spec.output_link != "identity" for spec in specs):
             guards = safeguards(training.rows, training.encoder.categories())
-        specs = [tuned(spec, training, guards) if spec.tunes_l2 else spec for spec in specs]
+        specs = tuned(specs, training, guards)
         unbounded = [at for at, spec in enumerate(specs) if spec.may_be_unbounded]
         if not (unbounded and (separation := training.fitter.separation)):
             return _fitted(training, specs, guards)

@@ -1,6 +1,7 @@
 """`l2: auto`: the penalty that scores best on folds within the training rows."""
 
 import dataclasses
+from collections.abc import Sequence
 
 import numpy as np
 from msgspec.structs import replace
@@ -18,9 +19,14 @@ STRENGTHS = 10.0 ** np.array([-5, -4, -3, -2, -1.5, -1, -0.5, 0, 0.5, 1])
 MOST_ROWS = 100_000
 
 
-def tuned(spec: FitSpec, training: Training, guards: Safeguards | None) -> FitSpec:
+def tuned(specs: Sequence[FitSpec], training: Training, guards: Safeguards | None) -> list[FitSpec]:
+    """The specs, with each penalty that was left to the study chosen."""
+    return [_tuned(spec, training, guards) if spec.is_tuned else spec for spec in specs]
+
+
+def _tuned(spec: FitSpec, training: Training, guards: Safeguards | None) -> FitSpec:
     rows, metric = training.rows, training.metric
-    spec = dataclasses.replace(spec, tunes_l2=False)
+    spec = dataclasses.replace(spec, tunes_l2=False, shares_l2=False)
     guards = None if spec.output_link == "identity" else guards
     size = min(rows.count, MOST_ROWS)
     positions = (scattered(size) * (rows.count / size)).astype(np.intp)

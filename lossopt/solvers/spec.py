@@ -24,8 +24,13 @@ class FitSpec:
     """The loss sees transformed targets, and predictions are transformed back."""
     constant: bool = False
     """Ignore the features."""
+    bias_limit: float | None = None
+    """How far the weighted total of the predictions may lie from that of the targets."""
+    tunes_l1: bool = False
     tunes_l2: bool = False
-    """A study is to choose `l2`."""
+    """A study is to choose the penalty, on the deciding metric."""
+    shares_l2: bool = False
+    """A study is to choose `l2` by one rule for all losses."""
 
     def __post_init__(self) -> None:
         # A copy, since the solvers set its digest.
@@ -48,6 +53,10 @@ class FitSpec:
             value = getattr(self, key)
             if not (is_finite(value) and value >= 0):
                 raise InputError(f"{key} must be a finite number, at least 0, not {value!r}")
+
+    @property
+    def is_tuned(self) -> bool:
+        return self.tunes_l1 or self.tunes_l2 or self.shares_l2
 
     @property
     def may_be_unbounded(self) -> bool:

@@ -187,8 +187,9 @@ def _spec(entry: Entry, solver: SolverSettings, text: Document, place: Place) ->
     require_keys(entry, [*accepted, "name", "label", "solver", "model", *FIT_DEFAULTS], text, place)
     given = {key: entry[key] for key in entry if key in FIT_DEFAULTS}
     keys = msgspec.structs.asdict(converted(given, FitKeys, text, place))
-    if keys["l2"] == "auto":
-        keys |= {"l2": 0.0, "tunes_l2": True}
+    for key in ("l1", "l2"):
+        if isinstance(keys[key], str):
+            keys |= {key: 0.0, "shares_l2" if keys[key] == "shared" else f"tunes_{key}": True}
     if keys["target_transform"] == "none":
         keys["target_transform"] = "identity"
     with text.at(*place):

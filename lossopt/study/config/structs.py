@@ -37,8 +37,8 @@ class FitKeys(Options, frozen=True, kw_only=True):
 
     link: Annotated[str, _one_of("auto", *LINKS)] = "auto"
     target_transform: Annotated[str, _one_of("none", *LINKS)] = "none"
-    l1: Penalty = 0.0
-    l2: Penalty | Literal["auto"] = 0.0
+    l1: Penalty | Literal["auto"] = 0.0
+    l2: Penalty | Literal["auto", "shared"] = 0.0
     intercept: bool = True
 
 

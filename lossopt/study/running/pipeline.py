@@ -155,7 +155,7 @@ def _entrant(candidate: Candidate, results: list[FoldResult]) -> Entrant:
         spec.target_transform,
         candidate.form.name,
         spec.output_link,
-        penalised=bool(spec.l1 or spec.l2 or spec.tunes_l2),
+        penalised=bool(spec.l1 or spec.l2 or spec.is_tuned),
         statuses={result.status for result in results},
     )
 
