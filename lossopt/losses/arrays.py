@@ -20,6 +20,8 @@ else:
 Parameter: TypeAlias = float | Array
 """A loss's parameter: a number, a value per column, or a tracer."""
 ArrayFunction: TypeAlias = Callable[..., Array]
+Derivatives: TypeAlias = tuple[Parameter, Parameter]
+"""Each row's slope and curvature."""
 
 
 def _loaded_jax() -> ModuleType | None:
@@ -106,7 +108,9 @@ def magnitude(x: Array) -> Array:
 
 def clamp(x: Array, limit: Parameter) -> Array:
     """x held within ±limit. Unlike `jnp.clip`, it keeps the whole gradient at the limit."""
-    xp = namespace(x)
+    xp = namespace(x, limit)
+    if xp is np:
+        return np.clip(x, -limit, limit)
     # Not min and max: XLA on CPU drops NaN from those when it folds them into a large sum.
     return xp.where(xp.abs(x) > limit, limit * xp.sign(x), x)
 
@@ -119,3 +123,9 @@ def rounded_magnitude(x: Array, width: Parameter) -> Array:
     inside = xp.abs(x) <= width
     near = xp.where(inside, x, 0)
     return xp.where(inside, near * near / one_for_zero(2 * width), magnitude(x) - width / 2)
+
+
+def rounded_magnitude_derivatives(x: Array, width: Parameter) -> Derivatives:
+    if is_zero(width):
+        return np.sign(x), 0.0
+    return clamp(x, width) / width, (np.abs(x) <= width) / width

@@ -3,10 +3,11 @@
 import numpy as np
 
 from lossopt.errors import InputError
-from lossopt.losses.arrays import Array, Parameter, is_traced, namespace, with_slope
+from lossopt.losses.arrays import Array, Derivatives, Parameter, is_traced, namespace, with_slope
 from lossopt.losses.base import Loss
 from lossopt.losses.families import Kinked
 from lossopt.losses.parameters import parameter, smoothing_width
+from lossopt.support.arrays import Floats
 
 # Past this exponent linex follows its tangent: still convex, and the gradient stays finite.
 _TANGENT_FROM = 40
@@ -39,6 +40,10 @@ class Expectile(Loss):
             residuals > 0, self.level * squares, (1 - self.level) * squares
         )
 
+    def _derivatives(self, predictions: Floats, targets: Floats) -> Derivatives:
+        bend = 2 * (1 - self.level) + (4 * self.level - 2) * (targets > predictions)
+        return bend * (predictions - targets), bend
+
 
 class Linex(Loss):
     """exp(z) − z − 1 with z = −a·r/scale; a > 0 makes over-prediction costly"""
@@ -56,6 +61,12 @@ class Linex(Loss):
 
     def per_row(self, predictions: Array, targets: Array) -> Array:
         return _linex(self.a / self.scale * (predictions - targets))
+
+    def _derivatives(self, predictions: Floats, targets: Floats) -> Derivatives:
+        rate = self.a / self.scale
+        z = rate * (predictions - targets)
+        grown = np.expm1(np.minimum(z, _TANGENT_FROM))
+        return rate * grown, rate**2 * (grown + 1) * (z < _TANGENT_FROM)
 
 
 # The slope's minimum is spelt differently, so that XLA does not share it with the value.

@@ -15,6 +15,7 @@ from lossopt.losses import domains, operands, pytrees
 from lossopt.losses.arrays import (
     Array,
     ArrayFunction,
+    Derivatives,
     Parameter,
     is_array,
     is_traced,
@@ -22,6 +23,7 @@ from lossopt.losses.arrays import (
     namespace,
 )
 from lossopt.losses.parameters import Auto, Rule, checked, hashable, plain
+from lossopt.support.arrays import Floats
 
 NAMED: dict[str, type["Loss"]] = {}
 
@@ -111,6 +113,10 @@ class Loss:
     def unchecked(self, predictions: Array, targets: Array) -> Array:
         """`per_row` for arrays that are already aligned. Outside the domain it gives NaN."""
         return _evaluate(type(self).formula, self, predictions, targets)
+
+    def _derivatives(self, predictions: Floats, targets: Floats) -> Derivatives:
+        """In the linear predictor of the loss's own `link`. They spare a built-in loss JAX."""
+        raise NotImplementedError
 
     def row_weights(self, targets: Array, weights: Array | None) -> Array | None:
         """The weights times the loss's own, which are 0 for rows left out. None means all 1."""

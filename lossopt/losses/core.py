@@ -1,8 +1,20 @@
 """Squared, absolute and percentage errors."""
 
-from lossopt.losses.arrays import Array, Parameter, magnitude, namespace, rounded_magnitude
+import numpy as np
+
+from lossopt.losses.arrays import (
+    Array,
+    Derivatives,
+    Parameter,
+    magnitude,
+    namespace,
+    one_for_zero,
+    rounded_magnitude,
+    rounded_magnitude_derivatives,
+)
 from lossopt.losses.families import BentKink, Kinked, Percentage, Squared, SquaredOnLink
 from lossopt.losses.parameters import smoothing_width
+from lossopt.support.arrays import Floats
 
 
 class MSE(Squared):
@@ -47,6 +59,13 @@ class SMAPE(BentKink):
         size = magnitude(targets) + magnitude(predictions)
         errors = 2 * (targets - predictions) / namespace(size).where(size == 0, 1, size)
         return rounded_magnitude(errors, self.smoothing)
+
+    def _derivatives(self, predictions: Floats, targets: Floats) -> Derivatives:
+        size, sign = one_for_zero(np.abs(targets) + np.abs(predictions)), np.sign(predictions)
+        errors = 2 * (targets - predictions) / size
+        rate = -(2 + errors * sign) / size
+        slope, bend = rounded_magnitude_derivatives(errors, self.smoothing)
+        return slope * rate, (bend * rate - 2 * slope * sign / size) * rate
 
     def steepness(self, predictions: Array, targets: Array) -> Array:
         slope = 4 * magnitude(targets) / (magnitude(targets) + magnitude(predictions)) ** 2

@@ -1,10 +1,19 @@
 """Deviances for counts and positive amounts, scaled as scikit-learn scales them."""
 
-from lossopt.losses.arrays import Array, Parameter, known_to_be, namespace, one_for_zero, with_slope
+from lossopt.losses.arrays import (
+    Array,
+    Derivatives,
+    Parameter,
+    known_to_be,
+    namespace,
+    one_for_zero,
+    with_slope,
+)
 from lossopt.losses.base import Loss
 from lossopt.losses.domains import nan_where
 from lossopt.losses.links import box_cox
 from lossopt.losses.parameters import parameter
+from lossopt.support.arrays import Floats
 
 
 class _Deviance(Loss):
@@ -24,6 +33,9 @@ class Poisson(_Deviance):
     def per_row(self, predictions: Array, targets: Array) -> Array:
         return 2 * (targets * _log_ratio(predictions, targets) - targets + predictions)
 
+    def _derivatives(self, predictions: Floats, targets: Floats) -> Derivatives:
+        return 2 * (predictions - targets), 2 * predictions
+
 
 class Gamma(_Deviance):
     """2(target/prediction − log(target/prediction) − 1)"""
@@ -34,6 +46,10 @@ class Gamma(_Deviance):
     def per_row(self, predictions: Array, targets: Array) -> Array:
         ratio = targets / predictions
         return 2 * (ratio - 1 - namespace(ratio).log(ratio))
+
+    def _derivatives(self, predictions: Floats, targets: Floats) -> Derivatives:
+        twice = 2 * targets / predictions
+        return 2 - twice, twice
 
 
 class Tweedie(_Deviance):
@@ -58,6 +74,11 @@ class Tweedie(_Deviance):
         if known_to_be(self.power, lambda p: p < 2):
             return values
         return nan_where((targets == 0) & (rest <= 0), values)
+
+    def _derivatives(self, predictions: Floats, targets: Floats) -> Derivatives:
+        factor = 2 * predictions ** (1 - self.power)
+        blend = (2 - self.power) * predictions + (self.power - 1) * targets
+        return factor * (predictions - targets), factor * blend
 
 
 @with_slope(lambda p, y: -1 / p, lambda p, y: 1 / namespace(y).where(y == 0, 1, y))

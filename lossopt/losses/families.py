@@ -5,16 +5,19 @@ from typing import ClassVar
 
 from lossopt.losses.arrays import (
     Array,
+    Derivatives,
     Parameter,
     clamp,
     is_zero,
     magnitude,
     namespace,
     rounded_magnitude,
+    rounded_magnitude_derivatives,
 )
 from lossopt.losses.base import Loss
 from lossopt.losses.links import LINKS
 from lossopt.losses.parameters import parameter, smoothing_width
+from lossopt.support.arrays import Floats
 
 
 class Residual(Loss):
@@ -27,6 +30,11 @@ class Residual(Loss):
     def errors(self, predictions: Array, targets: Array) -> Array:
         unit = self.unit(targets)
         return targets - predictions if unit is None else (targets - predictions) / unit
+
+    def _in_predictions(self, targets: Floats, slope: Parameter, bend: Parameter) -> Derivatives:
+        """Derivatives in the prediction, from those in `errors`."""
+        unit = self.unit(targets)
+        return (-slope, bend) if unit is None else (-slope / unit, bend / unit**2)
 
     def _is_plain(self, family: type[Loss], link: str) -> bool:
         """Whether this is the family's formula, of errors that are linear in the coefficients."""
@@ -41,6 +49,9 @@ class Squared(Residual):
 
     def per_row(self, predictions: Array, targets: Array) -> Array:
         return self.errors(predictions, targets) ** 2
+
+    def _derivatives(self, predictions: Floats, targets: Floats) -> Derivatives:
+        return self._in_predictions(targets, 2 * self.errors(predictions, targets), 2.0)
 
     def family(self, link: str) -> type[Loss] | None:
         return Squared if self._is_plain(Squared, link) else None
@@ -87,6 +98,15 @@ class Kinked(Residual):
             return magnitude(under / 2 * (size + errors) + over / 2 * (size - errors))
         return size * (over + (under - over) * (errors > 0).astype(size.dtype))
 
+    def _derivatives(self, predictions: Floats, targets: Floats) -> Derivatives:
+        errors, (under, over) = self.errors(predictions, targets), self.costs()
+        costs = over + (under - over) * (errors > 0)
+        if not is_zero(self.dead_zone()):
+            errors = errors - clamp(errors, self.dead_zone())
+            costs = costs * (errors != 0)
+        slope, bend = rounded_magnitude_derivatives(errors, getattr(self, "smoothing", 0.0))
+        return self._in_predictions(targets, costs * slope, costs * bend)
+
     def family(self, link: str) -> type[Loss] | None:
         if not (self._is_plain(Kinked, link) and self.has_kink):
             return None
@@ -101,6 +121,10 @@ class SquaredOnLink(Loss):
     def per_row(self, predictions: Array, targets: Array) -> Array:
         to_linear = LINKS[self.link].to_linear
         return (to_linear(targets) - to_linear(predictions)) ** 2
+
+    def _derivatives(self, predictions: Floats, targets: Floats) -> Derivatives:
+        to_linear = LINKS[self.link].to_linear
+        return 2 * (to_linear(predictions) - to_linear(targets)), 2.0
 
     def family(self, link: str) -> type[Loss] | None:
         plain = link == self.link and self._keeps(SquaredOnLink, "per_row")

@@ -3,8 +3,11 @@
 Huber's, Cauchy's and Tukey's default scales give 95% efficiency under Gaussian noise.
 """
 
+import numpy as np
+
 from lossopt.losses.arrays import (
     Array,
+    Derivatives,
     Parameter,
     clamp,
     is_zero,
@@ -17,6 +20,7 @@ from lossopt.losses.base import Loss
 from lossopt.losses.families import Kinked
 from lossopt.losses.links import box_cox, slope_in_power
 from lossopt.losses.parameters import parameter, smoothing_width
+from lossopt.support.arrays import Floats
 
 # Beyond these sizes the curves are straight in float64, and up to them float32 does not overflow.
 _STRAIGHT_HYPERBOLA, _STRAIGHT_LOG_COSH = 1e18, 20
@@ -35,6 +39,11 @@ class Huber(Loss):
         near = clamp(residuals, self.delta)
         return near * (residuals - near / 2)
 
+    def _derivatives(self, predictions: Floats, targets: Floats) -> Derivatives:
+        errors = predictions - targets
+        near = clamp(errors, self.delta)
+        return near, (near == errors).astype(float)
+
 
 class PseudoHuber(Loss):
     """delta²(√(1 + (r/delta)²) − 1)"""
@@ -47,6 +56,11 @@ class PseudoHuber(Loss):
     def per_row(self, predictions: Array, targets: Array) -> Array:
         return self.delta**2 * _hyperbola((targets - predictions) * (1 / self.delta))
 
+    def _derivatives(self, predictions: Floats, targets: Floats) -> Derivatives:
+        z = clamp((predictions - targets) * (1 / self.delta), _STRAIGHT_HYPERBOLA)
+        weight = 1 / np.sqrt(1 + z * z)
+        return self.delta * z * weight, weight * weight * weight
+
 
 class LogCosh(Loss):
     """scale² · log cosh(r/scale)"""
@@ -58,6 +72,10 @@ class LogCosh(Loss):
 
     def per_row(self, predictions: Array, targets: Array) -> Array:
         return self.scale**2 * _log_cosh((targets - predictions) * (1 / self.scale))
+
+    def _derivatives(self, predictions: Floats, targets: Floats) -> Derivatives:
+        slope = np.tanh((predictions - targets) * (1 / self.scale))
+        return self.scale * slope, 1 - slope * slope
 
 
 class EpsilonInsensitive(Kinked):
@@ -83,6 +101,11 @@ class Cauchy(Loss):
         squares = _safe_square((targets - predictions) / self.scale)
         return self.scale**2 / 2 * namespace(squares).log1p(squares)
 
+    def _derivatives(self, predictions: Floats, targets: Floats) -> Derivatives:
+        errors = predictions - targets
+        weight = 1 / (1 + (errors / self.scale) ** 2)
+        return errors * weight, weight * (2 * weight - 1)
+
 
 class Tukey(Loss):
     """scale²/6 · (1 − (1 − (r/scale)²)³) inside scale, scale²/6 outside"""
@@ -96,6 +119,11 @@ class Tukey(Loss):
         u = clamp(z, 1.0) ** 2
         # Ending on a selection makes XLA write one array rather than two.
         return self.scale**2 / 6 * namespace(u).where(abs(z) > 1, 1, u * (3 + u * (u - 3)))
+
+    def _derivatives(self, predictions: Floats, targets: Floats) -> Derivatives:
+        z = clamp((predictions - targets) / self.scale, 1.0)
+        rest = 1 - z * z
+        return self.scale * z * rest * rest, rest * (5 * rest - 4)
 
 
 class Barron(Loss):
@@ -117,6 +145,12 @@ class Barron(Loss):
 
     def per_row(self, predictions: Array, targets: Array) -> Array:
         return _barron(_safe_square((targets - predictions) / self.scale), self.alpha)
+
+    def _derivatives(self, predictions: Floats, targets: Floats) -> Derivatives:
+        z = (predictions - targets) / self.scale
+        base = 1 + _safe_square(z) / _distance_from_two(self.alpha)
+        weight = base ** (self.alpha / 2 - 1) / self.scale
+        return z * weight, weight / self.scale * (self.alpha - 1 - (self.alpha - 2) / base)
 
 
 def _distance_from_two(alpha: Parameter) -> Parameter:

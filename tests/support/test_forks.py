@@ -20,6 +20,9 @@ def study():
     settings = {"losses": ["mse"], "solver": "exact", "split": "none"}
     return lossopt.run({"data": {"dataset": "cars"}} | settings).best
 
+def own(predictions, targets):
+    return (predictions - targets) ** 2
+
 def fit(loss):
     return lossopt.fit(np.arange(9.0), np.arange(9.0) ** 2, loss).status
 
@@ -46,7 +49,7 @@ def test_a_study_in_a_fork_is_refused_only_once_polars_has_started():
 
 def test_a_fit_in_a_fork_is_refused_only_if_it_needs_the_parents_jax():
     before, needless, needed = printed(
-        'in_a_fork(fit, "huber"); fit("huber"); in_a_fork(fit, "mae"); in_a_fork(fit, "huber")'
+        'in_a_fork(fit, own); fit(own); in_a_fork(fit, "huber"); in_a_fork(fit, own)'
     )
     assert before == needless == "converged"
     assert "forked after JAX" in needed

@@ -1,90 +1,65 @@
-"""A loss's per-row derivatives with respect to the linear predictor, from JAX."""
+"""A loss's per-row derivatives with respect to the linear predictor."""
 
-import functools
-import hashlib
-from collections.abc import Callable
-from typing import TypeVar
-
-import jax
-import jax.numpy as jnp
 import numpy as np
 
-from lossopt.design.rows import BLOCK_ROWS
-from lossopt.errors import InputError
 from lossopt.losses.base import Loss
 from lossopt.losses.links import LINKS
-from lossopt.support import forks
+from lossopt.losses.registry import is_built_in
 from lossopt.support.arrays import Floats
 
-T = TypeVar("T")
 LEAST_DISTANCE = 1e-6  # from a target, as a fraction of a typical error
-SHORT_BLOCK = 1024  # rows; small tables are padded to this, and not to a whole block
+FLAT_DISTANCE = 100  # in typical errors: how far a step may go where the loss is flat
 
 
 def derivatives(
-    loss: Loss, link: str, linear: Floats, targets: Floats, damping: float | None, typical: float
+    loss: Loss,
+    link: str,
+    linear: Floats,
+    targets: Floats,
+    damping: float | None,
+    typical: float,
+    exposure: Floats | None = None,
 ) -> list[Floats]:
     """Each row's loss and slope and, given a damping, its curvature. Call within x64.
 
-    `typical` is the size of an ordinary error on the linear predictor's scale.
+    At damping 0 the curvature is the true one, as in Newton's method. At 1 it is at least that of
+    reweighted least squares, which is safe where the loss is straight or bends down. `typical` is
+    the size of an ordinary error on the linear predictor's scale.
     """
-    forks.require_jax()
-    count = len(targets)
-    # Two padded lengths serve all data, so a new table needs no new compilation.
-    padding = (SHORT_BLOCK if count <= SHORT_BLOCK else BLOCK_ROWS) - count
-    if padding:
-        linear, targets = (np.resize(part, count + padding) for part in (linear, targets))
-    parts = _compiled(loss, link, linear, targets, damping, typical)
-    return [np.asarray(part)[:count] for part in parts]
+    if is_built_in(loss):
+        value, slope, curvature = _closed_forms(loss, link, linear, targets, exposure)
+    else:
+        from lossopt.solvers.exact import autodiff
 
-
-def check_own_loss(loss: Loss) -> None:
-    """Refuse a user's loss that JAX cannot trace, and set the `formula_digest` of one that it can.
-
-    A formula may read a variable, such as a cost in a loop, that compiled code holds on to. With
-    another value it gets another digest, and so is compiled anew. `loss` is a FitSpec's own copy.
-    """
-    forks.require_jax()
-    try:
-        traced = jax.make_jaxpr(lambda loss, *rows: loss.unchecked(*rows))(loss, *np.ones((2, 7)))
-    except jax.errors.JAXTypeError as error:
-        raise InputError(
-            f"JAX cannot differentiate the loss {loss.label}. Write it with jax.numpy in place of "
-            "numpy, and with jnp.where in place of if."
-        ) from error
-    except (TypeError, ValueError) as error:
-        raise InputError(
-            f"the loss {loss.label} must work on any number of rows, since it sees a block at a "
-            f"time; give values for each row as weights. On seven rows: {error}"
-        ) from error
-    digest = hashlib.sha256(str(traced).encode())
-    for constant in traced.consts:
-        digest.update(np.asarray(constant).tobytes())
-    vars(loss)["formula_digest"] = digest.hexdigest()
-
-
-@functools.partial(jax.jit, static_argnames="link")
-def _compiled(
-    loss: Loss,
-    link: str,
-    linear: jax.Array,
-    targets: jax.Array,
-    damping: float | None,
-    typical: float,
-) -> tuple[jax.Array, ...]:
-    def along(function: Callable[[jax.Array], T], at: jax.Array) -> tuple[T, T]:
-        return jax.jvp(function, (at,), (jnp.ones_like(at),))
-
-    def values(linear: jax.Array) -> jax.Array:
-        return jnp.asarray(loss.unchecked(LINKS[link].to_prediction(linear), targets))
-
+        value, slope, curvature = autodiff.derivatives(loss, link, linear, targets, exposure)
     if damping is None:
-        return along(values, linear)
-    (value, slope), (_, curvature) = along(functools.partial(along, values), linear)
-    # At damping 1 this is reweighted least squares, which is safe where the loss is straight
-    # or bends down; at 0 it is Newton's method.
-    distance = jnp.nan_to_num(jnp.abs(linear - LINKS[link].to_linear(targets)), nan=jnp.inf)
-    # Without the floor, a row that sits on a kink would freeze the fit and feign convergence.
-    secant = jnp.abs(slope) / jnp.maximum(distance, LEAST_DISTANCE * typical)
-    secant += jnp.abs(slope).mean() / (100 * typical)  # for rows where the loss is flat
-    return value, slope, curvature + damping * jnp.maximum(secant - curvature, 0)
+        return [value, slope]
+    if damping:
+        aims = LINKS[link].to_linear(targets if exposure is None else targets / exposure)
+        # Without the floor, a row that sits on a kink would freeze the fit and feign convergence.
+        distance = np.maximum(np.abs(linear - aims), LEAST_DISTANCE * typical)
+        steepness = np.abs(slope)
+        secant = np.fmax(steepness / distance, 0)  # NaN where the link cannot reach the target
+        secant += steepness.mean() / (FLAT_DISTANCE * typical)
+        curvature = curvature + damping * np.maximum(secant - curvature, 0)
+    return [value, slope, curvature]
+
+
+def _closed_forms(
+    loss: Loss, link: str, linear: Floats, targets: Floats, exposure: Floats | None
+) -> list[Floats]:
+    """The chain rule. Both logarithmic links have an exponential as slope and as curvature."""
+    rates = LINKS[link].to_prediction(linear)
+    predictions = rates if exposure is None else exposure * rates
+    slope, curvature = loss._derivatives(predictions, targets)
+    if link != loss.link or (exposure is not None and link != "log"):
+        if loss.link != "identity":
+            own = predictions if loss.link == "log" else 1 + predictions
+            slope, curvature = slope / own, (curvature - slope) / own / own
+        if exposure is not None:
+            slope, curvature = slope * exposure, curvature * exposure**2
+        if link != "identity":
+            growth = rates if link == "log" else 1 + rates
+            slope, curvature = slope * growth, (curvature * growth + slope) * growth
+    parts = loss.unchecked(predictions, targets), slope, curvature
+    return [np.asarray(part) if np.ndim(part) else np.full(len(targets), part) for part in parts]

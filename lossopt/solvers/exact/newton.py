@@ -59,6 +59,7 @@ def _in_whitened_columns(
     to_beta = np.column_stack([np.eye(len(start), 1), basis.matrix[:, first:]])
     nothing = np.zeros(rows.width + 1)
     theta, own = nothing.copy(), basis.on_kept(start)
+    theta[0] = start[0]  # stays, unless the intercept is free
     theta[1 - first :] = np.linalg.solve(to_beta[basis.kept, 1 - first :], own)
     whitened = dataclasses.replace(problem, rows=rows, l1=nothing, l2=nothing)
     found = _by_stages(whitened, whiten(rows, problem.intercept), theta, 1.0, most_steps)
@@ -168,7 +169,7 @@ def _evaluate(problem: Problem, typical: float, beta: Floats, damping: float | N
 
     def measure(block: Block) -> tuple[Floats, ...]:
         values, slopes, *curvature = derivatives(
-            loss, link, block.design.matvec(beta), block.y, damping, typical
+            loss, link, block.design.matvec(beta), block.y, damping, typical, block.exposure
         )
         hessian = [block.design.gram(block.weighted(part)) for part in curvature]
         return block.total(values), block.design.rmatvec(block.weighted(slopes)), *hessian

@@ -38,7 +38,8 @@ def _tangent(problem: Problem, beta: Floats) -> Problem | None:
     assert isinstance(loss, BentKink)
 
     def weighted(block: Block) -> Block:
-        return block.reweighted(np.asarray(loss.steepness(block.design.matvec(beta), block.y)))
+        predictions = block.exposed(block.design.matvec(beta))
+        return block.reweighted(np.asarray(loss.steepness(predictions, block.y)))
 
     rows = problem.rows.changed(weighted).where(lambda block: block.weights > 0)
     if 2 * rows.count <= problem.rows.count or not np.isfinite(rows.total_weight):

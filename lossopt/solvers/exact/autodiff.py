@@ -1,0 +1,75 @@
+"""Derivatives of a user's loss, from JAX."""
+
+import functools
+import hashlib
+from collections.abc import Callable
+from typing import TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from lossopt.design.rows import BLOCK_ROWS
+from lossopt.errors import InputError
+from lossopt.losses.base import Loss
+from lossopt.losses.links import LINKS
+from lossopt.support import forks
+from lossopt.support.arrays import Floats
+
+T = TypeVar("T")
+SHORT_BLOCK = 1024  # rows; small tables are padded to this, and not to a whole block
+
+
+def derivatives(
+    loss: Loss, link: str, linear: Floats, targets: Floats, exposure: Floats | None
+) -> list[Floats]:
+    """Each row's loss, slope and curvature. Call within x64."""
+    forks.require_jax()
+    count = len(targets)
+    # Two padded lengths serve all data, so a new table needs no new compilation.
+    length = SHORT_BLOCK if count <= SHORT_BLOCK else max(count, BLOCK_ROWS)
+    padded = (
+        part if part is None or count == length else np.resize(part, length)
+        for part in (linear, targets, exposure)
+    )
+    return [np.asarray(part)[:count] for part in _compiled(loss, link, *padded)]
+
+
+def check_own_loss(loss: Loss) -> None:
+    """Refuse a user's loss that JAX cannot trace, and set the `formula_digest` of one that it can.
+
+    A formula may read a variable, such as a cost in a loop, that compiled code holds on to. With
+    another value it gets another digest, and so is compiled anew. `loss` is a FitSpec's own copy.
+    """
+    forks.require_jax()
+    try:
+        traced = jax.make_jaxpr(lambda loss, *rows: loss.unchecked(*rows))(loss, *np.ones((2, 7)))
+    except jax.errors.JAXTypeError as error:
+        raise InputError(
+            f"JAX cannot differentiate the loss {loss.label}. Write it with jax.numpy in place of "
+            "numpy, and with jnp.where in place of if."
+        ) from error
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"the loss {loss.label} must work on any number of rows, since it sees a block at a "
+            f"time; give values for each row as weights. On seven rows: {error}"
+        ) from error
+    digest = hashlib.sha256(str(traced).encode())
+    for constant in traced.consts:
+        digest.update(np.asarray(constant).tobytes())
+    vars(loss)["formula_digest"] = digest.hexdigest()
+
+
+@functools.partial(jax.jit, static_argnames="link")
+def _compiled(
+    loss: Loss, link: str, linear: jax.Array, targets: jax.Array, exposure: jax.Array | None
+) -> tuple[jax.Array, ...]:
+    def along(function: Callable[[jax.Array], T], at: jax.Array) -> tuple[T, T]:
+        return jax.jvp(function, (at,), (jnp.ones_like(at),))
+
+    def values(linear: jax.Array) -> jax.Array:
+        rates = LINKS[link].to_prediction(linear)
+        return jnp.asarray(loss.unchecked(rates if exposure is None else exposure * rates, targets))
+
+    (value, slope), (_, curvature) = along(functools.partial(along, values), linear)
+    return value, slope, curvature
