@@ -34,7 +34,7 @@ def with_lossopt(path):
     table = load_table(options, seed=0)
     summaries = each(lambda part: summarise(part.load(), table.features), table.parts)
     encoder = learn_encoder(summaries, table.features, options)
-    rows = each(lambda part: len(encoder.encode(part.load())), table.parts)
+    rows = each(lambda part: encoder.encode(part.load()).height, table.parts)
     return sum(rows), len(encoder.terms)
 
 

@@ -1,5 +1,6 @@
 """Typed columns to a design matrix, learned from training rows only."""
 
+import functools
 import itertools
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -13,8 +14,8 @@ from lossopt.data.interactions import interaction_pairs
 from lossopt.data.options import DataOptions, ReadOptions, setting
 from lossopt.data.stats import TableStats, combine, summarise
 from lossopt.data.terms import Levels, Number, learn_terms
+from lossopt.design.matrix import Dense, Design, worth_coding
 from lossopt.errors import InputError
-from lossopt.support.arrays import Floats
 from lossopt.support.threads import CORES, in_parallel
 
 __all__ = ["Encoder", "TableStats", "learn_encoder", "summarise"]
@@ -37,7 +38,7 @@ class Encoder(Struct, frozen=True):
 
     def __post_init__(self) -> None:
         # An encoder also comes from a model file, which may have been edited.
-        width = sum(len(block.labels()) for block in self.blocks)
+        width = sum(block.width for block in self.blocks)
         if not (
             len(self.terms) == len(self.sources) == width + len(self.products)
             and all(0 <= index < width for pair in self.products for index in pair)
@@ -45,39 +46,60 @@ class Encoder(Struct, frozen=True):
         ):
             raise ValueError("the encoder's terms do not match its blocks")
 
-    def encode(self, frame: pl.DataFrame) -> Floats:
-        """One float64 column per term, in the data's own units."""
-        design = np.zeros((frame.height, len(self.terms)), order="F")  # written column by column
-        edges = [0, *itertools.accumulate(len(block.labels()) for block in self.blocks)]
+    def encode(self, frame: pl.DataFrame) -> Design:
+        """One column per term, in the data's own units."""
+        coded = self._coded()
+        filled = [block for block in self.blocks if not (coded and isinstance(block, Levels))]
+        edges = [0, *itertools.accumulate(block.width for block in filled)]
+        # Written column by column.
+        numbers = np.zeros((frame.height, edges[-1] + len(self.products)), order="F")
 
         def fill(index: int) -> None:
-            block, out = self.blocks[index], design[:, edges[index] : edges[index + 1]]
+            block, out = filled[index], numbers[:, edges[index] : edges[index + 1]]
             with np.errstate(over="ignore", invalid="ignore"):
                 block.fill(out, frame[block.source])
 
-        in_parallel(fill, range(len(self.blocks)), CORES if frame.height > _ROWS_FOR_THREADS else 1)
+        threads = CORES if frame.height > _ROWS_FOR_THREADS else 1
+        in_parallel(fill, range(len(filled)), threads)
+        design: Design = Dense(numbers)
+        if coded:
+            from lossopt.design.coded import Coded  # SciPy is slow to import
+
+            codes = in_parallel(lambda block: block.codes(frame[block.source]), coded, threads)
+            design = Coded.from_codes(numbers, self.categories(), codes)
+        column = functools.cache(design.column)
         with np.errstate(over="ignore", invalid="ignore"):
             for index, (left, right) in enumerate(self.products, edges[-1]):
-                np.multiply(design[:, left], design[:, right], out=design[:, index])
-        if self.products or any(isinstance(b, Number) and b.degree > 1 for b in self.blocks):
-            self._refuse_overflow(design)
+                np.multiply(column(left), column(right), out=numbers[:, index])
+            if self.products or any(isinstance(b, Number) and b.degree > 1 for b in self.blocks):
+                self._refuse_overflow(design)
         return design
+
+    def _coded(self) -> list[Levels]:
+        """The categories, if codes are quicker than a column for each level."""
+        found = [block for block in self.blocks if isinstance(block, Levels) and block.width]
+        return found if worth_coding([block.shares for block in found]) else []
+
+    @property
+    def stored_width(self) -> int:
+        """About how many numbers' worth of memory an encoded row takes."""
+        return len(self.terms) - sum(block.width - 2 for block in self._coded())
 
     def categories(self) -> list[tuple[int, list[float]]]:
         """Each category's first term, and the training shares of its levels."""
-        firsts = itertools.accumulate((len(block.labels()) for block in self.blocks), initial=0)
+        firsts = itertools.accumulate((block.width for block in self.blocks), initial=0)
         return [
             (first, block.shares)
             for first, block in zip(firsts, self.blocks, strict=False)
-            if isinstance(block, Levels) and block.labels()
+            if isinstance(block, Levels) and block.width
         ]
 
     def audit(self, frame: pl.DataFrame) -> list[str]:
         """Sentences that count the values which training did not prepare for."""
         return [finding for block in self.blocks for finding in block.audit(frame[block.source])]
 
-    def _refuse_overflow(self, design: Floats) -> None:
-        finite = np.isfinite(design).all(axis=0)
+    def _refuse_overflow(self, design: Design) -> None:
+        finite = np.isfinite(design.rmatvec(np.full(design.height, 1 / (design.height + 1)))[1:])
         if not finite.all():
             raise InputError(f"the term {self.terms[finite.argmin()]!r} is too large for float64")
 

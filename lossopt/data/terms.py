@@ -3,6 +3,7 @@
 import math
 import re
 from collections import Counter
+from collections.abc import Iterator
 
 import numpy as np
 import polars as pl
@@ -51,6 +52,10 @@ class Number(Struct, frozen=True, tag="number"):
     centre: float = 0.0
     """Taken from the number before it is raised to a power."""
 
+    @property
+    def width(self) -> int:
+        return self.degree + self.indicator
+
     def labels(self) -> list[str]:
         name = f"{self.source} (years)" if self.is_date else self.source
         base = f"({name}{-self.centre:+.15g})" if self.centre else name
@@ -95,23 +100,33 @@ class Levels(Struct, frozen=True, tag="levels"):
         if self.calendar is not None and self.calendar not in _DAYS_NEEDED:
             raise ValueError(f"unknown calendar field {self.calendar!r}")
 
+    @property
+    def width(self) -> int:
+        return len(self.keys) - 1
+
     def labels(self) -> list[str]:
         name = f"{self.source} {self.calendar}" if self.calendar else self.source
         return [f"{name}={level}" for level in self.names[1:]]
 
-    def _codes(self, values: pl.Series) -> Integers:
+    def codes(self, values: pl.Series) -> Integers:
         """Each row's level by number; one past the last for a level that training never saw."""
         values = calendar_field(values, self.calendar) if self.calendar else values.cast(pl.String)
         codes = {key: code for code, key in enumerate(self.keys)}
         unseen = codes.get(OTHER_LEVEL, len(codes))
         spelt = values.drop_nulls().unique().to_list()
-        found = [codes.get(level_key(level), unseen) for level in spelt]
+        as_trained = {name: codes[key] for name, key in self._spelt_levels()}
+        found = [as_trained.get(level) or codes.get(level_key(level), unseen) for level in spelt]
         lookup = np.array([*found, codes.get(MISSING_LEVEL, len(codes))])
         indices = values.cast(pl.Enum(spelt)).to_physical().cast(pl.Int32).fill_null(len(spelt))
         return lookup[indices.to_numpy()]
 
+    def _spelt_levels(self) -> Iterator[tuple[str, str]]:
+        """The names and keys of the levels that the data itself named."""
+        pairs = zip(self.names, self.keys, strict=True)
+        return (pair for pair in pairs if pair[1] not in (MISSING_LEVEL, OTHER_LEVEL))
+
     def fill(self, out: Floats, column: pl.Series) -> None:
-        codes = self._codes(column)
+        codes = self.codes(column)
         unseen = codes == len(self.keys)
         np.equal(codes[:, None], np.arange(1, len(self.keys)), out=out)
         out[np.flatnonzero(unseen)] = self.shares[1:]

@@ -69,9 +69,7 @@ class LinearPredictor(Predictor, frozen=True, eq=False):
         if self.safeguards is None:
             return np.asarray(to_prediction(linear))
         for first, shares in self.safeguards.categories:
-            # An unseen level is encoded as the shares, so it alone has a fraction in a column.
-            column = design.column(first)
-            if (unseen := (column > 0) & (column < 1)).any():
+            if (unseen := design.unseen_rows(first)).any():
                 # It gets the mean of the levels' factors, not the mean of their logs.
                 effects = np.append(0, self.coef[first : first + len(shares) - 1])
                 linear[unseen] += np.logaddexp.reduce(effects + np.log(shares)) - effects @ shares

@@ -6,7 +6,16 @@ from typing import Self
 
 import numpy as np
 
-from lossopt.support.arrays import Floats, Positions
+from lossopt.support.arrays import Floats, Mask, Positions
+
+# In columns of plain numbers: what a sparse entry costs, and what having any costs.
+ENTRY_COST, CODING_COST = 6, 40
+
+
+def worth_coding(shares: Sequence[Sequence[float]]) -> bool:
+    """Whether categories with these shares of levels are quicker as codes than as columns."""
+    saved = sum(len(each) - 1 - ENTRY_COST * (1 - each[0]) for each in shares)
+    return saved > CODING_COST
 
 
 class Design(abc.ABC):
@@ -14,6 +23,11 @@ class Design(abc.ABC):
 
     height: int
     width: int
+
+    @property
+    def stored_width(self) -> int:
+        """About how many numbers' worth of memory a row takes."""
+        return self.width
 
     @abc.abstractmethod
     def matvec(self, beta: Floats) -> Floats:
@@ -32,7 +46,7 @@ class Design(abc.ABC):
         """These rows."""
 
     @abc.abstractmethod
-    def columns(self, terms: slice | Positions) -> Self:
+    def columns(self, terms: slice | Positions) -> "Design":
         """These terms, counted from 0."""
 
     @abc.abstractmethod
@@ -53,6 +67,12 @@ class Design(abc.ABC):
 
     def column(self, term: int) -> Floats:
         return self.columns(slice(term, term + 1)).dense()[:, 0]
+
+    def unseen_rows(self, term: int) -> Mask:
+        """Which rows have a level that training never saw, in the category of this term."""
+        # Such a level is encoded as the shares, so it alone has a fraction in a column.
+        column = self.column(term)
+        return (column > 0) & (column < 1)
 
     @abc.abstractmethod
     def dense(self) -> Floats:

@@ -176,7 +176,8 @@ class MemoryRows(Rows):
             self.total_weight = self.count
 
     def map_reduce(self, measure: Callable[[Block], T], combine: Callable[[T, T], T] = add) -> T:
-        size = max(FEWEST_BLOCK_ROWS, min(BLOCK_ROWS, BLOCK_ENTRIES // (self.width + 1)))
+        fitting = BLOCK_ENTRIES // (self.block.design.stored_width + 1)
+        size = max(FEWEST_BLOCK_ROWS, min(BLOCK_ROWS, fitting))
         if self.count <= size:
             with double_precision():
                 return measure(self.block)

@@ -1,5 +1,6 @@
 """Where the parts of a streamed table are kept and worked on: here, or on a Dask cluster."""
 
+import pickle
 import shutil
 import tempfile
 import threading
@@ -9,7 +10,6 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
-from lossopt.design.matrix import Dense
 from lossopt.design.rows import Block
 from lossopt.support.threads import CORES, in_parallel
 
@@ -50,25 +50,17 @@ class _Spool:
         weakref.finalize(self, self.file.close)
 
     def add(self, block: Block) -> Loader:
-        places = {}
+        buffers: list[pickle.PickleBuffer] = []
+        outline, places = pickle.dumps(block, 5, buffer_callback=buffers.append), []
         with self.lock:
-            for name, array in (block._asdict() | {"design": block.design.dense()}).items():
-                if isinstance(array, np.ndarray):
-                    offset = self.file.seek(-self.file.seek(0, 2) % 64, 2)
-                    self.file.write(np.ascontiguousarray(array).data)
-                    places[name] = array.dtype, offset, array.shape
+            for buffer in buffers:
+                offset = self.file.seek(-self.file.seek(0, 2) % 64, 2)
+                places.append((offset, self.file.write(buffer.raw())))
             self.file.flush()
+        return lambda: pickle.loads(outline, buffers=[self._mapped(*place) for place in places])
 
-        def load() -> Block:
-            arrays = {name: self._mapped(*place) for name, place in places.items()}
-            return Block(
-                Dense(arrays["design"]), arrays["y"], arrays.get("w"), 0, arrays.get("units")
-            )
-
-        return load
-
-    def _mapped(self, dtype: np.dtype, offset: int, shape: tuple[int, ...]) -> np.ndarray:
-        if 0 in shape:
-            return np.empty(shape, dtype)
+    def _mapped(self, offset: int, size: int) -> memoryview:
+        if not size:
+            return memoryview(b"")
         with self.lock:
-            return np.asarray(np.memmap(self.file, dtype, "r", offset, shape))
+            return np.memmap(self.file, np.uint8, "r", offset, size).data

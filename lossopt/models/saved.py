@@ -13,7 +13,6 @@ from lossopt.data.encoding import Encoder
 from lossopt.data.options import ReadOptions
 from lossopt.data.prediction import read_for_prediction
 from lossopt.design.linear_predictor import LinearPredictor
-from lossopt.design.matrix import Dense
 from lossopt.design.predictor import Predictor
 from lossopt.errors import InputError, UnfamiliarDataWarning
 from lossopt.models import form
@@ -74,7 +73,7 @@ class Model(msgspec.Struct, frozen=True, kw_only=True, eq=False):
         """For rows whose columns have the training table's names and types."""
         slices = frame.iter_slices(ROWS_AT_ONCE)
         with np.errstate(over="ignore"):
-            found = [self.predictor.predict(Dense(self.encoder.encode(each))) for each in slices]
+            found = [self.predictor.predict(self.encoder.encode(each)) for each in slices]
         return np.concatenate([[], *found])
 
     def predict_and_audit(self, table: object, **reading: object) -> tuple[Floats, list[str]]:

@@ -31,19 +31,19 @@ def test_agrees_with_pandas_dummies():
     expected = np.c_[table.x.fillna(table.x.mean()), table.x.isna(), dummies.a, dummies.c]
     assert encoder.terms == ["x", "x is missing", "c=a", "c=c"]
     assert encoder.sources == [*"xxcc"]
-    np.testing.assert_allclose(encoder.encode(frame), expected, rtol=1e-12)
+    np.testing.assert_allclose(encoder.encode(frame).dense(), expected, rtol=1e-12)
 
 
 def test_new_rows_get_only_what_training_knew():
     encoder = learn(pl.DataFrame({"x": [1.0, 2, 3, 6], "c": ["Red", "RED", "Red", "blue"]}))
     new = pl.DataFrame({"x": [None, 99.0, 2], "c": ["green", None, "BLUE"]})
-    assert encoder.encode(new).tolist() == [[3, 0.25], [99, 0.25], [2, 1]]
+    assert encoder.encode(new).dense().tolist() == [[3, 0.25], [99, 0.25], [2, 1]]
     findings = " ".join(encoder.audit(new))
     for expected in ("'x': 1 value is missing", "1 value is far outside", "such as 'green'"):
         assert expected in findings
     assert encoder.audit(new[2:]) == []
-    assert encoder.encode(new[1:2]).tolist() == [[99, 0.25]]
-    assert encoder.encode(new[:0]).shape == (0, 2)
+    assert encoder.encode(new[1:2]).dense().tolist() == [[99, 0.25]]
+    assert encoder.encode(new[:0]).dense().shape == (0, 2)
 
 
 def test_rare_levels_are_pooled_only_among_very_many():
@@ -51,7 +51,7 @@ def test_rare_levels_are_pooled_only_among_very_many():
     assert learn(pl.DataFrame({"c": [*common, "z"]})).terms == ["c=b", "c=z"]
     encoder = learn(pl.DataFrame({"c": common + [f"z{i}" for i in range(150)]}))
     assert encoder.terms == ["c=(other)", "c=b"]
-    assert encoder.encode(pl.DataFrame({"c": ["z3", "new"]})).tolist() == [[1, 0], [1, 0]]
+    assert encoder.encode(pl.DataFrame({"c": ["z3", "new"]})).dense().tolist() == [[1, 0], [1, 0]]
 
 
 @pytest.mark.parametrize(
@@ -60,7 +60,7 @@ def test_rare_levels_are_pooled_only_among_very_many():
 def test_calendar_terms_follow_the_span(hours, rows, width):
     dates = [datetime(2020, 1, 1) + timedelta(hours=hours * i) for i in range(rows)]
     frame = pl.DataFrame({"d": dates})
-    design = learn(frame).encode(frame)
+    design = learn(frame).encode(frame).dense()
     assert np.linalg.matrix_rank(design) == design.shape[1] == width
     np.testing.assert_allclose(design[:, 0], np.arange(rows) * hours / 24 / 365.25, atol=1e-12)
 
@@ -69,8 +69,8 @@ def test_powers_and_products():
     frame = pl.DataFrame({"a*b": [2.0, 3, 5], "x": [1.0, 2, 4], "c": [*"uuv"]})
     encoder = learn(frame, polynomial=2, interactions=("a*b*C",))
     assert encoder.terms == ["a*b", "a*b^2", "x", "x^2", "c=v", "a*b*c=v"]
-    assert encoder.encode(frame)[2].tolist() == [5, 25, 4, 16, 1, 5]
-    assert learn(frame, interactions=True).encode(frame)[2].tolist() == [5, 4, 1, 20, 5, 4]
+    assert encoder.encode(frame).dense()[2].tolist() == [5, 25, 4, 16, 1, 5]
+    assert learn(frame, interactions=True).encode(frame).dense()[2].tolist() == [5, 4, 1, 20, 5, 4]
 
 
 def test_terms_are_distinct_and_never_the_intercept():
@@ -86,7 +86,7 @@ def test_too_many_columns_are_refused():
 def test_no_features(write):
     encoder = learn_encoder([{}], {}, DataOptions())
     frame = read_for_prediction(write("a,b\n1,2\n3,4\n"), encoder, ReadOptions())
-    assert encoder.encode(frame).shape == (2, 0)
+    assert encoder.encode(frame).dense().shape == (2, 0)
 
 
 @pytest.fixture
@@ -108,7 +108,7 @@ def encoder(load):
 )
 def test_prediction_reads_as_training_did(encoder, write, new):
     frame = read_for_prediction(write(new) if isinstance(new, str) else new, encoder, ReadOptions())
-    assert encoder.encode(frame).tolist() == [[1234, 1, pytest.approx(19 / 365.25)]]
+    assert encoder.encode(frame).dense().tolist() == [[1234, 1, pytest.approx(19 / 365.25)]]
 
 
 def test_another_dialect_does_not_inherit_the_decimal_mark(encoder, write):

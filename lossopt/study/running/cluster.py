@@ -115,7 +115,7 @@ class _Held:
 
     def __sizeof__(self) -> int:
         """Dask moves work to large values, and spills them to disk when memory is short."""
-        return int(self.block.y.nbytes * (1 + self.block.design.width))
+        return int(self.block.y.nbytes * (1 + self.block.design.stored_width))
 
 
 def _held(make: Callable[[], Block]) -> _Held:

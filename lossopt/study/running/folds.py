@@ -11,7 +11,6 @@ from lossopt.data.encoding import Encoder, TableStats, learn_encoder, summarise
 from lossopt.data.options import DataOptions
 from lossopt.data.splits import TEST, TRAIN, UNUSED, Split
 from lossopt.data.table import Part, Table
-from lossopt.design.matrix import Dense
 from lossopt.design.rows import Block, MemoryRows, Rows
 from lossopt.design.runners import Runner
 from lossopt.design.streamed import StreamedRows
@@ -82,12 +81,12 @@ class Fold:
         return [selection for selection in found if selection.chosen.any()]
 
     def _rows(self, selections: list[_Selection]) -> Rows:
-        width = len(self.encoder.terms)
+        width, stored = len(self.encoder.terms), self.encoder.stored_width
         encode = functools.partial(_encoded, self.encoder, self.table.target, self.table.weight)
-        if len(self.table.parts) == 1 and self.table.rows * width <= MOST_VALUES_IN_MEMORY:
+        if len(self.table.parts) == 1 and self.table.rows * stored <= MOST_VALUES_IN_MEMORY:
             return MemoryRows(encode(selections[0]))
         # Categories can make the encoded rows far larger than the table.
-        most = max(1000, MOST_VALUES_IN_MEMORY // 16 // (width + 1))
+        most = max(1000, MOST_VALUES_IN_MEMORY // 16 // (stored + 1))
         pieces = [
             (each, first) for each in selections for first in range(0, int(each.chosen.sum()), most)
         ]
@@ -96,7 +95,7 @@ class Fold:
             functools.partial(encode, each, slice(first, first + most)) for each, first in pieces
         ]
         return StreamedRows(
-            self.runner, self.runner.keep(makers, 8 * sum(counts) * (width + 2)), counts, width
+            self.runner, self.runner.keep(makers, 8 * sum(counts) * (stored + 2)), counts, width
         )
 
 
@@ -114,7 +113,7 @@ def _encoded(
     frame = selection.frame()[rows] if rows != slice(None) else selection.frame()
     weights = frame[weight].to_numpy() if weight else None
     return Block(
-        Dense(encoder.encode(frame)),
+        encoder.encode(frame),
         frame[target].to_numpy(),
         weights,
         0,

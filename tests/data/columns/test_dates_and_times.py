@@ -40,7 +40,7 @@ def test_saturday_is_saturday_in_every_zone(load, zone, form):
     assert table.column("d").to_list() == days.to_list()
     encoder = encoder_of(table)
     for new in (frame.rename(columns=str.upper), {"d": [day.date() for day in days]}):
-        design = encoder.encode(read_for_prediction(new, encoder))
+        design = encoder.encode(read_for_prediction(new, encoder)).dense()
         assert (design[:, encoder.terms.index("d weekday=6")] == (y == 150)).all()
 
 

@@ -37,7 +37,7 @@ def test_a_gap_is_not_taken_for_the_level_na():
     frame, features = pl.DataFrame({"c": ["NA", "EU", "EU", "EU"]}), {"c": "category"}
     encoder = learn_encoder([summarise(frame, features)], features, DataOptions())
     new = pl.DataFrame({"c": ["NA", None]})
-    assert encoder.encode(new).tolist() == [[1], [0.25]]
+    assert encoder.encode(new).dense().tolist() == [[1], [0.25]]
     assert "not that of the level 'NA'" in encoder.audit(new)[0]
 
 
@@ -84,7 +84,7 @@ def test_powers_are_centred_only_where_they_would_lose_digits():
     assert encoder(features, 2).terms == ["x", "x^2"]
     assert encoder({"age": "number"}, 4).terms == ["age", "age^2", "age^3", "age^4"]
     assert encoder(features, 10).terms[:3] == ["x", "(x-2007)^2", "(x-2007)^3"]
-    design = np.c_[np.ones(500), encoder(features, 10).encode(frame)]
+    design = np.c_[np.ones(500), encoder(features, 10).encode(frame).dense()]
     assert design[:, 3] == pytest.approx((years - 2007) ** 3)
     design /= np.abs(design).max(axis=0)
     expected = np.polynomial.Chebyshev.fit(years, y, 10)(years)

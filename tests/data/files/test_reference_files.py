@@ -58,6 +58,6 @@ def test_the_housing_design_reaches_the_known_optimum(reference_data):
     table = load_table(options, 0)
     frame = table.parts[0].load()
     encoder = learn_encoder([summarise(frame, table.features)], table.features, options)
-    design = np.c_[np.ones(table.rows), encoder.encode(frame)]
+    design = np.c_[np.ones(table.rows), encoder.encode(frame).dense()]
     squares = np.linalg.lstsq(design, frame[table.target].to_numpy())[1][0]
     assert (squares / table.rows) ** 0.5 == pytest.approx(68949.8352, rel=1e-8)
