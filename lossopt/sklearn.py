@@ -51,6 +51,7 @@ class LossRegressor(RegressorMixin, BaseEstimator):
         link: str = "auto",
         l1: float = 0.0,
         l2: float = 0.0,
+        bias_limit: float | None = None,
         steps: int | None = None,
         learning_rate: "float | optax.Schedule | None" = None,
         schedule: str | None = None,
@@ -65,6 +66,7 @@ class LossRegressor(RegressorMixin, BaseEstimator):
         self.link = link
         self.l1 = l1
         self.l2 = l2
+        self.bias_limit = bias_limit
         self.steps = steps
         self.learning_rate = learning_rate
         self.schedule = schedule

@@ -61,7 +61,7 @@ class Block(NamedTuple):
         return self._replace(w=self.weighted(factors))
 
     def residuals(self, beta: Floats) -> Floats:
-        values = self.design.matvec(beta)
+        values = self.exposed(self.design.matvec(beta))
         return np.subtract(self.y, values, out=values)
 
     def weighted(self, values: Floats) -> Floats:
@@ -140,6 +140,12 @@ class Rows(abc.ABC):
 
     def with_targets(self, transform: Callable[[Floats], Array]) -> "Rows":
         return self.changed(lambda block: block._replace(y=np.asarray(transform(block.y))))
+
+    def with_rates(self, transform: Callable[[Floats], Array]) -> "Rows":
+        """Rows without exposure, whose targets are the transformed targets per unit of it."""
+        return self.changed(
+            lambda block: block._replace(y=np.asarray(transform(block.rates)), exposure=None)
+        )
 
     def shifted(self, origin: Floats) -> "Rows":
         if not origin.any():

@@ -30,6 +30,8 @@ def fit(
     solver: "str | optax.GradientTransformation" = "auto",
     *,
     weights: ArrayLike | None = None,
+    exposure: ArrayLike | None = None,
+    bias_limit: float | None = None,
     intercept: bool = True,
     link: str = "auto",
     l1: float = 0.0,
@@ -48,15 +50,18 @@ def fit(
     "auto" (the fastest route to the optimum), "exact", an optax optimizer's name, or an optax
     optimizer. `link` is "identity" unless the loss needs positive predictions. Without `steps`,
     training goes on until the gap is small. A fit that has not converged warns.
+
+    A prediction is `exposure` times the model's value. With `bias_limit=0.05` the fit is the best
+    whose weighted total is within 5% of the targets' total.
     """
     settings = SolverSettings(
         solver, steps, learning_rate, schedule, batch_size, conditioning, options or {}
     )
     intercept = intercept.item() if isinstance(intercept, np.generic) else intercept
-    spec = FitSpec(as_loss(loss), settings, link, l1, l2, intercept)
+    spec = FitSpec(as_loss(loss), settings, link, l1, l2, intercept, bias_limit=bias_limit)
     if not (inputs.is_whole(seed) and seed >= 0):
         raise InputError(f"seed must be a whole number, at least 0, not {seed!r}")
-    block = _checked_rows(X, y, weights, spec)
+    block = _checked_rows(X, y, weights, exposure, spec)
     names = inputs.column_names(X)
     [result] = Fitter(MemoryRows(block), names).fit([spec], seed)
     if result.status != "converged":
@@ -71,8 +76,10 @@ def ols(
     return fit(X, y, "mse", "exact", weights=weights, intercept=intercept)
 
 
-def _checked_rows(X: ArrayLike, y: ArrayLike, weights: ArrayLike | None, spec: FitSpec) -> Block:
-    inputs.require_same_order(X=X, y=y, weights=weights)
+def _checked_rows(
+    X: ArrayLike, y: ArrayLike, weights: ArrayLike | None, exposure: ArrayLike | None, spec: FitSpec
+) -> Block:
+    inputs.require_same_order(X=X, y=y, weights=weights, exposure=exposure)
     X = inputs.as_matrix(X)
     if not len(X):
         raise InputError("X is empty: there are no rows to fit")
@@ -83,7 +90,8 @@ def _checked_rows(X: ArrayLike, y: ArrayLike, weights: ArrayLike | None, spec: F
     inputs.require_finite(X, "X", weights)
     inputs.require_finite(y, "y", weights)
     spec.loss.check_targets(y, weights)
-    block = Block(Dense(X), y, weights)
+    exposure = None if exposure is None else inputs.as_exposure(exposure, len(y), "X", weights)
+    block = Block(Dense(X), y, weights, exposure=exposure)
     return block if weights is None or weights.all() else block.select(np.flatnonzero(weights))
 
 

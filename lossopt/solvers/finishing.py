@@ -69,7 +69,7 @@ def finished(problems: Problems, names: Sequence[str], spec: FitSpec, solution: 
 def _standard_errors(problem: Problem, origin: Floats, solution: Solution) -> Floats | None:
     found = solution.basis
     ordinary = type(problem.loss) is MSE and problem.link == "identity" and not problem.penalised
-    if not (ordinary and found):
+    if problem.exposed or not (ordinary and found):
         return None
     freedom = problem.rows.count - len(found.kept)
     matrix = found.matrix.copy()

@@ -7,7 +7,7 @@ from lossopt.design.matrix import Dense
 from lossopt.errors import InputError, listing
 from lossopt.losses.base import Loss
 from lossopt.support.arrays import Floats
-from lossopt.support.inputs import as_matrix, column_names
+from lossopt.support.inputs import as_exposure, as_matrix, column_names, require_same_order
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -46,7 +46,9 @@ class Fit:
     def predictor(self) -> LinearPredictor:
         return LinearPredictor(self.link, self.intercept, self.coef, self.standard_errors)
 
-    def predict(self, X: object) -> Floats:
+    def predict(self, X: object, exposure: object = None) -> Floats:
+        """In the target's units; without `exposure`, per unit of it."""
+        require_same_order(X=X, exposure=exposure)
         values, names = as_matrix(X), column_names(X)
         if names and self.features and names != self.features:
             raise InputError(
@@ -55,4 +57,5 @@ class Fit:
             )
         if values.shape[1] != len(self.coef):
             raise InputError(f"X has {values.shape[1]} columns; the fit has {len(self.coef)}")
-        return self.predictor.predict(Dense(values))
+        rates = self.predictor.predict(Dense(values))
+        return rates if exposure is None else rates * as_exposure(exposure, len(rates), "X")

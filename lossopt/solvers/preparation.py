@@ -83,7 +83,7 @@ class Problems:
         rows = plain = self.once(("shifted", spec.constant, spec.intercept), shifted)
         if transform != "identity":
             rows = self.once(
-                (plain, transform), lambda: plain.with_targets(LINKS[transform].to_linear)
+                (plain, transform), lambda: plain.with_rates(LINKS[transform].to_linear)
             )
         if loss.row_weights(np.ones(1), None) is None:
             return rows

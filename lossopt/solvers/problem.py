@@ -40,6 +40,15 @@ class Solution(NamedTuple):
     """Columns whose coefficients differ among equally good solutions, collinearity aside."""
 
 
+def in_unit(block: Block, loss: Loss, power: int) -> Block:
+    """Rows of rates, whose plain errors to this power cost what the loss's own errors do."""
+    if isinstance(loss, Residual) and (unit := loss.unit(block.y)) is not None:
+        block = block.reweighted(np.asarray(unit) ** -power)
+    if block.exposure is None:
+        return block
+    return block.reweighted(block.exposure**power)._replace(y=block.rates, exposure=None)
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class Problem:
     """Minimise the weighted mean loss + l1·|beta| + l2·beta²/2. Both penalties are vectors."""
@@ -50,36 +59,62 @@ class Problem:
     intercept: bool
     l1: Floats
     l2: Floats
+    fixed_intercept: float = 0.0
+    """Its value where `intercept` is False."""
 
     @property
     def penalised(self) -> bool:
         return bool(self.l1.any() or self.l2.any())
 
     @property
+    def exposed(self) -> bool:
+        return self.rows.head.exposure is not None
+
+    @property
+    def _keeps_shape(self) -> bool:
+        """Exposure only stretches the linear predictor, or shifts it, except under log1p."""
+        return self.link != "log1p" or not self.exposed
+
+    @property
     def convex(self) -> bool:
-        return self.loss.is_convex(self.link)
+        return self.loss.is_convex(self.link) and self._keeps_shape
+
+    @property
+    def family(self) -> type[Loss] | None:
+        return self.loss.family(self.link) if self._keeps_shape else None
 
     def penalty(self, beta: Floats) -> float:
         return float(penalty.value(beta, self.l1, self.l2))
 
-    def row_losses(self, linear: Floats, targets: Floats) -> Floats:
-        return np.asarray(self.loss.unchecked(LINKS[self.link].to_prediction(linear), targets))
+    def row_losses(self, linear: Floats, targets: Floats, exposure: Floats | None = None) -> Floats:
+        values = LINKS[self.link].to_prediction(linear)
+        predictions = values if exposure is None else values * exposure
+        return np.asarray(self.loss.unchecked(predictions, targets))
 
     def block_loss(self, block: Block, beta: Floats) -> float:
-        return float(block.total(self.row_losses(block.design.matvec(beta), block.y)))
+        linear = block.design.matvec(beta)
+        return float(block.total(self.row_losses(linear, block.y, block.exposure)))
 
     def objective(self, beta: Floats) -> float:
         total = self.rows.map_reduce(lambda block: self.block_loss(block, beta))
         return total / self.rows.total_weight + self.penalty(beta)
 
     def weighted_by_unit(self, power: int) -> Rows:
-        """The rows, with the loss's unit of error folded into their weights."""
+        """Rows of rates, with exposure and the loss's unit of error folded into their weights."""
         loss = self.loss
-        if not isinstance(loss, Residual) or loss.unit(np.ones(1)) is None:
-            return self.rows
-        return self.rows.changed(
-            lambda block: block.reweighted(np.asarray(loss.unit(block.y)) ** -power)
-        )
+        if self.exposed or (isinstance(loss, Residual) and loss.unit(np.ones(1)) is not None):
+            return self.rows.changed(lambda block: in_unit(block, loss, power))
+        return self.rows
+
+    @property
+    def offset(self) -> Floats:
+        """The part of `beta` that no solver may change."""
+        return np.append(self.fixed_intercept, np.zeros(self.rows.width))
+
+    def less_offset(self, rows: Rows) -> Rows:
+        """Rows of rates, with what the fixed intercept leaves of them to be fitted."""
+        fixed = self.fixed_intercept
+        return rows.with_targets(lambda y: y - fixed) if fixed else rows
 
     @functools.cached_property
     def sample(self) -> Block:
@@ -97,15 +132,17 @@ class Problem:
 
     @functools.cached_property
     def _flat(self) -> Floats:
-        beta = np.zeros(self.rows.width + 1)
+        beta = self.offset
         if not self.intercept:
             return beta
         if self.link == "identity" and self.loss.predictions == "real":
             near = self.weighted_by_unit(1).sample(SAMPLE_ROWS)
             beta[0] = weighted_median(near.y, near.w)
         else:
-            total = self.rows.map_reduce(lambda block: block.total(np.abs(block.y)))
-            beta[0] = LINKS[self.link].to_linear(np.asarray(total / self.rows.total_weight or 1.0))
+            total, exposure = self.rows.map_reduce(
+                lambda block: (block.total(np.abs(block.y)), block.exposed(block.weights).sum())
+            )
+            beta[0] = LINKS[self.link].to_linear(np.asarray(total / exposure or 1.0))
         return beta
 
     def error_sizes(self, beta: Floats) -> tuple[float, float, float]:
@@ -113,8 +150,8 @@ class Problem:
         rows, link = self.sample, LINKS[self.link]
         with double_precision():
             linear = rows.design.matvec(beta)
-            errors = rows.y - link.to_prediction(linear)
-            sizes = link.to_linear(rows.y) - linear, errors, errors / rows.y
+            errors = rows.y - rows.exposed(link.to_prediction(linear))
+            sizes = link.to_linear(rows.rates) - linear, errors, errors / rows.y
             real = np.abs(errors) > ROUNDING * np.abs(rows.y)
             linear_size, absolute, relative = (typical_size(size[real]) for size in sizes)
         return linear_size, absolute, relative

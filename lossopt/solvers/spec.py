@@ -53,6 +53,11 @@ class FitSpec:
             value = getattr(self, key)
             if not (is_finite(value) and value >= 0):
                 raise InputError(f"{key} must be a finite number, at least 0, not {value!r}")
+        limit = self.bias_limit
+        if limit is not None and not (is_finite(limit) and 0 <= limit < 1):
+            raise InputError(
+                f"bias_limit must be a fraction from 0 to below 1 (0.05 for 5%), not {limit!r}"
+            )
 
     @property
     def is_tuned(self) -> bool:

@@ -176,6 +176,20 @@ def as_weights(weights: object, length: int, of: str) -> Floats:
     return weights / weights.max()
 
 
+def as_exposure(exposure: object, length: int, of: str, weights: Floats | None = None) -> Floats:
+    """Positive in every row that has weight."""
+    exposure = as_vector(exposure, "exposure", length, of)
+    require_finite(exposure, "exposure", weights)
+    bad = exposure <= 0 if weights is None else (exposure <= 0) & (weights > 0)
+    if bad.any():
+        first = np.argmax(bad)
+        raise InputError(
+            f"exposure must be positive, but exposure[{first}] is {exposure[first]:g} "
+            f"(zero or negative in {bad.sum():,} of {length:,} rows)"
+        )
+    return exposure
+
+
 def require_finite(values: Floats, name: str, weights: Floats | None = None) -> None:
     """Rows with weight 0 may hold anything."""
     flat = values.ravel(order="K") if values.flags.forc else values.sum(axis=-1).ravel()

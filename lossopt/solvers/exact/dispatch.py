@@ -23,13 +23,13 @@ SAVED_DIGITS = 1e-8  # what is lost by a target that was saved to eight digits
 def solve(problem: Problem, start: Floats | None = None, most_steps: int | None = None) -> Solution:
     """The optimum of a convex problem; for any other, the local minimum near `start`."""
     loss = problem.loss
-    family = loss.family(problem.link)
+    family = problem.family
     if family is Squared and not problem.l1.any():
         return least_squares.solve(problem)
     if family is Kinked:
         return kinked.solve(problem, most_steps)
     if family is SquaredOnLink:
-        rows = problem.rows.with_targets(LINKS[loss.link].to_linear)
+        rows = problem.rows.with_rates(LINKS[loss.link].to_linear)
         plain = dataclasses.replace(problem, rows=rows, loss=MSE(), link="identity")
         return solve(plain, None, most_steps)
     start = problem.constant_start() if start is None else start
@@ -72,7 +72,7 @@ def median_fit(problem: Problem) -> Floats:
 
 def robust_start(problem: Problem) -> Floats:
     """Where a non-convex loss with a link starts: the median fit on the link's scale."""
-    rows = problem.rows.with_targets(LINKS[problem.link].to_linear)
+    rows = problem.rows.with_rates(LINKS[problem.link].to_linear)
     if rows.map_reduce(lambda block: int(not np.isfinite(block.y).all())):
         return problem.constant_start()
     return median_fit(dataclasses.replace(problem, rows=rows))

@@ -16,7 +16,7 @@ from lossopt.solvers.exact import kinked_approach as near
 from lossopt.solvers.exact import kinked_ties
 from lossopt.solvers.exact.kinked_program import Program, Vertex
 from lossopt.solvers.precision import LAST_DIGITS, SUM_ROUNDING
-from lossopt.solvers.problem import TOLERANCE, Problem, Solution
+from lossopt.solvers.problem import TOLERANCE, Problem, Solution, in_unit
 from lossopt.support.arrays import Floats, Positions
 from lossopt.support.statistics import typical_size
 
@@ -44,8 +44,9 @@ def solve(problem: Problem, most_steps: int | None) -> Solution:
     # The program sums over rows, with costs that add up to 1.
     to_mean = (under + over) / problem.rows.total_weight
     if zone := loss.dead_zone():
-        rows = rows.changed(lambda block: _at_both_edges(block, loss, level), growth=2)
+        rows = problem.rows.changed(lambda block: _at_both_edges(block, loss, level), growth=2)
         to_mean /= 2
+    rows, offset = problem.less_offset(rows), problem.offset
     ridge = problem.ridge()
     sample_size = max(
         int(SAMPLE_FACTOR * (rows.count ** (2 / 3)) * (rows.width + 1) ** 0.5),
@@ -69,14 +70,15 @@ def solve(problem: Problem, most_steps: int | None) -> Solution:
     if sample is None:
         block = rows.everything()
         start = near.robust_start(program, block)
-        if problem.penalised and problem.penalty(start) > problem.objective(start) / 2:
-            start = problem.constant_start()  # its residuals would be no guide to the optimum's
+        if problem.penalised and problem.penalty(start) > problem.objective(start + offset) / 2:
+            # Its residuals would be no guide to the optimum's.
+            start = problem.constant_start() - offset
         vertex = _in_memory(program, block, fixed_descent, start)
         cost = None
     else:
         vertex, cost = _from_sample(program, sample, ridge)
     if vertex is None:  # the method broke down; say so rather than guess
-        vertex = Vertex(problem.constant_start(), np.inf, False)
+        vertex = Vertex(problem.constant_start() - offset, np.inf, False)
     if not (y := np.abs(problem.sample.y)).all():
         # The plane through many zero targets is reached only to 1e-40 or so, which is not 0.
         units = np.linalg.norm(program.basis.matrix, axis=1) * y[y > 0].min(initial=1.0)
@@ -85,15 +87,14 @@ def solve(problem: Problem, most_steps: int | None) -> Solution:
         )
     if cost is None:
         cost = rows.map_reduce(lambda block: program.cost(block, block.residuals(vertex.beta)))
-    objective = (
-        problem.objective(vertex.beta) if zone else cost * to_mean + problem.penalty(vertex.beta)
-    )
+    beta = vertex.beta + offset
+    objective = problem.objective(beta) if zone else cost * to_mean + problem.penalty(beta)
     excess = max(vertex.excess, 0) * to_mean
     done = excess <= TOLERANCE * abs(objective) or (
         excess <= TOLERANCE * problem.gap_scale(objective) + problem.rounding_loss / 100
     )
     return Solution(
-        vertex.beta,
+        beta,
         objective,
         excess if np.isfinite(excess) else None,
         program.steps,
@@ -109,10 +110,10 @@ def _at_both_edges(block: Block, loss: Kinked, level: float) -> Block:
     zone = float(loss.dead_zone())
     shifts, unit = np.tile([zone, -zone], block.size), loss.unit(doubled.y)
     targets = doubled.y + (shifts if unit is None else shifts * np.asarray(unit))
+    edges = in_unit(doubled, loss, 1)._replace(y=doubled._replace(y=targets).rates)
     if level == 0.5:
-        return doubled._replace(y=targets)
-    shares = np.tile([2 * (1 - level), 2 * level], block.size)
-    return doubled._replace(y=targets).reweighted(shares)
+        return edges
+    return edges.reweighted(np.tile([2 * (1 - level), 2 * level], block.size))
 
 
 def _from_sample(

@@ -16,10 +16,11 @@ CAREFUL_CONDITION = 1e3  # above it, refinement needs residuals of twice the pre
 
 
 def solve(problem: Problem) -> Solution:
-    rows = problem.weighted_by_unit(2)
+    rows = problem.less_offset(problem.weighted_by_unit(2))
     share = rows.total_weight / problem.rows.total_weight
     ridge = problem.l2 / (2 * share) if problem.penalised else None
     beta, basis, mean_square, excess = least_squares(rows, problem.intercept, ridge)
+    beta = beta + problem.offset
     objective = share * mean_square + problem.penalty(beta)
     if not np.isfinite(objective):  # the squares overflowed
         return Solution(beta, objective, None, 1, "diverged", basis)
