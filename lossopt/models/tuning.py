@@ -1,22 +1,60 @@
-"""`l2: auto`: the penalty that scores best on folds within the training rows."""
+"""Penalties that are left to the study, chosen on folds within the training rows."""
 
 import dataclasses
+import weakref
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
-from msgspec.structs import replace
 
-from lossopt.design.linear_predictor import Safeguards
-from lossopt.design.rows import MemoryRows, scattered
-from lossopt.metrics.metric import badness
+from lossopt.design.linear_predictor import LinearPredictor, Safeguards
+from lossopt.design.rows import MemoryRows
+from lossopt.errors import InputError
+from lossopt.metrics.metric import Metric, badness
 from lossopt.metrics.scoring import score
 from lossopt.models.form import Training
+from lossopt.models.inner_folds import InnerFolds
+from lossopt.models.penalty_path import ExactPath, WarmPath
+from lossopt.models.shared_penalty import Shrinkage, matching_l2, shrinkage
 from lossopt.solvers.fitter import Fitter
-from lossopt.solvers.settings import SolverSettings
 from lossopt.solvers.spec import FitSpec
+from lossopt.support.threads import single_threaded_blas
 
-STRENGTHS = 10.0 ** np.array([-5, -4, -3, -2, -1.5, -1, -0.5, 0, 0.5, 1])
-MOST_ROWS = 100_000
+# In units of the loss's own curvature and slope, the same strengths suit every loss and target.
+L2_STRENGTHS = 10.0 ** np.array([2, 1, 0.5, 0, -0.5, -1, -1.5, -2, -2.5, -3, -3.5, -4, -5, -6])
+L1_STRENGTHS = 10.0 ** np.array([1, *np.arange(0.25, -3, -0.25), -3.5, -4, -5])
+# Whole fits are dear, so they are few, and in units of what noise alone would call for.
+WIDE_L2_STRENGTHS = np.array([30, 5, 1, 0.2, 0.03, 1e-3])
+WIDE_L1_STRENGTHS = np.array([5, 2, 1, 0.3, 0.03])
+RIDGE_SHARES = np.array([1, 0.2, 0.01])  # of the best ridge alone, to try beside a lasso
+MOST_ROWS = 20_000
+ROWS_PER_TERM = 4  # the least that a sample of a very wide table has
+TALL = 1000  # rows for each term, at which no shared penalty gains enough
+RISES, CLEARLY_WORSE = 3, 0.02  # a path ends when its score has risen so often, and so far
+
+
+class _Badness(NamedTuple):
+    undefined_folds: int
+    total: float
+
+
+class _Trial(NamedTuple):
+    """Ordered best first, and among equals the weakest penalty first."""
+
+    badness: _Badness
+    l1: float
+    l2: float
+
+
+@dataclasses.dataclass
+class _Shared:
+    """What all candidates of one fold have in common."""
+
+    inner: InnerFolds
+    shrinkages: dict[str, Shrinkage | None] = dataclasses.field(default_factory=dict)
+
+
+_SHARED: weakref.WeakKeyDictionary[Fitter, _Shared] = weakref.WeakKeyDictionary()
 
 
 def tuned(specs: Sequence[FitSpec], training: Training, guards: Safeguards | None) -> list[FitSpec]:
@@ -24,27 +62,86 @@ def tuned(specs: Sequence[FitSpec], training: Training, guards: Safeguards | Non
     return [_tuned(spec, training, guards) if spec.is_tuned else spec for spec in specs]
 
 
-def _tuned(spec: FitSpec, training: Training, guards: Safeguards | None) -> FitSpec:
-    rows, metric = training.rows, training.metric
-    spec = dataclasses.replace(spec, tunes_l2=False, shares_l2=False)
+def _tuned(asked: FitSpec, training: Training, guards: Safeguards | None) -> FitSpec:
+    spec = dataclasses.replace(asked, tunes_l1=False, tunes_l2=False, shares_l2=False)
+    if spec.constant or not training.rows.width:
+        return spec
+    with single_threaded_blas():
+        if asked.shares_l2:
+            spec = dataclasses.replace(spec, l2=_shared_l2(spec, training))
+        if asked.tunes_l1 or asked.tunes_l2:
+            spec = _best(spec, asked, training, guards)
+    return spec
+
+
+def _shared(training: Training) -> _Shared:
+    if training.fitter not in _SHARED:
+        size = min(training.rows.count, max(MOST_ROWS, ROWS_PER_TERM * training.rows.width))
+        _SHARED[training.fitter] = _Shared(InnerFolds(training, size))
+    return _SHARED[training.fitter]
+
+
+def _shared_l2(spec: FitSpec, training: Training) -> float:
+    if training.rows.count > TALL * training.rows.width:
+        return 0.0
+    try:
+        shared = _shared(training)
+    except InputError:  # too few rows for inner folds
+        return 0.0
+    if spec.output_link not in shared.shrinkages:
+        shared.shrinkages[spec.output_link] = shrinkage(shared.inner, spec.output_link)
+    found = shared.shrinkages[spec.output_link]
+    return matching_l2(found, spec, training.fitter.problem(spec)) if found else 0.0
+
+
+def _best(spec: FitSpec, asked: FitSpec, training: Training, guards: Safeguards | None) -> FitSpec:
+    inner = _shared(training).inner
+    problem = training.fitter.problem(dataclasses.replace(spec, bias_limit=None))
+    slope, curvature = problem.stiffness()
+    # The best ridge on a mean loss falls with the number of rows, and the best lasso with its root.
+    to_all_rows = np.array([np.sqrt(inner.share), inner.share])
+    l1, l2 = np.array([spec.l1, spec.l2]) / to_all_rows
+    ridges, lassos = curvature * L2_STRENGTHS, slope * L1_STRENGTHS
+    if inner.is_wide:
+        ridges = curvature * WIDE_L2_STRENGTHS * training.rows.width / inner.block.size
+        lassos = slope * WIDE_L1_STRENGTHS / np.sqrt(inner.block.size)
+
     guards = None if spec.output_link == "identity" else guards
-    size = min(rows.count, MOST_ROWS)
-    positions = (scattered(size) * (rows.count / size)).astype(np.intp)
-    block = rows.take(positions)
-    problem = Fitter(MemoryRows(block)).problem(spec)
-    # In units of the loss's own curvature, the same strengths suit every loss and target.
-    penalties = STRENGTHS * problem.stiffness()[1]
-    trials = [
-        dataclasses.replace(spec, l2=float(l2), solver=SolverSettings("exact")) for l2 in penalties
+
+    def along(penalties: list[tuple[float, float]]) -> _Trial:
+        path = ExactPath(inner, spec) if inner.is_wide else WarmPath(inner, spec, problem)
+        tests = [MemoryRows(path.block.select(test)) for test in inner.test]
+        trials: list[_Trial] = []
+        for pair in penalties:
+            models = [
+                LinearPredictor(spec.output_link, beta[0], beta[1:], safeguards=guards)
+                for beta in path.advance(*pair)
+            ]
+            trials.append(_Trial(_badness(models, tests, training.metric), *pair))
+            if _is_past_best([trial.badness for trial in trials]):
+                break
+        return min(trials)
+
+    if asked.tunes_l2:
+        _, l1, l2 = along([(l1, each) for each in ridges])
+    if asked.tunes_l1:
+        ridges = l2 * (RIDGE_SHARES if asked.tunes_l2 else np.ones(1))
+        _, l1, l2 = min(along([(each, ridge) for each in lassos]) for ridge in ridges)
+    l1, l2 = (to_all_rows * [l1, l2]).tolist()
+    return dataclasses.replace(spec, l1=l1, l2=l2)
+
+
+def _badness(models: list[LinearPredictor], tests: list[MemoryRows], metric: Metric) -> _Badness:
+    values = [
+        score(test, [model], [metric])[metric.name][0]
+        for model, test in zip(models, tests, strict=False)  # a path may fit fewer folds
     ]
-    totals = np.zeros(len(trials))
-    for sides in training.inner_folds():
-        train, test = (MemoryRows(block.select(side[positions])) for side in sides)
-        if train.count and test.count:
-            fits = Fitter(train, standardise=True).fit(trials, training.seed)
-            models = [replace(fit.predictor, safeguards=guards) for fit in fits]
-            values = badness(metric.better, score(test, models, [metric])[metric.name])
-            totals += 0 if np.isnan(values).all() else np.nan_to_num(values, nan=np.inf)
-    # The best penalty on a mean loss falls in proportion to the number of rows.
-    best = int(np.argmax(totals <= totals.min() + 1e-12 * abs(totals.min())))
-    return dataclasses.replace(spec, l2=float(penalties[best] * size / rows.count))
+    found = badness(metric.better, np.array(values))
+    usable = np.isfinite(found)
+    return _Badness(int((~usable).sum()), float(found[usable].sum()))
+
+
+def _is_past_best(scores: list[_Badness]) -> bool:
+    latest, best = scores[-RISES - 1 :], min(scores)
+    rising = len(latest) > RISES and latest == sorted(latest)
+    return rising and latest[-1].total > best.total + CLEARLY_WORSE * abs(best.total)
