@@ -40,7 +40,7 @@ def finished(problems: Problems, names: Sequence[str], spec: FitSpec, solution: 
     if spec.may_be_unbounded and (separation := problems.separation):
         notes.append(
             f"There is no finite optimum in {named(separation.columns())}: only zero "
-            "targets bear on that, and a log link cannot squared_move 0. Set l2 for a finite one."
+            "targets bear on that, and a log link cannot reach 0. Set l2 for a finite one."
         )
     if origin.any():
         betas[0] = compensated.dot(betas, np.concatenate([[1.0], -origin]))[0]
