@@ -1,18 +1,16 @@
-"""From a solver's answer to a Fit: in the caller's columns, with notes and standard errors."""
+"""From a solver's answer to a Fit: in the caller's columns, with notes."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from lossopt.errors import listing
-from lossopt.losses.core import MSE
 from lossopt.solvers.exact import compensated
 from lossopt.solvers.exact import dispatch as exact
 from lossopt.solvers.fit import Fit
 from lossopt.solvers.preparation import Problems
-from lossopt.solvers.problem import Problem, Solution
+from lossopt.solvers.problem import Solution
 from lossopt.solvers.spec import FitSpec
-from lossopt.support.arrays import Floats
 
 
 def finished(problems: Problems, names: Sequence[str], spec: FitSpec, solution: Solution) -> Fit:
@@ -48,7 +46,6 @@ def finished(problems: Problems, names: Sequence[str], spec: FitSpec, solution: 
     gap = None
     if solution.excess is not None and solution.status != "diverged":
         gap = problem.gap(solution.objective, solution.excess)
-    errors = None if path or spec.constant else _standard_errors(problem, origin, solution)
     trained_by = spec.solver.optimizer if isinstance(spec.solver.optimizer, str) else "optax"
     return Fit(
         coef=betas[1:, -1].copy(),
@@ -61,21 +58,6 @@ def finished(problems: Problems, names: Sequence[str], spec: FitSpec, solution: 
         link=spec.output_link,
         solver=trained_by if path else "exact",
         notes=tuple(notes),
-        standard_errors=errors,
+        at_bias_limit=solution.at_limit,
         path=dict(zip(path, betas.T, strict=False)),
     )
-
-
-def _standard_errors(problem: Problem, origin: Floats, solution: Solution) -> Floats | None:
-    found = solution.basis
-    ordinary = type(problem.loss) is MSE and problem.link == "identity" and not problem.penalised
-    if problem.exposed or not (ordinary and found):
-        return None
-    freedom = problem.rows.count - len(found.kept)
-    matrix = found.matrix.copy()
-    matrix[0] -= origin @ matrix[1:]
-    errors = np.linalg.norm(matrix, axis=1) * np.sqrt(solution.objective / (freedom or np.nan))
-    errors[np.array(found.collinear(), int) + 1] = np.nan
-    if problem.intercept and (found.relation[0].any() or origin[found.dependent - 1].any()):
-        errors[0] = np.nan
-    return errors

@@ -6,6 +6,7 @@ from lossopt.design.linear_predictor import LinearPredictor
 from lossopt.design.matrix import Dense
 from lossopt.errors import InputError, listing
 from lossopt.losses.base import Loss
+from lossopt.solvers.standard_errors import Deferred
 from lossopt.support.arrays import Floats
 from lossopt.support.inputs import as_exposure, as_matrix, column_names, require_same_order
 
@@ -26,8 +27,9 @@ class Fit:
     link: str
     solver: str
     notes: tuple[str, ...] = ()
-    standard_errors: Floats | None = dataclasses.field(default=None, repr=False)
-    """For unpenalised exact least squares: of [intercept, *coef]; NaN where not determined."""
+    at_bias_limit: bool = False
+    """Whether the best fit without the bias limit breaks it."""
+    _errors: Floats | Deferred | None = dataclasses.field(default=None, repr=False)
     path: dict[int, Floats] = dataclasses.field(default_factory=dict, repr=False)
     """For optax fits, [intercept, *coef] at steps evenly spaced on a log axis."""
 
@@ -39,12 +41,18 @@ class Fit:
         vars(self)["loss"] = self.loss.with_digest("")
 
     @property
+    def standard_errors(self) -> Floats | None:
+        """Of `beta`, for a converged, unpenalised, convex fit; NaN where not determined."""
+        return self._errors.get() if isinstance(self._errors, Deferred) else self._errors
+
+    @property
     def beta(self) -> Floats:
         return self.predictor.beta
 
     @property
     def predictor(self) -> LinearPredictor:
-        return LinearPredictor(self.link, self.intercept, self.coef, self.standard_errors)
+        at_hand = None if isinstance(self._errors, Deferred) else self._errors
+        return LinearPredictor(self.link, self.intercept, self.coef, at_hand)
 
     def predict(self, X: object, exposure: object = None) -> Floats:
         """In the target's units; without `exposure`, per unit of it."""

@@ -1,14 +1,16 @@
 """The one door to the solvers: it chooses the route for each spec."""
 
+import dataclasses
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from lossopt.design.rows import Rows
+from lossopt.design.rows import Block, Rows
 from lossopt.losses.arrays import double_precision
 from lossopt.losses.registry import is_built_in
-from lossopt.solvers import starts
+from lossopt.solvers import bias_limit, standard_errors, starts
+from lossopt.solvers.bias_limit import Limited
 from lossopt.solvers.exact import dispatch as exact
 from lossopt.solvers.finishing import finished
 from lossopt.solvers.fit import Fit
@@ -20,7 +22,7 @@ from lossopt.solvers.rounding import exactly_collinear
 from lossopt.solvers.separation import Separation
 from lossopt.solvers.settings import SolverSettings
 from lossopt.solvers.spec import FitSpec
-from lossopt.support.arrays import Floats
+from lossopt.support.arrays import Floats, Integers
 from lossopt.support.threads import single_threaded_blas
 
 if TYPE_CHECKING:
@@ -67,15 +69,30 @@ class Fitter:
                 from lossopt.solvers.gradient import descent
 
                 runs = [self._run(specs[index]) for index in trained]
-                solved.update(zip(trained, descent.train(runs, seed, progress), strict=True))
+                for index, run in zip(trained, descent.train(runs, seed, progress), strict=True):
+                    solved[index] = self._within_limit(specs[index], run)
             for index, found in unfinished.items():
                 beaten = found.objective + TOLERANCE * abs(found.objective)
                 if np.isfinite(beaten) and not solved[index].objective <= beaten:
                     solved[index] = found
-            return [
-                finished(self._problems, self.names, spec, solved[index])
-                for index, spec in enumerate(specs)
-            ]
+            return [self._finished(spec, solved[index]) for index, spec in enumerate(specs)]
+
+    def standard_errors(
+        self, spec: FitSpec, fit: Fit, clusters: Integers | None = None
+    ) -> Floats | None:
+        """Sandwich errors, where the fit has any. `clusters` numbers each row's group."""
+        if not self._has_errors(spec, fit) or self.rows.width > standard_errors.MOST_TERMS:
+            return None
+
+        def grouped(block: Block) -> Block:
+            rows = slice(block.start, block.start + block.size)
+            return block._replace(units=None if clusters is None else clusters[rows])
+
+        with double_precision():
+            rows = Problems(self.rows.changed(grouped), standardise=False).seen_by(spec)
+            problem = dataclasses.replace(self.problem(spec), rows=rows)
+            optimum = self._exact(spec, None).beta
+            return standard_errors.sandwich(problem, self._problems.origin(spec), optimum)
 
     def problem(self, spec: FitSpec) -> Problem:
         return self._problems.of(spec)
@@ -85,11 +102,30 @@ class Fitter:
         if not self.problem(spec).convex:
             return None
         found = self._exact(spec, None)
-        return found.objective if found.status == "converged" else None
+        proved = found.status == "converged" and not (found.at_limit and found.excess is None)
+        return found.objective if proved else None
 
     @property
     def separation(self) -> Separation | None:
         return self._problems.separation
+
+    def _has_errors(self, spec: FitSpec, fit: Fit) -> bool:
+        problem, free = self.problem(spec), not (fit.at_bias_limit or spec.constant)
+        return free and fit.status == "converged" and not problem.penalised and problem.convex
+
+    def _finished(self, spec: FitSpec, solution: Solution) -> Fit:
+        fit = finished(self._problems, self.names, spec, solution)
+        if not self._has_errors(spec, fit):
+            return fit
+        problem, origin = self.problem(spec), self._problems.origin(spec)
+        # Training stops just short of the kinks that the optimum lies on.
+        optimum = self._exact(spec, None) if solution.path else solution
+        if standard_errors.is_ordinary(problem) and optimum.basis:
+            errors = standard_errors.classical(problem, origin, optimum.objective, optimum.basis)
+            return dataclasses.replace(fit, _errors=errors)
+        if self.rows.width > standard_errors.MOST_TERMS:
+            return fit
+        return dataclasses.replace(fit, _errors=standard_errors.Deferred(problem, origin, optimum))
 
     def _start(self, problem: Problem) -> Floats | None:
         """The best of many starts for a loss that is not convex; None for a convex one."""
@@ -113,20 +149,35 @@ class Fitter:
         return start if problem.objective(start) < bar else flat
 
     def _exact(self, spec: FitSpec, most_steps: int | None) -> Solution:
-        problem = self.problem(spec)
-        return self._problems.once(
+        return self._limited(spec, most_steps).solution
+
+    def _limited(self, spec: FitSpec, most_steps: int | None) -> Limited:
+        problem, limit, once = self.problem(spec), self._problems.limit(spec), self._problems.once
+        free = once(
             (problem, most_steps), lambda: exact.solve(problem, self._start(problem), most_steps)
         )
+        if limit is None or not np.isfinite(free.beta).all():
+            return Limited(free)
+        return once(
+            (problem, limit, most_steps), lambda: bias_limit.solve(problem, limit, free, most_steps)
+        )
+
+    def _within_limit(self, spec: FitSpec, run: Solution) -> Solution:
+        if (limit := self._problems.limit(spec)) is None:
+            return run
+        return bias_limit.after_training(self.problem(spec), limit, self._limited(spec, None), run)
 
     def _run(self, spec: FitSpec) -> "Run":
         from lossopt.solvers.gradient.batch import Run
 
-        problem, known = self.problem(spec), self._exact(spec, None)
+        problem, (known, boundary, on_boundary) = self.problem(spec), self._limited(spec, None)
+        if boundary and on_boundary:
+            problem, known = boundary.problem, on_boundary
         if not spec.solver.conditioning:
             # The trained parameters are the coefficients of the raw columns, starting from zero.
             matrix = np.eye(len(problem.l1))
-            matrix[0] = [spec.intercept, *self._problems.origin(spec)]
-            start, raw = np.zeros(len(matrix)), Preconditioner(matrix, 1.0)
+            matrix[0] = [1, *self._problems.origin(spec)] if problem.intercept else 0
+            start, raw = problem.offset, Preconditioner(matrix, 1.0)
             return Run(problem, spec.solver, start, raw, known._replace(basis=None))
 
         def conditioned() -> tuple[Floats, Preconditioner]:

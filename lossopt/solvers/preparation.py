@@ -13,6 +13,7 @@ from lossopt.losses.arrays import double_precision
 from lossopt.losses.links import LINKS
 from lossopt.losses.registry import is_built_in
 from lossopt.solvers import basis
+from lossopt.solvers.bias_limit import BiasLimit
 from lossopt.solvers.exact import dispatch as exact
 from lossopt.solvers.problem import Problem
 from lossopt.solvers.separation import Separation, find_separation
@@ -40,14 +41,16 @@ class Problems:
             if (spec.l1 or spec.l2) and not spec.constant:
                 scales[1:] = self.scales[1:]
             penalties = spec.l1 * scales, spec.l2 * scales**2
-            problem = Problem(self._rows(spec), spec.loss, spec.link, spec.intercept, *penalties)
+            problem = Problem(self.seen_by(spec), spec.loss, spec.link, spec.intercept, *penalties)
             if not spec.loss.needs_scale:
                 return problem
             sigma = exact.residual_sigma(problem, self.median(problem))
             return dataclasses.replace(problem, loss=spec.loss.scaled(sigma))
 
         # The repr tells a parameter left to "auto" from the same number given.
-        settings = [value for key, value in vars(spec).items() if key != "solver"]
+        settings = [
+            value for key, value in vars(spec).items() if key not in ("solver", "bias_limit")
+        ]
         return self.once((*settings, repr(spec.loss)), build)
 
     @functools.cached_property
@@ -74,13 +77,23 @@ class Problems:
             return np.zeros(0)
         return self._far_origin if spec.intercept else np.zeros(self.rows.width)
 
-    def _rows(self, spec: FitSpec) -> Rows:
-        origin, loss, transform = self.origin(spec), spec.loss, spec.target_transform
+    def limit(self, spec: FitSpec) -> BiasLimit | None:
+        if spec.bias_limit is None:
+            return None
+        settings = self._shifted(spec), spec.output_link, spec.bias_limit
+        return self.once(settings, lambda: BiasLimit(*settings))
 
+    def _shifted(self, spec: FitSpec) -> Rows:
         def shifted() -> Rows:
-            return self.rows.without_terms() if spec.constant else self.rows.shifted(origin)
+            rows = self.rows
+            return rows.without_terms() if spec.constant else rows.shifted(self.origin(spec))
 
-        rows = plain = self.once(("shifted", spec.constant, spec.intercept), shifted)
+        return self.once(("shifted", spec.constant, spec.intercept), shifted)
+
+    def seen_by(self, spec: FitSpec) -> Rows:
+        """The rows and targets that the spec's loss is taken over."""
+        loss, transform = spec.loss, spec.target_transform
+        rows = plain = self._shifted(spec)
         if transform != "identity":
             rows = self.once(
                 (plain, transform), lambda: plain.with_rates(LINKS[transform].to_linear)

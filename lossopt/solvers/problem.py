@@ -38,6 +38,8 @@ class Solution(NamedTuple):
     """`beta` at the recorded steps of training."""
     tied: tuple[int, ...] = ()
     """Columns whose coefficients differ among equally good solutions, collinearity aside."""
+    at_limit: bool = False
+    """Whether a bias limit holds it back."""
 
 
 def in_unit(block: Block, loss: Loss, power: int) -> Block:

@@ -58,6 +58,8 @@ class FitSpec:
             raise InputError(
                 f"bias_limit must be a fraction from 0 to below 1 (0.05 for 5%), not {limit!r}"
             )
+        if limit is not None and not self.intercept:
+            raise InputError("bias_limit needs an intercept, by which the total is set")
 
     @property
     def is_tuned(self) -> bool:
