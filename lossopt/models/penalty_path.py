@@ -60,11 +60,12 @@ class WarmPath:
         self._betas = np.zeros((len(inner.train), len(self._scales)))
         self._betas[:, 0] = problem.constant_start()[0]
         self._curvatures = np.zeros(self.block.size)
+        self._has_moved = True
 
     def advance(self, l1: float, l2: float) -> Floats:
         """Each fold's coefficients under these penalties on standardised terms."""
         with np.errstate(all="ignore"):
-            if not (self._is_quadratic and self._curvatures.any()):
+            if self._has_moved:
                 self._adapt()
             lasso, ridge = l1 * self._scales, l2 * self._scales**2
             width = L1_KINK_WIDTH * self._size / np.sqrt(self.block.size)
@@ -79,14 +80,14 @@ class WarmPath:
 
     def _adapt(self) -> None:
         """Suit the rounding of kinks and the Gram matrices to the errors as they now are."""
+        self._has_moved = False
         rows, linears = self._rows, self._rows.design.matvec(self._betas)
         linear = linears.mean(axis=0)
         # Training errors can vanish, so the sizes are those of held-out ones.
         folds, tested = np.nonzero(self._inner.test)
-        unseen = linears[folds, tested]
-        errors = rows.y[tested] - (self._link.to_prediction(unseen) * self._exposures[tested])
+        errors = (rows.y - rows.exposed(self._link.to_prediction(linears)))[folds, tested]
         aims = self._link.to_linear(rows.rates)
-        self._size = size = typical_size(aims[tested] - unseen)
+        self._size = size = typical_size(aims[tested] - linears[folds, tested])
         widths = typical_size(errors), typical_size(errors / rows.y[tested])
         self._loss = self._unrounded.softened(*(KINK_WIDTH * width for width in widths))
 
@@ -97,10 +98,6 @@ class WarmPath:
         curvatures = rows.weighted(curvatures + (LEAST_CURVATURE * curvatures.mean() or 1.0))
         if np.abs(curvatures - self._curvatures).sum() > STALE * curvatures.sum():
             self._curvatures, self._grams = curvatures, self._inner.grams(rows, curvatures)
-
-    @property
-    def _exposures(self) -> Floats:
-        return self._rows.exposed(np.ones(self._rows.size))
 
     def _measure(self, betas: Floats, ridge: Floats) -> tuple[Floats, Floats]:
         """The objectives and their gradients."""
@@ -131,6 +128,7 @@ class WarmPath:
             if self._is_quadratic:
                 self._betas = trials
                 return
+            self._has_moved = True
             reached, slopes = self._measure(trials, ridge)
             better = reached < values
             self._betas[better], values[better] = trials[better], reached[better]

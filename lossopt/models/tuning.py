@@ -18,6 +18,7 @@ from lossopt.models.penalty_path import ExactPath, WarmPath
 from lossopt.models.shared_penalty import Shrinkage, matching_l2, shrinkage
 from lossopt.solvers.fitter import Fitter
 from lossopt.solvers.spec import FitSpec
+from lossopt.support.arrays import Floats
 from lossopt.support.threads import single_threaded_blas
 
 # In units of the loss's own curvature and slope, the same strengths suit every loss and target.
@@ -27,9 +28,11 @@ L1_STRENGTHS = 10.0 ** np.array([1, *np.arange(0.25, -3, -0.25), -3.5, -4, -5])
 WIDE_L2_STRENGTHS = np.array([30, 5, 1, 0.2, 0.03, 1e-3])
 WIDE_L1_STRENGTHS = np.array([5, 2, 1, 0.3, 0.03])
 RIDGE_SHARES = np.array([1, 0.2, 0.01])  # of the best ridge alone, to try beside a lasso
-MOST_ROWS = 20_000
-ROWS_PER_TERM = 4  # the least that a sample of a very wide table has
+FEWEST_ROWS, MOST_ROWS = 3000, 20_000  # of a sample to tune on
+# For each term. More add little, since a penalty then hardly matters; fewer cannot show one.
+AMPLE_ROWS, SCANT_ROWS = 100, 4
 TALL = 1000  # rows for each term, at which no shared penalty gains enough
+SCORED_TOGETHER = 5  # penalties; a call to score costs more than the rows in it
 RISES, CLEARLY_WORSE = 3, 0.02  # a path ends when its score has risen so often, and so far
 
 
@@ -76,7 +79,9 @@ def _tuned(asked: FitSpec, training: Training, guards: Safeguards | None) -> Fit
 
 def _shared(training: Training) -> _Shared:
     if training.fitter not in _SHARED:
-        size = min(training.rows.count, max(MOST_ROWS, ROWS_PER_TERM * training.rows.width))
+        terms = training.rows.width
+        ample = min(max(AMPLE_ROWS * terms, FEWEST_ROWS), MOST_ROWS)
+        size = min(training.rows.count, max(ample, SCANT_ROWS * terms))
         _SHARED[training.fitter] = _Shared(InnerFolds(training, size))
     return _SHARED[training.fitter]
 
@@ -108,16 +113,20 @@ def _best(spec: FitSpec, asked: FitSpec, training: Training, guards: Safeguards 
 
     guards = None if spec.output_link == "identity" else guards
 
+    def model(beta: Floats) -> LinearPredictor:
+        return LinearPredictor(spec.output_link, beta[0], beta[1:], safeguards=guards)
+
     def along(penalties: list[tuple[float, float]]) -> _Trial:
         path = ExactPath(inner, spec) if inner.is_wide else WarmPath(inner, spec, problem)
         tests = [MemoryRows(path.block.select(test)) for test in inner.test]
         trials: list[_Trial] = []
-        for pair in penalties:
-            models = [
-                LinearPredictor(spec.output_link, beta[0], beta[1:], safeguards=guards)
-                for beta in path.advance(*pair)
-            ]
-            trials.append(_Trial(_badness(models, tests, training.metric), *pair))
+        together = 1 if inner.is_wide else SCORED_TOGETHER
+        for first in range(0, len(penalties), together):
+            pairs = penalties[first : first + together]
+            by_fold = zip(*(path.advance(*pair) for pair in pairs), strict=True)
+            models = [list(map(model, betas)) for betas in by_fold]
+            found = _badness(models, tests, training.metric)
+            trials += [_Trial(each, *pair) for each, pair in zip(found, pairs, strict=True)]
             if _is_past_best([trial.badness for trial in trials]):
                 break
         return min(trials)
@@ -131,14 +140,16 @@ def _best(spec: FitSpec, asked: FitSpec, training: Training, guards: Safeguards 
     return dataclasses.replace(spec, l1=l1, l2=l2)
 
 
-def _badness(models: list[LinearPredictor], tests: list[MemoryRows], metric: Metric) -> _Badness:
+def _badness(
+    models: list[list[LinearPredictor]], tests: list[MemoryRows], metric: Metric
+) -> list[_Badness]:
+    """For each penalty, given each fold's models."""
     values = [
-        score(test, [model], [metric])[metric.name][0]
-        for model, test in zip(models, tests, strict=False)  # a path may fit fewer folds
+        score(test, fitted, [metric])[metric.name]
+        for fitted, test in zip(models, tests, strict=False)  # a path may fit fewer folds
     ]
-    found = badness(metric.better, np.array(values))
-    usable = np.isfinite(found)
-    return _Badness(int((~usable).sum()), float(found[usable].sum()))
+    found = np.ma.masked_invalid(badness(metric.better, np.array(values)))
+    return list(map(_Badness, np.ma.count_masked(found, axis=0), found.filled(0).sum(axis=0)))
 
 
 def _is_past_best(scores: list[_Badness]) -> bool:
