@@ -1,4 +1,4 @@
-"""Coverage of the standard errors, their agreement with statsmodels, and fits under a bias limit."""
+"""The standard errors against the truth and statsmodels, and fits under a bias limit."""
 
 import numpy as np
 import polars as pl
