@@ -71,6 +71,14 @@ def parser() -> argparse.ArgumentParser:
     predict.add_argument("model", metavar="MODEL.json")
     predict.add_argument("file", metavar="FILE")
     predict.add_argument("--out", metavar="FILE", help="a CSV or .parquet file (default: print)")
+    predict.add_argument(
+        "--keep",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="COLUMN",
+        help="columns to copy beside the predictions",
+    )
     _add_plugin_flag(predict)
     _add_data_flags(predict.add_argument_group("reading the table"), ReadOptions)
 
@@ -98,6 +106,12 @@ def _add_plugin_flag(command: argparse.ArgumentParser) -> None:
 
 
 def _add_study_flags(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
+        "--bias-limit",
+        type=float,
+        metavar="X",
+        help="such as 0.05: totals within 5%% of the actual",
+    )
     command.add_argument("--out", metavar="DIR", help="default: a new folder under results/")
     command.add_argument(
         "--set",

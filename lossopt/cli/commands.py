@@ -66,8 +66,10 @@ def predict_command(given: Namespace) -> None:
     _load_plugins(given)
     model = load_model(given.model)
     if given.out:
-        prediction_file.require_free(Path(given.out), Path(given.file))
-    predictions, findings = model.predict_and_audit(given.file, **data_flags(given, ReadOptions))
+        prediction_file.require_free(Path(given.out), Path(given.file), given.keep)
+    predictions, findings = model.predict_and_audit(
+        given.file, given.keep, **data_flags(given, ReadOptions)
+    )
     prediction_file.write(predictions, Path(given.out) if given.out else None)
     done = [f"Wrote {len(predictions):,} predictions to {given.out}"] if given.out else []
     for line in (*findings, *done):
@@ -106,6 +108,8 @@ def _study(given: Namespace, source: str | dict[str, object], name: str) -> None
     _use_compilation_cache()
     _load_plugins(given)
     models = [f"model={json.dumps(given.model)}"] if given.model else []
+    if given.bias_limit is not None:
+        given.set.append(f"bias_limit={given.bias_limit:.17f}")
     checked = config.load(source, [*models, *given.set])
     out = Path(given.out) if given.out else _new_folder(name)
     from lossopt.study.api import run

@@ -1,16 +1,18 @@
 """The file that `lossopt predict` writes."""
 
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
 from lossopt.errors import InputError
+from lossopt.models.saved import PREDICTION
 from lossopt.support.atomic import staged
+from lossopt.support.spreadsheets import inert
 
 
-def require_free(out: Path, source: Path) -> None:
+def require_free(out: Path, source: Path, keep: Sequence[str]) -> None:
     """Only an earlier file of predictions may be replaced."""
     if out.suffix.lower() in (".xlsx", ".xls", ".gz"):
         raise InputError(f"--out {out}: predictions are written as CSV or Parquet")
@@ -27,19 +29,20 @@ def require_free(out: Path, source: Path) -> None:
         ).collect_schema()
     except (OSError, pl.exceptions.PolarsError):
         columns = pl.Schema()
-    if columns.names() != ["prediction"] or (source.exists() and out.samefile(source)):
+    if columns.names() not in ([PREDICTION], [*keep, PREDICTION]) or (
+        source.exists() and out.samefile(source)
+    ):
         raise InputError(f"{out} exists and lossopt did not write it; choose another --out")
 
 
-def write(predictions: np.ndarray, out: Path | None) -> None:
-    table = pl.DataFrame({"prediction": predictions})
+def write(table: pl.DataFrame, out: Path | None) -> None:
     if out is None:
-        sys.stdout.write(table.write_csv())
+        sys.stdout.write(inert(table).write_csv())
     elif out.exists() and not out.is_file():  # a pipe or a device
-        out.write_text(table.write_csv())
+        out.write_text(inert(table).write_csv())
     else:
         with staged(out) as draft:
-            (table.write_parquet if _is_parquet(out) else table.write_csv)(draft)
+            (table.write_parquet if _is_parquet(out) else inert(table).write_csv)(draft)
 
 
 def _is_parquet(path: Path) -> bool:

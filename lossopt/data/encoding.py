@@ -85,6 +85,15 @@ class Encoder(Struct, frozen=True):
         """About how many numbers' worth of memory an encoded row takes."""
         return len(self.terms) - sum(block.width - 2 for block in self._coded())
 
+    def numbers(self) -> list[int]:
+        """The terms that are a number column itself."""
+        firsts = itertools.accumulate((len(block.labels()) for block in self.blocks), initial=0)
+        return [
+            first
+            for first, block in zip(firsts, self.blocks, strict=False)
+            if isinstance(block, Number) and not block.is_date
+        ]
+
     def categories(self) -> list[tuple[int, list[float]]]:
         """Each category's first term, and the training shares of its levels."""
         firsts = itertools.accumulate((block.width for block in self.blocks), initial=0)

@@ -117,6 +117,13 @@ class DataOptions(ReadOptions, frozen=True, kw_only=True):
         tuple[str, ...], Meta(description="Columns to treat as categories.")
     ] = ()
     weight: Annotated[str | None, Meta(description="A column of row weights.")] = None
+    exposure: Annotated[
+        str | None, Meta(description="A column that each prediction is in proportion to.")
+    ] = None
+    keep: Annotated[
+        tuple[str, ...], Meta(description="Columns to copy beside the held-out predictions.")
+    ] = ()
+    by: Annotated[str | None, Meta(description="A column of segments to score apart.")] = None
     test_path: Annotated[str | None, Meta(description="A separate file of held-out rows.")] = None
     totals: Annotated[
         Literal["error", "drop", "keep"],

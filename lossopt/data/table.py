@@ -1,5 +1,6 @@
 """The table that a study runs on: typed columns, usable rows, and how they were read."""
 
+import dataclasses
 import os
 from bisect import bisect_right
 from collections import Counter
@@ -15,18 +16,30 @@ from lossopt.data.columns.conversion import find_spellings, refuse_infinities
 from lossopt.data.columns.dates import parse_dates
 from lossopt.data.columns.kinds import SAMPLE_VALUES, holds_words, sample_values
 from lossopt.data.columns.matching import open_like, typed_like
-from lossopt.data.columns.roles import Roles, assign_roles
+from lossopt.data.columns.roles import Roles, assign_roles, check_exposure, check_weights
 from lossopt.data.columns.spelling import ColumnKind, Spelling, with_types
 from lossopt.data.columns.totals import find_totals
 from lossopt.data.files.frames import read_frame
 from lossopt.data.files.names import find_column
 from lossopt.data.files.paths import read_path
-from lossopt.data.files.source import POSITION, Piece, Places, Reading, Source, in_utc
+from lossopt.data.files.source import (
+    POSITION,
+    ROW,
+    Piece,
+    Places,
+    Reading,
+    Source,
+    as_written,
+    in_utc,
+)
 from lossopt.data.interactions import interaction_pairs
 from lossopt.data.options import DataOptions, DateOrder, setting
 from lossopt.data.review import review_categories, spelling_notes
 from lossopt.data.synthetic import generate
 from lossopt.errors import InputError
+
+SEGMENT = "\tsegment"
+_SEGMENTS = Spelling("category", local_clock=True, words=True)
 
 
 @dataclass(frozen=True)
@@ -62,6 +75,27 @@ class Table:
     places: list[Places]
     timelines: tuple[str, ...] = ()
     """The date columns kept for a split."""
+    exposure: str | None = None
+    carried: tuple[str, ...] = ()
+    """The columns that also have a copy as written."""
+    by: str | None = None
+
+    def stored(self, name: str) -> pl.Series:
+        """A whole column, hidden or not, by its exact name."""
+        return pl.concat([part.load([name]).to_series() for part in self.parts])
+
+    def of_segments(self) -> "Table":
+        """With the segment as the only feature."""
+        assert self.by is not None
+        segment = pl.col(SEGMENT).alias(self.by)
+        parts = [
+            Part(part.start, part.rows, tuple({*part.columns, self.by}), part.piece.then([segment]))
+            for part in self.parts
+        ]
+        spellings = self.spellings | {self.by: _SEGMENTS}
+        return dataclasses.replace(
+            self, features={self.by: "category"}, spellings=spellings, parts=parts
+        )
 
     def column(self, name: str) -> pl.Series:
         """A whole column: the target, the weight, a feature or one that was asked to be kept.
@@ -69,8 +103,7 @@ class Table:
         Kept dates are in UTC, since a clock runs backwards when its offset changes.
         """
         name = find_column(name, self.parts[0].columns, self.name)
-        stored = in_utc(name) if name in self.timelines else name
-        return pl.concat([part.load([stored]).to_series() for part in self.parts]).rename(name)
+        return self.stored(in_utc(name) if name in self.timelines else name).rename(name)
 
     def locate(self, row: int) -> str:
         """Where a row, counted from 0 among those used, stands in its file."""
@@ -85,6 +118,8 @@ def load_table(
     """Read the table that `options` name, or `frame`. `keep` are columns needed for a split."""
     source, wanted, truth = _open(options, seed, frame)
     target = find_column(wanted, source.schema, f"{source.name}, {setting('target')}")
+    carried, by = _carried(source, options, target)
+    source = _with_segments(source.numbered().with_copies({name: name for name in carried}), by)
     dropped: Counter[str] = Counter()
     source = _with_target(source.with_gaps([target]), target, dropped)
     source = _without_totals(source, target, options, dropped)
@@ -101,17 +136,19 @@ def load_table(
     interaction_pairs(options.interactions, roles.features, roles.left_out)
     spellings = {name: spellings[name] for name in roles.kinds}
     if options.test_path is not None:
-        test = _read_test_file(options, spellings, target, dropped)
+        test = _read_test_file(options, spellings, target, dropped, carried, by)
         sources.append(typed_like(test, spellings, options, timelines))
     if options.missing:
         # A marker such as -200 is recognised in "-200,0" only once that is a number.
         sources = [_with_target(each, target, dropped) for each in sources]
     for each in sources:
         refuse_infinities(each, spellings)
-        _check_weights(each, roles.weight)
+        check_weights(each, roles.weight)
+        check_exposure(each, roles.exposure, roles.weight)
     _check_target_varies(sources[0], target)
 
-    parts = _parts(sources, tuple(spellings), timelines)
+    hidden = [POSITION, ROW, *map(in_utc, timelines), *map(as_written, carried)]
+    parts = _parts(sources, tuple(spellings), [*hidden, SEGMENT] if by else hidden)
     return Table(
         name=source.name,
         target=target,
@@ -129,6 +166,9 @@ def load_table(
         sorted_dates=_sorted_dates(source, roles),
         places=[each.locate for each in sources],
         timelines=timelines,
+        exposure=roles.exposure,
+        carried=carried,
+        by=by,
     )
 
 
@@ -154,12 +194,44 @@ def _open(
     return source.tidied(options), target, truth
 
 
+def _carried(
+    source: Source, options: DataOptions, target: str
+) -> tuple[tuple[str, ...], str | None]:
+    """The columns to copy beside the held-out predictions, and among them that of the segments."""
+
+    def found(name: str, key: str) -> str:
+        return find_column(name, source.schema, f"{source.name}, {setting(key)}")
+
+    names = [found(name, "keep") for name in options.keep]
+    if options.by is None:
+        return tuple(dict.fromkeys(names)), None
+    by = found(options.by, "by")
+    amounts = {"weight": options.weight, "exposure": options.exposure}
+    if by in (target, *(found(name, key) for key, name in amounts.items() if name is not None)):
+        raise InputError(f"{setting('by')} cannot be the target, the weight or the exposure")
+    return tuple(dict.fromkeys([*names, by])), by
+
+
+def _with_segments(source: Source, by: str | None) -> Source:
+    if by is None:
+        return source
+    return source.then(
+        [_SEGMENTS.values(source, find_column(by, source.schema, source.name)).alias(SEGMENT)]
+    )
+
+
 def _read_test_file(
-    options: DataOptions, spellings: dict[str, Spelling], target: str, dropped: Counter[str]
+    options: DataOptions,
+    spellings: dict[str, Spelling],
+    target: str,
+    dropped: Counter[str],
+    carried: Sequence[str],
+    by: str | None,
 ) -> Source:
     # Line numbers and the sheet describe the training file only.
     options = replace(options, first_line=None, skip_lines=(), sheet=None)
-    source = open_like(options.test_path, spellings, options)
+    source = open_like(options.test_path, spellings, options, keep=carried).numbered()
+    source = _with_segments(source, by)
     return _without_totals(_with_target(source, target, dropped), target, options, dropped)
 
 
@@ -192,23 +264,6 @@ def _without_totals(
     return source
 
 
-def _check_weights(source: Source, weight: str | None) -> None:
-    if weight is None:
-        return
-    total = 0.0
-    for frame in source.each(pl.col(POSITION), pl.col(weight)):
-        bad = frame.filter((pl.col(weight) < 0).fill_null(True))
-        if len(bad):
-            position, value = bad.row(0)
-            problem = "missing" if value is None else f"{value:g}"
-            raise InputError(
-                f"{source.locate(position, weight)}: a weight must be 0 or more, not {problem}"
-            )
-        total += float(frame[weight].sum())
-    if not total:
-        raise InputError(f"{source.name}: every weight in column {weight!r} is 0")
-
-
 def _check_target_varies(source: Source, target: str) -> None:
     ends = source.gather(pl.col(target).min().alias("low"), pl.col(target).max().alias("high"))
     low, high = ends.select(pl.col("low").min(), pl.col("high").max()).row(0)
@@ -219,11 +274,13 @@ def _check_target_varies(source: Source, target: str) -> None:
         )
 
 
-def _parts(sources: list[Source], columns: tuple[str, ...], timelines: Sequence[str]) -> list[Part]:
+def _parts(sources: list[Source], columns: tuple[str, ...], hidden: Sequence[str]) -> list[Part]:
     pieces = [piece for source in sources for piece in source.pieces]
     if all(isinstance(piece.stored, pl.DataFrame) for piece in pieces):
-        wanted = [pl.col(name) for name in (*columns, *map(in_utc, timelines), POSITION)]
-        pieces = [Piece(pl.concat([piece.select(*wanted) for piece in pieces]))]
+        wanted = [pl.col(name) for name in (*columns, *hidden)]
+        pieces = [
+            Piece(pl.concat([each.select(*wanted) for each in pieces], how="vertical_relaxed"))
+        ]
     parts, start = [], 0
     for piece in pieces:
         if rows := piece.select(pl.len()).item():

@@ -83,7 +83,7 @@ def safeguards(rows: Rows, categories: list[tuple[int, list[float]]]) -> Safegua
     """With the range that the training targets make credible. None if no target is positive."""
 
     def measure(block: Block) -> list[tuple[float, float, float, int]]:
-        positive = block.y[block.y > 0]
+        positive = block.rates[block.y > 0]
         ends = positive.min(initial=np.inf), positive.max(initial=0)
         return [(*ends, positive.sum(), len(positive))]
 

@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 
 from lossopt.design.matrix import Design
+from lossopt.design.rows import Block
 from lossopt.support.arrays import Floats
 
 Predict = Callable[[Design], Floats]
@@ -24,7 +25,7 @@ class Predictor(msgspec.Struct, frozen=True, eq=False):
     """Its fields are saved in the model file, so they hold plain values or NumPy arrays."""
 
     def predict(self, design: Design) -> Floats:
-        """One prediction for each row, in the target's units."""
+        """One prediction for each row, in the target's units per unit of exposure."""
         raise NotImplementedError
 
     @classmethod
@@ -56,7 +57,8 @@ class Unavailable(Predictor, frozen=True, eq=False):
         return np.full(design.height, np.nan)
 
 
-def predicting(predictors: Sequence[Predictor]) -> Predict:
-    """One function for models of any forms."""
+def predicting(predictors: Sequence[Predictor]) -> Callable[[Block], Floats]:
+    """A row of predictions for each model, of whatever form, with the rows' exposure."""
     kinds = {type(each) for each in predictors}
-    return (kinds.pop() if len(kinds) == 1 else Predictor).together(predictors)
+    predict = (kinds.pop() if len(kinds) == 1 else Predictor).together(predictors)
+    return lambda block: block.exposed(predict(block.design))

@@ -13,7 +13,7 @@ from lossopt.losses.arrays import double_precision
 from lossopt.metrics.catalogue import METRICS
 from lossopt.metrics.metric import Metric, one
 from lossopt.metrics.scoring import predicted, score, term_sums
-from lossopt.support.arrays import Floats, Positions
+from lossopt.support.arrays import Floats, Positions, sums_by
 
 Side = Literal["train", "test"]
 
@@ -73,7 +73,7 @@ def assess(
     if not units:
         return found
     for metric in summed:
-        everywhere = [sum(side[term] for side in sums.values()) for term in metric.terms]
+        everywhere = [sums["train"][term] + sums["test"][term] for term in metric.terms]
         for index, influence in enumerate(metric.unit_influence(everywhere)):
             found[index].sums[metric.name] = [sums["test"][term][index] for term in metric.terms]
             found[index].influence_everywhere[metric.name] = influence
@@ -93,7 +93,7 @@ def _order_influence(
     assert block.units is not None
     with double_precision():
         return {
-            metric.name: np.bincount(
+            metric.name: sums_by(
                 block.units, metric.influence(predictions, block.y, weights), units
             )
             for metric in metrics

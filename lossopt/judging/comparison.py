@@ -37,6 +37,10 @@ class Difference(NamedTuple):
     low: float
     high: float
 
+    @property
+    def half_width(self) -> float:
+        return (self.high - self.low) / 2
+
 
 def _scores(folds: dict[str, list[Assessment]], metric: Metric, constant: str) -> dict[str, float]:
     """Perfect fits all score 0, so that rounding errors are not ranked."""
@@ -52,7 +56,13 @@ class Comparison:
     """The first metric decides."""
 
     def __init__(
-        self, entrants: dict[str, Entrant], metrics: Sequence[Metric], split: Split, seed: int
+        self,
+        entrants: dict[str, Entrant],
+        metrics: Sequence[Metric],
+        split: Split,
+        seed: int,
+        has_total: bool = True,
+        bias_limit: float | None = None,
     ) -> None:
         self.entrants, self.metrics, self.metric = entrants, metrics, metrics[0]
         self.folds = folds = {label: entrant.folds for label, entrant in entrants.items()}
@@ -62,11 +72,19 @@ class Comparison:
             metric.name: _scores(folds, metric, self.constant)
             for metric in (METRICS["bias"], *metrics)
         }
+        self.has_total, self.is_over_time = has_total, split.dependence == "time"
+        self.resampler = None
+        if "test" in folds[self.baseline][0].scores:
+            shares = np.array([fold.shares for fold in folds[self.baseline]])
+            self.resampler = Resampler(split, shares, seed)
+        self._deciding = self._estimates(self.metric)
         scored = [label for label in folds if np.isfinite(self.score(label))]
         self.outside_domain = [label for label in scored if self._often_outside(label)]
         """Candidates that neither win nor tie, since the metric is undefined for their output."""
+        self.over_bias_limit = [] if bias_limit is None else self._clearly_beyond(bias_limit)
+        self.barred = {*self.outside_domain, *self.over_bias_limit}
         self.ranked = sorted(
-            (label for label in scored if label not in self.outside_domain),
+            (label for label in scored if label not in self.barred),
             key=lambda label: badness(self.metric.better, self.score(label)),
         )
         # Among scores that differ only by the solvers' tolerance, the constant leads, or else the
@@ -74,10 +92,6 @@ class Comparison:
         equals = [each for each in folds if each in self.ranked and self.same(each, self.ranked[0])]
         self.best = self.constant if self.constant in equals else next(iter(equals), None)
         self.ranked.sort(key=lambda label: label != self.best)
-        self.resampler = None
-        if "test" in folds[self.baseline][0].scores:
-            shares = np.array([fold.shares for fold in folds[self.baseline]])
-            self.resampler = Resampler(split, shares, seed)
         self.rows = [row for metric in metrics for row in self._against_references(metric)]
         close = self._not_told_apart()
         self.unstable = self._unstable(close)
@@ -102,32 +116,58 @@ class Comparison:
         sizes = {"lower": abs(b), "higher": abs(1 + b) + PERFECT, "zero": 2 * SMALL_BIAS}
         return bool(abs(a - b) <= PERFECT * sizes[self.metric.better])
 
-    def interval(self, label: str, reference: str) -> tuple[float, float, float]:
-        """Candidate minus reference on the deciding metric, and the ends of its interval."""
-        key = label, reference, self.metric.name
-        for row in self.rows:
-            if row[:3] == key:
-                return row[3:]
-        return self.score(label) - self.score(reference), np.nan, np.nan
+    def difference(self, label: str, reference: str) -> Difference:
+        """On the deciding metric. Without held-out rows its interval is NaN."""
+        if not self.resampler:
+            gap = self.score(label) - self.score(reference)
+            return Difference(label, reference, self.metric.name, gap, np.nan, np.nan)
+        return self._differences([(label, reference)], self.metric, self._deciding)[0]
+
+    def clearly_beats(self, label: str, rival: str) -> bool:
+        """By one 95% interval or, without held-out rows, at all."""
+        if self.same(label, rival):
+            return False
+        found, better = self.difference(label, rival), self.metric.better
+        ahead = badness(better, self.score(label)) < badness(better, self.score(rival))
+        return bool(ahead and not found.low <= 0 <= found.high)
 
     def _estimates(self, metric: Metric) -> dict[str, Estimate]:
-        assert self.resampler
+        if not self.resampler:
+            return {}
         with np.errstate(all="ignore"):
             return {
                 label: self.resampler.estimate(folds, metric) for label, folds in self.folds.items()
             }
 
     def _against_references(self, metric: Metric) -> list[Difference]:
-        if not self.resampler:
-            return []
-        estimates = self._estimates(metric)
+        estimates = self._deciding if metric is self.metric else self._estimates(metric)
         references = dict.fromkeys([self.baseline, self.best or self.baseline])
         pairs = [(label, to) for to in references for label in estimates if label != to]
+        return self._differences(pairs, metric, estimates)
+
+    def _differences(
+        self, pairs: list[tuple[str, str]], metric: Metric, estimates: dict[str, Estimate]
+    ) -> list[Difference]:
+        if not self.resampler:
+            return []
         differences = [estimates[label].minus(estimates[to]) for label, to in pairs]
         widths = self.resampler.half_widths(differences)
         return [
             Difference(label, to, metric.name, each.value, each.value - below, each.value + above)
             for (label, to), each, below, above in zip(pairs, differences, *widths, strict=True)
+        ]
+
+    def _clearly_beyond(self, limit: float) -> list[str]:
+        """The rivals whose interval for the held-out bias lies wholly outside the limit."""
+        if not self.resampler:
+            return []
+        biases = self._estimates(METRICS["bias"])
+        widths = self.resampler.half_widths(list(biases.values()))
+        return [
+            label
+            for (label, bias), below, above in zip(biases.items(), *widths, strict=True)
+            if self.entrants[label].role is Role.RIVAL
+            and (bias.value - below > limit or bias.value + above < -limit)
         ]
 
     def _often_outside(self, label: str) -> bool:
@@ -165,7 +205,7 @@ class Comparison:
     def _not_told_apart(self) -> list[str]:
         rivals, apart = self.ranked[1:], np.ones(len(self.ranked[1:]), bool)
         if self.resampler and self.best and rivals:
-            estimates = self._estimates(self.metric)
+            estimates = self._deciding
             best = estimates[self.best]
             # |a| and |b| differ only where both a - b and a + b differ from 0.
             for sign in (-1.0, 1.0) if self.metric.better == "zero" else (-1.0,):

@@ -16,8 +16,15 @@ class Entrant:
     """What the loss saw of the targets."""
     form: str
     link: str
-    penalised: bool
+    training: str
+    """Equal for candidates that differ only in their form or link."""
     statuses: set[str]
+
+    @property
+    def shape(self) -> str:
+        """Its form and link, in words."""
+        effects = "additive" if self.link == "identity" else "multiplicative"
+        return effects if self.form == "linear" else f"{effects} {self.form}"
 
     @property
     def estimates(self) -> str:

@@ -64,11 +64,14 @@ def extremes(
     limits = np.array([[model.upper_limit()] for model in models], float)
 
     def measure(block: Block) -> _Tally:
-        predictions = predict(block.design)
+        predictions = predict(block)
         targets = np.broadcast_to(block.y, predictions.shape)
-        errors = block.weighted(error(Pairs(predictions, block.y, (0, 0))))
+        errors = block.weighted(error(Pairs(predictions, block.y, (predictions[:, :1], 0.0))))
         positions = np.broadcast_to(block.start + np.arange(float(block.size)), predictions.shape)
-        counted = [predictions == limits, *(test(predictions) for test in outside.values())]
+        counted = [
+            predictions == block.exposed(limits),
+            *(test(predictions) for test in outside.values()),
+        ]
         return _Tally(
             _farthest(np.stack([targets, predictions], axis=1)),
             _heaviest(errors, positions, targets),
@@ -89,7 +92,7 @@ def extremes(
             dict(zip(outside, counts[1:].tolist(), strict=True)),
         )
         for predictions, farthest, heaviest, total, counts in zip(
-            predict(sample.design), *tally, strict=True
+            predict(sample), *tally, strict=True
         )
     ]
 

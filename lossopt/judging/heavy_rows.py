@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lossopt.judging.assessment import Assessment
-from lossopt.support.arrays import Floats, Positions
+from lossopt.support.arrays import Floats, Positions, sums_by
 
 # Among fewer rows than this for each heavy one, it is no surprise that some stand out.
 ROWS_FOR_EACH = 20
@@ -41,7 +41,7 @@ def heavy_rows(folds: Sequence[Assessment]) -> HeavyRows:
     # Repeated splits judge a row several times.
     rows, first, positions = np.unique(rows.astype(int), return_index=True, return_inverse=True)
     judged = sum(fold.picture.rows for fold in folds) * len(rows) // len(errors)
-    errors = np.bincount(positions, errors)
+    errors = sums_by(positions, errors)
     chosen = np.argsort(-errors, kind="stable")[
         : min(max(judged // 100, 3), judged // ROWS_FOR_EACH)
     ]

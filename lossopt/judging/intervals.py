@@ -13,7 +13,7 @@ from scipy.special import ndtr, stdtrit
 from lossopt.data.splits import Split
 from lossopt.judging.assessment import Assessment, overall_score, pooled_sums
 from lossopt.metrics.metric import Metric
-from lossopt.support.arrays import Floats
+from lossopt.support.arrays import Floats, sums_by
 
 RESAMPLES = 1000
 NORMAL_DRAWS = 4000
@@ -115,4 +115,4 @@ class Resampler:
         return max(level, float(2 * ndtr(largest) - 1))
 
     def _merged(self, by_unit: Floats) -> Floats:
-        return np.bincount(self.blocks, by_unit * (self.overall > 0), self.count)
+        return sums_by(self.blocks, by_unit * (self.overall > 0), self.count)

@@ -8,7 +8,7 @@ import polars as pl
 from lossopt.judging.roles import Role
 from lossopt.models.saved import Model
 
-FORMAT = 1
+FORMAT = 2
 
 _TEXT, _WHOLE, _REAL = pl.String, pl.Int64, pl.Float64
 SCHEMAS: dict[str, dict[str, type[pl.DataType]]] = {
@@ -50,6 +50,34 @@ SCHEMAS: dict[str, dict[str, type[pl.DataType]]] = {
     "trends": {"candidate": _TEXT, "actual": _REAL, "predicted": _REAL},
     "murphy": {"candidate": _TEXT, "threshold": _REAL, "score": _REAL},
 }
+SINCE_FORMAT_2: dict[str, dict[str, type[pl.DataType]]] = {
+    "candidates": dict.fromkeys(["candidate", "loss", "model", "link", "role"], _TEXT),
+    "segments": {
+        "candidate": _TEXT,
+        "segment": _TEXT,
+        "rows": _WHOLE,
+        "metric": _TEXT,
+        "value": _REAL,
+    },
+    "windows": {
+        "candidate": _TEXT,
+        "fold": _WHOLE,
+        "start": _TEXT,
+        "end": _TEXT,
+        "rows": _WHOLE,
+        "metric": _TEXT,
+        "value": _REAL,
+    },
+    "effects": {
+        "candidate": _TEXT,
+        "feature": _TEXT,
+        "value": _REAL,
+        "level": _TEXT,
+        "prediction": _REAL,
+    },
+    "frontier": {"candidate": _TEXT, "bias": _REAL, "score": _REAL},
+}
+SCHEMAS |= SINCE_FORMAT_2
 
 
 class SplitSummary(TypedDict):
@@ -91,6 +119,10 @@ class Summary(TypedDict):
     tied: list[str]
     unstable: list[str]
     outside_domain: list[str]
+    bias_limit: float | None
+    over_bias_limit: list[str]
+    grid: dict[str, dict[str, str]]
+    """loss -> form -> label."""
     verdict: list[str]
     notes: list[str]
     ranking: list[str]
@@ -121,3 +153,9 @@ class ResultTables:
     predictions: pl.DataFrame
     trends: pl.DataFrame
     murphy: pl.DataFrame
+    candidates: pl.DataFrame
+    segments: pl.DataFrame
+    windows: pl.DataFrame
+    effects: pl.DataFrame
+    frontier: pl.DataFrame
+    held_out: pl.DataFrame

@@ -8,3 +8,5 @@ class Role(enum.StrEnum):
     BASELINE = "baseline"
     """What every margin is measured from: in a study, OLS."""
     CONSTANT = "constant"
+    SEGMENT_CONSTANT = "segment_constant"
+    """The best constant for each segment."""

@@ -1,167 +1,236 @@
 """The verdict, in a few plain sentences."""
 
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 
 from lossopt.errors import listing
+from lossopt.judging import forms
 from lossopt.judging.comparison import Comparison
-from lossopt.judging.entrant import estimand
 from lossopt.judging.findings.finding import Finding, Topic
+from lossopt.judging.reasons import reasons
+from lossopt.judging.roles import Role
 from lossopt.metrics.metric import badness
-from lossopt.support.wording import number
+from lossopt.support.wording import number, to_precision
+
+MOST_NAMED = 5
+# A bias is far less than the best's if it is under this share of it, and this much smaller.
+FAR_LESS_BIAS, BIAS_WORTH_SAVING = 0.5, 0.03
+# A bias below this shows as 0.0%, and a part of the lead below this share is not worth naming.
+NO_BIAS, LEAST_PART = 5e-4, 0.05
 
 
-def sentences(
-    comparison: Comparison, findings: Sequence[Finding], has_total: bool, weighted: bool
-) -> list[str]:
-    said = _sentences(comparison, has_total, weighted)
+def sentences(comparison: Comparison, findings: Sequence[Finding], weighted: bool) -> list[str]:
+    if comparison.best is None:
+        metric = comparison.metric
+        return [
+            f"There is no verdict: {metric.name} is undefined in some fold, where "
+            f"{metric.undefined}. Use fewer folds or another metric."
+        ]
+    said = list(_Verdict(comparison, comparison.best).sentences(weighted))
     if any(finding.topic is Topic.LEAK for finding in findings):
         said.insert(1, "Caution: the features all but give the target away; see the notes.")
     return said
 
 
-def _sentences(comparison: Comparison, has_total: bool, weighted: bool) -> list[str]:
-    metric, best = comparison.metric, comparison.best
-    if best is None:
-        return [
-            f"There is no verdict: {metric.name} is undefined in some fold, where "
-            f"{metric.undefined}. Use fewer folds or another metric."
-        ]
-    equals = [label for label in comparison.ranked if comparison.same(label, best)]
-    others = [label for label in comparison.ranked if label not in equals]
-    if not metric.pools and len({comparison.entrants[label].loss.label for label in equals}) > 1:
-        return [
-            f"It is a tie: {metric.name} cannot rank {listing(equals)}, since each scores "
-            f"{number(comparison.score(best), metric.percent)}. Judge them by another metric.",
-            *_certainty(comparison, others),
-            *_unfinished(comparison),
-        ]
-    if comparison.resampler and comparison.is_perfect:
-        return [
-            f"Every held-out target is predicted without error by {listing(equals)}, so this table "
-            "cannot show which loss is better.",
-        ]
-    cautions = list(_unfinished(comparison))
-    said = [_headline(comparison, best, others), *cautions, *_margins(comparison, others)]
-    if twins := equals[1:]:
-        said.append(f"{listing(twins)} {'scores' if len(twins) == 1 else 'score'} the same.")
-    said += _certainty(comparison, others)
-    if best != comparison.constant:
-        if has_total:
-            said += _total(comparison, best, weighted)
-        said += _against_constant(comparison)
-        said += _reason(comparison, best)
-    return said
+class _Verdict:
+    def __init__(self, comparison: Comparison, best: str) -> None:
+        self.comparison, self.metric, self.best = comparison, comparison.metric, best
+        self.entrants, self.winner = comparison.entrants, comparison.entrants[best]
+        self.equals = [label for label in comparison.ranked if comparison.same(label, best)]
+        self.others = [label for label in comparison.ranked if label not in self.equals]
+        self.close = [label for label in comparison.tied if label in self.others]
 
+    def sentences(self, weighted: bool) -> Iterator[str]:
+        comparison, equals = self.comparison, listing(self.equals)
+        if (
+            not self.metric.pools
+            and len({self.entrants[each].loss.label for each in self.equals}) > 1
+        ):
+            yield (
+                f"It is a tie: {self.metric.name} cannot rank {equals}, since each scores "
+                f"{self._score(self.best)}. Judge them by another metric."
+            )
+            yield from (*self._certainty(), *self._unfinished())
+            return
+        if comparison.resampler and comparison.is_perfect:
+            yield (
+                f"Every held-out target is predicted without error by {equals}, so this table "
+                "cannot show which loss is better."
+            )
+            return
+        yield self._headline()
+        yield from (*self._unfinished(), *self._margins(), *self._parts_of_the_lead())
+        yield from (*self._other_forms(), *self._certainty(), *self._bias_limit())
+        if self.winner.role not in (Role.CONSTANT, Role.SEGMENT_CONSTANT):
+            if comparison.has_total:
+                yield from self._total(weighted)
+            yield from self._against_constants()
+            squared = forms.squared_loss_in(comparison, self.winner.shape) or comparison.baseline
+            if facts := list(reasons(comparison, self.best, squared)):
+                yield f"Why: {'. Also, '.join(facts)}."
 
-def _headline(comparison: Comparison, best: str, others: list[str]) -> str:
-    name, value = comparison.metric.name, number(comparison.score(best), comparison.metric.percent)
-    score = f"held-out {name}" if comparison.resampler else f"{name} on the training rows"
-    if best == comparison.constant:
-        return f"No model beats the best constant, which has the best {score}, {value}."
-    if comparison.resampler and not set(comparison.tied) & set(others):
-        return f"Train with {best}: it has the best {score}, {value}."
-    return f"{best} has the best {score}, {value}."
+    def _score(self, label: str) -> str:
+        """To the digits that its difference from the best's nearest rival supports."""
+        rivals = self.others[:1] if label == self.best else [label]
+        width = self.comparison.difference(rivals[0], self.best).half_width if rivals else math.nan
+        return to_precision(
+            self.comparison.score(label), width, self.metric.percent, least_digits=3
+        )
 
+    def _amount(self, value: float, half_width: float, unit: bool = True) -> str:
+        if not self.metric.percent:
+            return to_precision(value, half_width)
+        return to_precision(100 * value, 100 * half_width) + (" points" if unit else "")
 
-def _margins(comparison: Comparison, others: list[str]) -> Iterator[str]:
-    names = {comparison.baseline: "OLS"} if comparison.baseline in others else {}
-    if others:
-        if names and comparison.same(others[0], comparison.baseline):
-            names[comparison.baseline] = "OLS, the runner-up,"
-        else:
+    def _headline(self) -> str:
+        held_out, name, winner = self.comparison.resampler, self.metric.name, self.winner
+        score = f"held-out {name}" if held_out else f"{name} on the training rows"
+        score += f", {self._score(self.best)}"
+        if winner.role in _CONSTANTS:
+            return f"No model beats {_CONSTANTS[winner.role]}, which has the best {score}."
+        loss = f"the {winner.loss.label} loss"
+        if winner.transform != "identity":
+            loss += f" on the {winner.transform} target"
+        named = f"{self.best} ({loss}, {winner.shape})"
+        if held_out and not self.close:
+            return f"Train with {named}: it has the best {score}."
+        return f"{named} has the best {score}."
+
+    def _margins(self) -> Iterator[str]:
+        baseline, others = self.comparison.baseline, self.others
+        names = {baseline: "OLS"} if baseline in others else {}
+        if others and names and self.comparison.same(others[0], baseline):
+            names[baseline] = "OLS, the runner-up,"
+        elif others:
             names[others[0]] = f"the runner-up, {others[0]},"
-    if names:
-        yield f"It leads {' and '.join(_margin(comparison, *each) for each in names.items())}."
+        if names:
+            yield f"It leads {' and '.join(self._margin(*each) for each in names.items())}."
+        if twins := self.equals[1:]:
+            yield f"{listing(twins)} {'scores' if len(twins) == 1 else 'score'} the same."
 
+    def _margin(self, label: str, name: str) -> str:
+        if self.metric.better == "zero":  # the interval is of a signed difference, not of a margin
+            return f"{name} at {number(self.comparison.score(label), self.metric.percent)}"
+        found = self.comparison.difference(label, self.best)
+        size, *ends = (
+            badness(self.metric.better, each) for each in (found.difference, found.low, found.high)
+        )
+        said = f"{name} by {self._amount(size, found.half_width)}"
+        if math.isnan(found.half_width):
+            return said
+        low, high = (self._amount(end, found.half_width, unit=False) for end in sorted(ends))
+        return f"{said} (95% interval {low} to {high})"
 
-def _margin(comparison: Comparison, label: str, name: str) -> str:
-    metric, best = comparison.metric, comparison.ranked[0]
-    if metric.better == "zero":  # the interval is of a signed difference, not of a margin
-        return f"{name} at {number(comparison.score(label), metric.percent)}"
-    size, *ends = (badness(metric.better, each) for each in comparison.interval(label, best))
-    factor, unit = (100, " points") if metric.percent else (1, "")
-    low, high = (number(factor * end) for end in sorted(ends))
-    interval = "" if math.isnan(ends[0]) else f" (95% interval {low} to {high})"
-    return f"{name} by {number(factor * size)}{unit}{interval}"
+    def _parts_of_the_lead(self) -> Iterator[str]:
+        """From OLS to the best in steps: the penalty, then the form, then the loss."""
+        comparison, baseline = self.comparison, self.comparison.baseline
+        plain = self.entrants[baseline].shape
+        penalised = forms.squared_loss_in(comparison, plain) or baseline
+        shaped = forms.squared_loss_in(comparison, self.winner.shape)
+        if self.winner.shape == plain:
+            shaped = penalised
+        if not shaped or self.winner.role is not Role.RIVAL or self.metric.better == "zero":
+            return
+        if not comparison.clearly_beats(self.best, baseline):
+            return
+        steps = [
+            badness(self.metric.better, comparison.score(each))
+            for each in (baseline, penalised, shaped, self.best)
+        ]
+        penalty, form, loss = (before - after for before, after in itertools.pairwise(steps))
+        parts = {"the loss": loss, "the form": form, "the penalty": penalty}
+        if abs(penalty) < LEAST_PART * (steps[0] - steps[-1]):
+            parts = {
+                "the loss": loss,
+                "the form": form + (0 if self.winner.shape == plain else penalty),
+            }
+        if self.winner.shape == plain and len(parts) == 2:
+            yield "All of that lead over OLS comes from the loss, since OLS has the same form."
+            return
+        width = comparison.difference(baseline, self.best).half_width
+        said = [
+            f"{name} {'brings' if part >= 0 else 'costs'} {self._amount(abs(part), width)}"
+            for name, part in parts.items()
+            if part or name == "the loss"
+        ]
+        yield f"Of its lead over OLS, {listing(said[:-1])} and {said[-1]}."
 
+    def _other_forms(self) -> Iterator[str]:
+        for form, (leader, twin) in forms.leaders_elsewhere(self.comparison, self.best).items():
+            among = f"Among {form} models"
+            if self.comparison.same(twin, leader):
+                yield f"{among} the same loss wins ({twin}, {self._score(twin)})."
+            elif self.comparison.clearly_beats(leader, twin):
+                yield f"{among} another loss wins ({leader}, {self._score(leader)})."
+            else:
+                yield f"{among} the same loss is about level with the leader, {leader}."
 
-def _certainty(comparison: Comparison, others: list[str]) -> Iterator[str]:
-    if not comparison.resampler:
-        yield "No rows were held out, so this does not say which would do best on new rows."
-        return
-    if close := [label for label in comparison.tied if label in others]:
-        yield f"Allowing for the many comparisons, it cannot be told apart from {listing(close)}."
-    elif others and not comparison.unproved:
-        yield "Allowing for the many comparisons, every other candidate is worse."
-    if unstable := list(comparison.unstable):
-        verb = "is" if len(unstable) == 1 else "are"
-        yield f"{listing(unstable)} {verb} unstable: a few rows make much of the error."
-    if behind := [
-        each for each in comparison.unproved if each not in (*unstable, comparison.constant)
-    ]:
-        verb = "has" if len(behind) == 1 else "have"
-        yield f"{listing(behind)} {verb} over twice its error, though too unevenly to be sure."
+    def _certainty(self) -> Iterator[str]:
+        comparison = self.comparison
+        if not comparison.resampler:
+            yield "No rows were held out, so this does not say which would do best on new rows."
+            return
+        if self.close:
+            named = listing(self.close, MOST_NAMED)
+            yield f"Allowing for the many comparisons, it cannot be told apart from {named}."
+        elif self.others and not comparison.unproved:
+            rest = "candidate that could win" if comparison.barred else "candidate"
+            yield f"Allowing for the many comparisons, every other {rest} is worse."
+        if unstable := list(comparison.unstable):
+            verb = "is" if len(unstable) == 1 else "are"
+            named = listing(unstable, MOST_NAMED)
+            yield f"{named} {verb} unstable: a few rows make much of the error."
+        behind = [
+            each for each in comparison.unproved if each not in (*unstable, comparison.constant)
+        ]
+        if behind:
+            verb = "has" if len(behind) == 1 else "have"
+            named = listing(behind, MOST_NAMED)
+            yield f"{named} {verb} over twice its error, though too unevenly to be sure."
 
+    def _bias_limit(self) -> Iterator[str]:
+        if biased := self.comparison.over_bias_limit:
+            named = listing(biased, MOST_NAMED)
+            yield f"{named} cannot win: the held-out bias is clearly over the limit."
 
-def _total(comparison: Comparison, best: str, weighted: bool) -> Iterator[str]:
-    if math.isfinite(bias := comparison.score(best, "bias")):
+    def _total(self, weighted: bool) -> Iterator[str]:
+        biases = {each: self.comparison.score(each, "bias") for each in [self.best, *self.close]}
+        if not math.isfinite(bias := biases[self.best]):
+            return
         subject = "Weighted, its predictions" if weighted else "Its predictions"
         total = "the weighted actual total" if weighted else "the actual total"
-        if abs(bias) >= 5e-5:
-            total = f"{number(abs(bias), True)} {'less' if bias < 0 else 'more'} than {total}"
+        if abs(bias) >= NO_BIAS:
+            total = f"{abs(bias):.1%} {'less' if bias < 0 else 'more'} than {total}"
         yield f"{subject} add up to {total}."
+        room = min(FAR_LESS_BIAS * abs(bias), abs(bias) - BIAS_WORTH_SAVING)
+        for label in self.close:
+            if abs(biases[label]) <= room and self.entrants[label].role not in _CONSTANTS:
+                yield f"{label} may be as good, and has far less bias: {biases[label]:+.1%}."
+                return
+
+    def _against_constants(self) -> Iterator[str]:
+        comparison = self.comparison
+        for label in comparison.ranked:
+            if name := _CONSTANTS.get(self.entrants[label].role):
+                verb = "beats"
+                if label in comparison.tied:
+                    verb = "is not clearly better than"
+                elif label in comparison.unproved:
+                    verb = "probably beats"
+                yield f"It {verb} {name}, which scores {self._score(label)}."
+
+    def _unfinished(self) -> Iterator[str]:
+        if unfinished := [
+            label for label, entrant in self.entrants.items() if entrant.statuses != {"converged"}
+        ]:
+            yield (
+                f"Caution: {listing(unfinished)} stopped short of the optimum, so the ranking "
+                "partly compares optimizers, not losses."
+            )
 
 
-def _against_constant(comparison: Comparison) -> Iterator[str]:
-    if comparison.constant not in comparison.ranked:
-        return
-    verb = "beats"
-    if comparison.constant in comparison.tied:
-        verb = "is not clearly better than"
-    elif comparison.constant in comparison.unproved:
-        verb = "probably beats"
-    score = number(comparison.score(comparison.constant), comparison.metric.percent)
-    yield f"It {verb} the best constant, which scores {score}."
-
-
-def _reason(comparison: Comparison, best: str) -> Iterator[str]:
-    def estimated(label: str) -> str:
-        return comparison.entrants[label].estimates
-
-    winner = comparison.entrants[best]
-    metric, given = comparison.metric, estimated(best)
-    if metric.loss is None or "unstated" in (given, metric.loss.estimates):
-        return
-    wanted = estimand(metric.loss)
-    said = f"Why: the metric {metric.name} rewards predicting the {wanted}"
-    loss = f"the {winner.loss.label} loss"
-    if (transform := winner.transform) != "identity":
-        loss += f" on the {transform} target"
-    if given == wanted:
-        said += f", and {loss} estimates just that"
-        said += "." if given == "mean" else "; OLS estimates the mean."
-    else:
-        said += f", whereas {loss} estimates the {given}."
-    if winner.link != "identity":
-        said += " Its effects multiply, where those of OLS add."
-    elif given != wanted and winner.penalised:
-        said += " Its penalty steadies the coefficients."
-    aimed = [
-        each
-        for each in comparison.tied
-        if each != comparison.constant and estimated(each) == wanted
-    ]
-    if given != wanted and aimed:
-        said += f" {aimed[0]} aims at the right thing, and may be as good."
-    yield said
-
-
-def _unfinished(comparison: Comparison) -> Iterator[str]:
-    if unfinished := [
-        label for label, entrant in comparison.entrants.items() if entrant.statuses != {"converged"}
-    ]:
-        yield (
-            f"Caution: {listing(unfinished)} stopped short of the optimum, so the ranking "
-            "partly compares optimizers, not losses."
-        )
+_CONSTANTS = {
+    Role.CONSTANT: "the best constant",
+    Role.SEGMENT_CONSTANT: "each segment's own best constant",
+}

@@ -46,7 +46,7 @@ def term_sums(
     together = GROUP_SIZE if len(models) > MOST_TOGETHER else len(models)
     groups = [predicting(models[at : at + together]) for at in range(0, len(models), together)]
     with double_precision():
-        anchors = [(predict(first.design), first.y[0]) for predict in groups]
+        anchors = [(predict(first), first.y[0]) for predict in groups]
 
     def total(block: Block, values: Floats, count: int) -> Floats:
         if block.units is None or not units:
@@ -63,7 +63,7 @@ def term_sums(
         for start in range(0, block.size, size):
             tile, sums = block.select(slice(start, start + size)), []
             for predict, anchor in zip(groups, anchors, strict=True):
-                pairs = Pairs(predict(tile.design), tile.y, anchor)
+                pairs = Pairs(predict(tile), tile.y, anchor)
                 sums.append([total(tile, term(pairs), len(anchor[0])) for term in terms])
             result = add(result, np.concatenate(sums, axis=1))
         return result
@@ -93,6 +93,8 @@ def _score_by_order(
 def predicted(rows: Rows, models: Sequence[Predictor]) -> tuple[Floats, Block]:
     """A row of predictions for each model, and the rows' targets, weights and units."""
     predict = predicting(models)
-    gathered = rows.changed(lambda block: block._replace(design=Dense(predict(block.design).T)))
+    gathered = rows.changed(
+        lambda block: block._replace(design=Dense(predict(block).T), exposure=None)
+    )
     block = gathered.everything()
     return np.ascontiguousarray(block.design.dense().T), block

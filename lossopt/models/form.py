@@ -18,9 +18,9 @@ if TYPE_CHECKING:  # checking a config, or predicting, needs none of these
     from lossopt.metrics.metric import Metric
     from lossopt.solvers.fitter import Fitter
     from lossopt.solvers.spec import FitSpec
-    from lossopt.support.arrays import Floats, Mask
+    from lossopt.support.arrays import Floats, Integers, Mask
 
-BUILT_IN = ("linear",)
+BUILT_IN = ("linear", "splines")
 """Each is defined in the module of that name."""
 _NAMED: dict[str, type[ModelForm]] = {}
 
@@ -38,7 +38,9 @@ class Training:
     fitter: Fitter
     """Fits linear models to the rows, and remembers the work."""
     seed: int
-    progress: Callable[[float], None]
+    clusters: Integers | None = None
+    """Each row's group, where rows are not independent."""
+    progress: Callable[[float], None] = lambda _: None
     """To be told of each fit, or share of one, as it is done."""
 
 

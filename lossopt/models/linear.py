@@ -25,32 +25,38 @@ class Linear(ModelForm):
     predictor = LinearPredictor
 
     def fit(self, training: Training, specs: Sequence[FitSpec]) -> list[Fitted]:
-        guards = None
-        if any(spec.output_link != "identity" for spec in specs):
-            guards = safeguards(training.rows, training.encoder.categories())
-        specs = tuned(specs, training, guards)
-        unbounded = [at for at, spec in enumerate(specs) if spec.may_be_unbounded]
-        if not (unbounded and (separation := training.fitter.separation)):
-            return _fitted(training, specs, guards)
+        return fit_linear(training, specs, training.encoder.categories())
 
-        terms = training.encoder.terms
-        finite = Fitter(
-            with_finite_optimum(training.fitter.rows, separation), terms, standardise=True
-        )
-        bounded = [spec for at, spec in enumerate(specs) if at not in unbounded]
-        models = _fitted(training, bounded, guards)
-        mended = dataclasses.replace(training, fitter=finite)
-        note = (
-            "Some groups of rows have only zero targets "
-            f"(see {listing(terms[at] for at in separation.columns())}), which a log link cannot "
-            "reach. Each was trained as if it had half of one ordinary target."
-        )
-        for at, model in zip(
-            unbounded, _fitted(mended, [specs[at] for at in unbounded], guards), strict=True
-        ):
-            model.notes.append(note)
-            models.insert(at, model)
-        return models
+
+def fit_linear(
+    training: Training, specs: Sequence[FitSpec], categories: list[tuple[int, list[float]]]
+) -> list[Fitted]:
+    """`categories` has each category's first term in the design, and its levels' shares."""
+    guards = None
+    if any(spec.output_link != "identity" for spec in specs):
+        guards = safeguards(training.rows, categories)
+    # A tuned penalty may be too slight to hold such a fit, so these are picked out beforehand.
+    unbounded = [at for at, spec in enumerate(specs) if spec.may_be_unbounded]
+    specs, terms = tuned(specs, training, guards), training.fitter.names
+    if not (unbounded and (separation := training.fitter.separation)):
+        return _fitted(training, specs, guards)
+
+    finite = Fitter(with_finite_optimum(training.fitter.rows, separation), terms, standardise=True)
+    models = _fitted(
+        training, [spec for at, spec in enumerate(specs) if at not in unbounded], guards
+    )
+    mended = _fitted(
+        dataclasses.replace(training, fitter=finite), [specs[at] for at in unbounded], guards
+    )
+    note = (
+        "Some groups of rows have only zero targets "
+        f"(see {listing(dict.fromkeys(terms[at] for at in separation.columns()))}), which a log "
+        "link cannot reach. Each was trained as if it had half of one ordinary target."
+    )
+    for at, model in zip(unbounded, mended, strict=True):
+        model.notes.append(note)
+        models.insert(at, model)
+    return models
 
 
 def _fitted(
@@ -63,10 +69,11 @@ def _fitted(
         if spec.constant:
             fit = _with_best_constant(fit, training)
         own = None if fit.link == "identity" else guards
+        errors = training.fitter.standard_errors(spec, fit, training.clusters)
         settings = fit.loss.settings() | {"l1": float(spec.l1), "l2": float(spec.l2)}
         models.append(
             Fitted(
-                replace(fit.predictor, safeguards=own),
+                replace(fit.predictor, safeguards=own, standard_errors=errors),
                 fit.status,
                 fit.steps,
                 fit.objective,
@@ -101,8 +108,8 @@ def _with_best_constant(fit: Fit, training: Training) -> Fit:
     if not (metric.best_constant and metric.of_all_rows):
         return fit
     rows = training.rows.without_terms().everything()
-    value = metric.best_constant(rows.y, rows.weighted(np.ones(rows.size)))
-    objective = metric.of_all_rows(np.full(rows.size, value), rows.y, rows.w)
+    value = metric.best_constant(rows.rates, rows.weighted(np.ones(rows.size)))
+    objective = metric.of_all_rows(rows.exposed(np.full(rows.size, value)), rows.y, rows.w)
     return dataclasses.replace(fit, intercept=value, objective=objective, gap=0.0)
 
 
@@ -111,7 +118,10 @@ def _history(fitter: Fitter, spec: FitSpec, fit: Fit, guards: Safeguards | None)
     # Training minimises the loss of the bare formula, without the safeguards.
     bare = [LinearPredictor(fit.link, beta[0], beta[1:]) for beta in betas]
     loss = training_loss(problem.loss, spec.target_transform)
-    objectives = score(fitter.rows, bare, [loss])[loss.name] + [*map(problem.penalty, betas)]
+    rows = fitter.rows
+    if spec.target_transform != "identity":  # it is the rate that is transformed
+        rows = rows.changed(lambda block: block._replace(y=block.rates, exposure=None))
+    objectives = score(rows, bare, [loss])[loss.name] + [*map(problem.penalty, betas)]
     gaps = None
     if optimum is not None:
         gaps = np.maximum(objectives - optimum, 0) / problem.gap_scale(optimum)

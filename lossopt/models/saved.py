@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
@@ -9,7 +10,9 @@ import numpy as np
 import polars as pl
 from msgspec.structs import replace
 
+from lossopt.data.columns.spelling import Spelling
 from lossopt.data.encoding import Encoder
+from lossopt.data.files.source import as_written
 from lossopt.data.options import ReadOptions
 from lossopt.data.prediction import read_for_prediction
 from lossopt.design.linear_predictor import LinearPredictor
@@ -22,6 +25,7 @@ from lossopt.support.wording import counted, number
 
 FORMAT = 2
 ROWS_AT_ONCE = 20_000
+PREDICTION = "prediction"
 
 
 class Model(msgspec.Struct, frozen=True, kw_only=True, eq=False):
@@ -36,6 +40,8 @@ class Model(msgspec.Struct, frozen=True, kw_only=True, eq=False):
     parameters: dict[str, float]
     missing: tuple[str | float, ...]
     encoder: Encoder
+    exposure: tuple[str, Spelling] | None = None
+    """The column that predictions are in proportion to, and how it was written."""
     predictor: Predictor
     """In the file its fields stand beside the others."""
 
@@ -64,20 +70,25 @@ class Model(msgspec.Struct, frozen=True, kw_only=True, eq=False):
 
         `reading` takes the options that say how to read a file, such as `decimal` or `sheet`.
         """
-        predictions, findings = self.predict_and_audit(table, **reading)
+        predicted, findings = self.predict_and_audit(table, (), **reading)
         for finding in findings:
             warnings.warn(finding, UnfamiliarDataWarning, stacklevel=2)
-        return predictions
+        return predicted[PREDICTION].to_numpy(writable=True)
 
     def predict_typed(self, frame: pl.DataFrame) -> Floats:
         """For rows whose columns have the training table's names and types."""
         slices = frame.iter_slices(ROWS_AT_ONCE)
         with np.errstate(over="ignore"):
             found = [self.predictor.predict(self.encoder.encode(each)) for each in slices]
-        return np.concatenate([[], *found])
+        values = np.concatenate([[], *found])
+        return values * frame[self.exposure[0]].to_numpy() if self.exposure else values
 
-    def predict_and_audit(self, table: object, **reading: object) -> tuple[Floats, list[str]]:
-        """The predictions, and sentences that count unseen categories and far-out values."""
+    def predict_and_audit(
+        self, table: object, keep: Sequence[str] = (), **reading: object
+    ) -> tuple[pl.DataFrame, list[str]]:
+        """The columns `keep` and the predictions, and sentences that count unfamiliar values."""
+        if PREDICTION in keep:
+            raise InputError(f"{PREDICTION!r} is the name of the new column, so it cannot be kept")
         forks.require_polars()
         options = ReadOptions()
         if reading:
@@ -85,17 +96,19 @@ class Model(msgspec.Struct, frozen=True, kw_only=True, eq=False):
 
             options = read_options(reading)
         options = replace(options, missing=(*self.missing, *options.missing))
-        frame = read_for_prediction(table, self.encoder, options)
+        frame = read_for_prediction(table, self.encoder, options, self.exposure, keep)
         predictions, findings = self.predict_typed(frame), self.encoder.audit(frame)
         limit = self.predictor.upper_limit()
-        if limit and (capped := int(np.sum(predictions == limit))):
+        exposure = frame[self.exposure[0]].to_numpy() if self.exposure else 1.0
+        if limit and (capped := int(np.sum(predictions == limit * exposure))):
             findings.append(
                 f"In {counted(capped, 'row')} the prediction ran far past the training targets, "
                 f"and was held at {number(limit)}."
             )
         if self.status != "converged":
             findings.append(f"The model {self.label!r} was not trained to its optimum.")
-        return predictions, findings
+        kept = {name: frame[as_written(name)] for name in keep}
+        return pl.DataFrame(kept | {PREDICTION: predictions}), findings
 
 
 def as_json(value: object) -> bytes:

@@ -12,10 +12,19 @@ from matplotlib.figure import Figure
 
 from lossopt.judging.result_tables import ResultTables, in_role
 from lossopt.judging.roles import Role
-from lossopt.report import canvas, curve_figures, fit_figures, scoreboard, verdict_figures
+from lossopt.report import (
+    canvas,
+    curve_figures,
+    effect_figure,
+    fit_figures,
+    scoreboard,
+    verdict_figures,
+)
+from lossopt.report.breakdown import breakdowns
 from lossopt.support.wording import number
 
 MOST_TERMS = 60
+LARGEST_LOG = 700  # e to a larger power overflows
 
 
 def files(record: ResultTables) -> dict[str, bytes]:
@@ -48,6 +57,7 @@ def figures(record: ResultTables, only: list[str] | None = None) -> dict[str, by
             "predicted_against_actual": fit_figures.predicted_against_actual,
             "residuals": fit_figures.residuals,
             "coefficients": fit_figures.coefficients,
+            "effects": effect_figure.effects,
         }
         drawn = ((name, makers[name](record, palette)) for name in only or makers)
         return {name: canvas.png(figure) for name, figure in drawn if figure}
@@ -76,6 +86,10 @@ def _context(record: ResultTables, images: dict[str, bytes]) -> dict[str, object
         "held_out": held_out,
         "caption": scoreboard.caption(record),
         "lines": scoreboard.lines(record),
+        "leading_lines": scoreboard.leading_lines(record),
+        "grid": scoreboard.grid(record),
+        "breakdowns": breakdowns(record),
+        "has_frontier": len(record.frontier) > 0,
         "training_lines": scoreboard.lines(record, scoreboard.fold_means(record, "train")),
         "reading": scoreboard.reading(record),
         "fits": {row["candidate"]: row for row in fits.iter_rows(named=True)},
@@ -86,13 +100,10 @@ def _context(record: ResultTables, images: dict[str, bytes]) -> dict[str, object
 
 
 def _coefficients(record: ResultTables) -> dict[str, list[tuple[str, str]]]:
-    """term -> for each candidate shown: its value on all rows, and its spread."""
+    """term -> for each candidate shown: its value on all rows, its error and any factor."""
     terms = ["intercept", *fit_figures.leading_terms(record, MOST_TERMS)]
-    chosen = record.coefficients.filter(pl.col("term").is_in(terms))
     table: dict[str, list[tuple[str, str]]] = {term: [] for term in terms}
     for label in fit_figures.with_coefficients(record):
-        by_term = chosen.filter(candidate=label).group_by("term")
-        spreads = dict(by_term.agg(pl.col("value").std()).iter_rows())
         values, errors = {}, {}
         if (model := record.models.get(label)) and (found := model.predictor.coefficients()):
             names = ["intercept", *model.encoder.terms]
@@ -100,8 +111,10 @@ def _coefficients(record: ResultTables) -> dict[str, list[tuple[str, str]]]:
             if found.standard_errors is not None:
                 errors = dict(zip(names, found.standard_errors, strict=True))
         for term in terms:
-            said = [] if spreads.get(term) is None else [f"± {number(spreads[term])}"]
+            said = []
             if math.isfinite(errors.get(term, math.nan)):
                 said.append(f"SE {number(errors[term])}")
+            if record.summary["candidates"][label]["link"] != "identity" and term in values:
+                said.append(f"×{number(math.exp(min(values[term], LARGEST_LOG)))}")
             table[term].append((number(values.get(term)), ", ".join(said)))
     return table

@@ -8,10 +8,12 @@ import polars as pl
 
 from lossopt.errors import listing
 from lossopt.judging.result_tables import MetricSummary, ResultTables
+from lossopt.judging.roles import Role
 from lossopt.metrics.metric import badness
 from lossopt.support.wording import counted, number
 
 MARKS = {"step_limit": "unfinished", "diverged": "diverged"}
+BEST_FEW = 4
 NEGLIGIBLE_REGRET = 1e-6  # fits converge no closer than this
 
 Scores = dict[str, dict[str, float]]
@@ -60,6 +62,7 @@ def marks(record: ResultTables) -> dict[str, str]:
     """A word for each candidate whose score cannot be taken at face value."""
     found = dict.fromkeys(record.summary["unstable"], "unstable")
     found |= dict.fromkeys(record.summary["outside_domain"], "outside domain")
+    found |= dict.fromkeys(record.summary["over_bias_limit"], "over bias limit")
     unfinished = record.fits.filter(pl.col("status") != "converged").sort("status", descending=True)
     return found | {
         label: MARKS[status]
@@ -68,7 +71,8 @@ def marks(record: ResultTables) -> dict[str, str]:
 
 
 def lines(record: ResultTables, scores: Scores | None = None) -> list[Line]:
-    barred = {record.summary["metric"]: record.summary["outside_domain"]}
+    summary = record.summary
+    barred = {summary["metric"]: [*summary["outside_domain"], *summary["over_bias_limit"]]}
     columns = [
         _column(values, record.summary["metrics"][metric], barred.get(metric, []))
         for metric, values in (scores or overall(record)).items()
@@ -81,6 +85,33 @@ def lines(record: ResultTables, scores: Scores | None = None) -> list[Line]:
         Line(label, marked.get(label, ""), [column[label] for column in columns], _gap(gaps[label]))
         for label in record.summary["ranking"]
     ]
+
+
+def grid(record: ResultTables) -> tuple[list[str], dict[str, list[Line | None]]]:
+    """The forms, and for each loss its line in each of them."""
+    rows, by_label = record.summary["grid"], {line.label: line for line in lines(record)}
+    found = {form for cells in rows.values() for form in cells}
+    forms = sorted(found, key=lambda form: form.partition(" ")[::-1])  # by model, then by link
+    return forms, {
+        loss: [by_label[cells[form]] if form in cells else None for form in forms]
+        for loss, cells in rows.items()
+    }
+
+
+def leading_lines(record: ResultTables) -> list[Line]:
+    """Beside a grid, only the best few, each form's best and the baselines need every metric."""
+    summary, found = record.summary, lines(record)
+    forms = {label: form for cells in summary["grid"].values() for form, label in cells.items()}
+    if not forms or len(found) <= 2 * BEST_FEW:
+        return found
+    ranked = [label for label in summary["ranking"] if label in forms]
+    chosen = {*ranked[:BEST_FEW], *{forms[label]: label for label in reversed(ranked)}.values()}
+    return [line for line in found if line.label in (*chosen, *baselines(record))]
+
+
+def baselines(record: ResultTables) -> list[str]:
+    candidates = record.summary["candidates"]
+    return [label for label, about in candidates.items() if about["role"] != Role.RIVAL]
 
 
 def _gap(gap: float | None) -> str:

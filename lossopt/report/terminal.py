@@ -34,6 +34,9 @@ def as_text(record: ResultTables, terminal: bool = False) -> str:
     for index, sentence in enumerate(record.summary["verdict"]):
         say(sentence, "" if index else "bold")
     console.print()
+    if record.summary["grid"]:
+        say(f"{record.summary['metric']} of each loss in each form", "bold")
+        console.print(_grid(record), "")
     say(f"{scoreboard.caption(record)}, with the regret against each column's best", "bold")
     for table in _tables(record, width):
         console.print(table, "")
@@ -49,24 +52,39 @@ def as_text(record: ResultTables, terminal: bool = False) -> str:
     return text.getvalue().rstrip("\n") + "\n"
 
 
+def _label(line: scoreboard.Line) -> Text:
+    return Text.assemble(printable(line.label), (f" ({line.mark})" if line.mark else "", "yellow"))
+
+
+def _score(cell: scoreboard.Cell, room: int) -> Text:
+    style = "bold green" if cell.is_best else ""
+    return Text.assemble((cell.value, style), (f" {cell.regret:>{room}}", "dim"))
+
+
+def _grid(record: ResultTables) -> Table:
+    forms, rows = scoreboard.grid(record)
+    room = max(len(line.cells[0].regret) for lines in rows.values() for line in lines if line)
+    table = Table("loss", box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for form in forms:
+        table.add_column(Text(printable(form)), justify="right", overflow="fold")
+        table.add_column(style="dim", overflow="fold")
+    for loss, lines in rows.items():
+        texts = [Text(printable(loss))]
+        for line in lines:
+            texts += [_score(line.cells[0], room), _label(line)] if line else [Text(), Text()]
+        table.add_row(*texts)
+    return table
+
+
 def _tables(record: ResultTables, width: int) -> Iterator[Table]:
     """As many tables as it takes to show every metric whole at this width."""
-    lines = scoreboard.lines(record)
-    labels = [
-        Text.assemble(printable(line.label), (f" ({line.mark})" if line.mark else "", "yellow"))
-        for line in lines
-    ]
+    lines = scoreboard.leading_lines(record)
+    labels = [_label(line) for line in lines]
     columns = {}
     for index, metric in enumerate(record.summary["metrics"]):
         cells = [line.cells[index] for line in lines]
         room = max(len(cell.regret) for cell in cells)
-        columns[printable(metric)] = [
-            Text.assemble(
-                (cell.value, "bold green" if cell.is_best else ""),
-                (f" {cell.regret:>{room}}", "dim"),
-            )
-            for cell in cells
-        ]
+        columns[printable(metric)] = [_score(cell, room) for cell in cells]
     columns["gap"] = [Text(line.gap, "dim") for line in lines]
     groups: list[list[str]] = []
     left = 0

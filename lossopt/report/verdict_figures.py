@@ -80,7 +80,15 @@ def trade_off(record: ResultTables, palette: Palette) -> Figure | None:
     front = efficient({label: [*map(badness, betters, points[label])] for label in points})
     ring = LineStyle(marker="o", markersize=14, markerfacecolor="none", markeredgewidth=0.8)
     ring |= {"color": INK, "linestyle": ""}
-    figure, [ax] = panels(1, 1, 3.0, [*palette.keys(list(points)), key("efficient", **ring)])
+    keys = [*palette.keys(list(points)), key("efficient", **ring)]
+    frontier = record.frontier.select("score", "bias").to_numpy()
+    line = LineStyle(color=palette.colour(summary["best"] or ""), linewidth=1.2)
+    if len(frontier):
+        keys.append(key(f"{short(summary['best'] or '')} under a bias limit", **line))
+    figure, [ax] = panels(1, 1, 3.0, keys)
+    ax.plot(*frontier.T, **line)
+    if limit := summary["bias_limit"]:
+        ax.axhspan(-limit, limit, color=GREY, alpha=0.12, linewidth=0)
     for label, values in reversed(points.items()):
         ax.plot(*values, **palette.point(label, markersize=8))
     ax.plot(*np.array([points[label] for label in front]).T, **ring)
@@ -88,6 +96,7 @@ def trade_off(record: ResultTables, palette: Palette) -> Figure | None:
         ax.axhline(0, color=GREY, linewidth=1, zorder=0)
     in_view = np.array(
         [values for label, values in points.items() if label in (*palette.shown, *front)]
+        + frontier.tolist()
     )
     ax.set(
         xlabel=short(names[0]),

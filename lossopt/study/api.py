@@ -53,7 +53,7 @@ def compare(
     """Compare losses on a file or a data frame, with no YAML.
 
     `settings` are a config's keys (`metric`, `metrics`, `losses`, `model`, `split`, `solver`,
-    `seed`) and those of its `data` section (`ignore`, `weight`, `zero_targets`, ...).
+    `bias_limit`, `seed`) and those of its `data` section (`ignore`, `weight`, `exposure`, ...).
     """
     is_path = isinstance(table, str | os.PathLike)
     outer = {key: settings.pop(key) for key in configs.Config.__struct_fields__ if key in settings}

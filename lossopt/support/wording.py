@@ -3,6 +3,8 @@
 import math
 import unicodedata
 
+MOST_DIGITS = 5
+
 
 def number(value: float | None, percent: bool = False, signed: bool = False) -> str:
     """About four significant digits, without an exponent where that is readable."""
@@ -17,6 +19,23 @@ def number(value: float | None, percent: bool = False, signed: bool = False) -> 
     if 1000 <= abs(value) < 1e9:
         return f"{value:{sign},.0f}{unit}"
     return f"{value:{sign}#.4g}".rstrip(".") + unit if value else "0"
+
+
+def to_precision(
+    value: float, half_width: float, percent: bool = False, least_digits: int = 1
+) -> str:
+    """Rounded to what an interval of this half width supports: its first digit, or two if small."""
+    if not (math.isfinite(value) and 0 < half_width < math.inf):
+        return number(value, percent)
+    value, half_width = (100 * value, 100 * half_width) if percent else (value, half_width)
+    # From 0.3 to 3, an interval is told to a tenth.
+    decimals = -math.floor(math.log10(half_width / 3))
+    if value:
+        leading = math.floor(math.log10(abs(value)))
+        decimals = min(max(decimals, least_digits - 1 - leading), MOST_DIGITS - 1 - leading)
+        if abs(leading) > MOST_DIGITS + 3:
+            return number(value / 100 if percent else value, percent)
+    return f"{round(value, decimals):,.{max(decimals, 0)}f}{'%' if percent else ''}"
 
 
 def counted(count: int, noun: str) -> str:

@@ -22,10 +22,12 @@ def open_like(
     trained: Mapping[str, Spelling],
     options: ReadOptions,
     usual: ReadOptions | None = None,
+    keep: Sequence[str] = (),
 ) -> Source:
     """Open a table that must hold the trained columns, and give them their trained names.
 
     `usual` are the training file's options, which hold here too if they suit this file.
+    The columns `keep` get a copy as written.
     """
     if options.decimal is None and any(spelling.style == "," for spelling in trained.values()):
         options = replace(options, decimal=",")  # keeps 1.234 as text until it is settled
@@ -40,6 +42,7 @@ def open_like(
     found = {name: find_column(name, names, where) for name in trained}
     if len(set(found.values())) < len(found):
         raise InputError(f"{where}: some of its names differ only in case")
+    source = source.with_copies({name: find_column(name, names, source.name) for name in keep})
     words = {own for name, own in found.items() if trained[name].words}
     source = source.with_gaps(name for name in names if name not in words)
     found |= {in_utc(name): in_utc(own) for name, own in found.items() if source.has_zone(own)}

@@ -3,11 +3,13 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+import polars as pl
+
 from lossopt.data.columns.identifiers import holds_keys, why_left_out
 from lossopt.data.columns.kinds import guess_kind, is_padded_code, sample_values
 from lossopt.data.columns.spelling import ColumnKind
 from lossopt.data.files.names import NAMELESS, find_column
-from lossopt.data.files.source import Source
+from lossopt.data.files.source import POSITION, Source
 from lossopt.data.options import DataOptions, setting
 from lossopt.errors import InputError
 
@@ -16,6 +18,7 @@ from lossopt.errors import InputError
 class Roles:
     target: str
     weight: str | None
+    exposure: str | None
     features: dict[str, ColumnKind] = field(default_factory=dict)
     kept: dict[str, ColumnKind] = field(default_factory=dict)
     left_out: dict[str, str] = field(default_factory=dict)
@@ -29,7 +32,7 @@ class Roles:
 
     @property
     def kinds(self) -> dict[str, ColumnKind]:
-        numbers = [self.target] if self.weight is None else [self.target, self.weight]
+        numbers = [name for name in (self.target, self.weight, self.exposure) if name is not None]
         return self.features | self.kept | dict.fromkeys(numbers, "number")
 
 
@@ -40,19 +43,22 @@ def assign_roles(source: Source, options: DataOptions, target: str, keep: Sequen
         return [find_column(name, names, f"{source.name}, {key}") for name in wanted]
 
     weights = resolve([] if options.weight is None else [options.weight], setting("weight"))
+    exposures = resolve([] if options.exposure is None else [options.exposure], setting("exposure"))
     asked = resolve(options.features or (), setting("features"))
     ignored = resolve(options.ignore, setting("ignore"))
     categorical = resolve(options.categorical, setting("categorical"))
     kept = resolve(keep, "split.column")
-    taken = {"features": asked, "ignore": ignored, "categorical": categorical, "weight": weights}
+    amounts = {"weight": weights, "exposure": exposures}
+    taken = {"features": asked, "ignore": ignored, "categorical": categorical, **amounts}
     for key, columns in taken.items():
         if target in columns:
             raise InputError(f"{target!r} is the target, so it cannot be in {setting(key)}")
-    if weights and weights[0] in categorical:
-        raise InputError(f"{weights[0]!r} is the weight, so it cannot be a category")
+    for key, columns in amounts.items():
+        if columns and columns[0] in categorical:
+            raise InputError(f"{columns[0]!r} is the {key}, so it cannot be a category")
 
-    roles = Roles(target, weights[0] if weights else None)
-    others = [name for name in names if name != target and (name not in weights or name in asked)]
+    roles = Roles(target, next(iter(weights), None), next(iter(exposures), None))
+    others = [name for name in names if name in asked or name not in (target, *weights, *exposures)]
     has_header = not all(NAMELESS.fullmatch(name) for name in names)
     for name in others:
         sample = sample_values(source, name)
@@ -88,3 +94,24 @@ def assign_roles(source: Source, options: DataOptions, target: str, keep: Sequen
         elif reason == "ignored" and kind == "date":
             roles.other_dates.append(name)
     return roles
+
+
+def check_weights(source: Source, name: str | None) -> None:
+    if name is not None:
+        _require(source, name, pl.col(name) >= 0, "a weight must be 0 or more")
+        if not source.total((pl.col(name) > 0).sum()):
+            raise InputError(f"{source.name}: every weight in column {name!r} is 0")
+
+
+def check_exposure(source: Source, name: str | None, weight: str | None = None) -> None:
+    if name is not None:
+        unused = pl.lit(False) if weight is None else pl.col(weight) == 0
+        _require(source, name, (pl.col(name) > 0) | unused, "an exposure must be above 0")
+
+
+def _require(source: Source, name: str, holds: pl.Expr, rule: str) -> None:
+    for frame in source.each(pl.col(POSITION, name).filter(~holds.fill_null(False))):
+        if len(frame):
+            position, value = frame.row(0)
+            found = "missing" if value is None else f"{value:g}"
+            raise InputError(f"{source.locate(position, name)}: {rule}, not {found}")

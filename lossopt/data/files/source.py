@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -15,6 +16,8 @@ from lossopt.errors import InputError
 
 # Every row carries its line in a text file, or its number from 1 elsewhere.
 POSITION = "\tposition"
+# In a study it also carries its number from 0, before any row is dropped.
+ROW = "\trow"
 # Gaps among numbers and dates. Among words, NA may well be North America.
 MISSING = ("", "NA", "N/A", "n/a", "NaN", "nan", "NAN", "null", "NULL", "Null", "?", "#N/A", "<NA>")
 READ_ERRORS = (OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException)
@@ -33,6 +36,11 @@ def missing_numbers(options: ReadOptions) -> list[float]:
 def in_utc(name: str) -> str:
     """The hidden column that holds the same times in UTC. No name of a user's has a tab."""
     return f"\tUTC {name}"
+
+
+def as_written(name: str) -> str:
+    """The hidden copy of a column, which is not given a kind."""
+    return f"\twritten {name}"
 
 
 class Slice(NamedTuple):
@@ -180,6 +188,20 @@ class Source:
         if options.skip_lines:
             source = source.then(~pl.col(POSITION).is_in(options.skip_lines))
         return source
+
+    def numbered(self) -> "Source":
+        counts = [piece.select(pl.len()).item() for piece in self.pieces]
+        numbers = pl.int_range(pl.len(), dtype=pl.Int64).alias(ROW)
+        starts = itertools.accumulate(counts, initial=0)
+        pieces = [
+            each.then([numbers + start]) for each, start in zip(self.pieces, starts, strict=False)
+        ]
+        return dataclasses.replace(self, pieces=pieces)
+
+    def with_copies(self, names: Mapping[str, str]) -> "Source":
+        """With a hidden copy, under each key, of the column that is its value."""
+        copies: Step = [pl.col(own).alias(as_written(name)) for name, own in names.items()]
+        return self.then(copies) if copies else self
 
     def with_gaps(self, names: Iterable[str]) -> "Source":
         """With null for NA and its like in these columns."""

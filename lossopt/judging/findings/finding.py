@@ -11,6 +11,8 @@ class Topic(enum.Enum):
     KNOWN_LEVELS = "Known levels only"
     COPIES = "Copies"
     CURVATURE = "Curvature"
+    CATEGORIES = "Labels as numbers"
+    DRIFT = "Drifting bias"
     OUTLIERS = "Outliers"
     LEVERAGE = "High leverage"
     DOMINANT_ROWS = "Dominant rows"

@@ -10,6 +10,7 @@ from lossopt.judging.comparison import Comparison
 from lossopt.judging.figure_data import pooled
 from lossopt.judging.findings.finding import Finding, Topic
 from lossopt.judging.heavy_rows import heavy_rows
+from lossopt.metrics.catalogue import METRICS
 from lossopt.metrics.metric import badness
 from lossopt.support.arrays import Floats
 from lossopt.support.wording import counted, number
@@ -21,6 +22,7 @@ FEW_ROWS = 20
 LEAN_IN_ERRORS, LEAN_IN_SPREADS = 3, 0.3
 # An upset in one fold must be this many standard errors, and this share of the score.
 UPSET_IN_ERRORS, LEAST_UPSET = 4, 0.02
+LEAST_DRIFT = 0.05
 
 
 def findings(comparison: Comparison, locate: Locate) -> Iterator[Finding]:
@@ -29,6 +31,7 @@ def findings(comparison: Comparison, locate: Locate) -> Iterator[Finding]:
     if (best := comparison.best) and best != comparison.constant:
         yield from capped(best, comparison.folds[best])
         yield from bias_by_range(best, pooled(comparison.folds[best]))
+        yield from drifting_bias(comparison, best)
     yield from folds_disagree(comparison)
     yield from outside_domains(comparison)
     yield from undefined_scores(comparison)
@@ -102,6 +105,22 @@ def bias_by_range(label: str, sample: Floats) -> Iterator[Finding]:
             f"on average {label} is off by {number(means[0], signed=True)} "
             f"in its lowest fifth of predictions and by {number(means[1], signed=True)} in its "
             "highest.",
+        )
+
+
+def drifting_bias(comparison: Comparison, best: str) -> Iterator[Finding]:
+    """Time windows whose biases differ by more than their own noise explains."""
+    folds = comparison.folds[best]
+    if not (comparison.is_over_time and comparison.has_total):
+        return
+    biases = np.array([fold.scores["test"]["bias"] for fold in folds])
+    noise = np.array([np.linalg.norm(fold.influence(METRICS["bias"])) for fold in folds])
+    low, high = biases.argmin(), biases.argmax()
+    if np.ptp(biases) > max(LEAST_DRIFT, UPSET_IN_ERRORS * np.hypot(noise[low], noise[high])):
+        yield Finding(
+            Topic.DRIFT,
+            f"{best}'s total is off by {biases[low]:+.1%} in window {low} and by "
+            f"{biases[high]:+.1%} in window {high}. The next period's bias may be as far out.",
         )
 
 

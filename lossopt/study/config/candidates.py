@@ -5,6 +5,7 @@ import itertools
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from typing import cast
 
 import msgspec
 
@@ -24,7 +25,7 @@ from lossopt.study.config.structs import FitKeys, SolverKeys
 
 MOST_CANDIDATES = 1_000
 MOST_LABEL_LENGTH = 100
-BASELINES = ("ols", "constant")
+BASELINES = ("ols", "constant", "segment_constant")
 FIT_DEFAULTS: Entry = msgspec.structs.asdict(FitKeys())
 
 
@@ -34,13 +35,19 @@ class Candidate:
     spec: FitSpec
     form: ModelForm = dataclasses.field(default_factory=lambda: lookup("linear")())
     role: Role = Role.RIVAL
+    swept: Entry = dataclasses.field(default_factory=dict)
+
+    @property
+    def by_segment(self) -> bool:
+        """Whether it sees the segment alone, in place of the features."""
+        return self.role is Role.SEGMENT_CONSTANT
 
 
 def of_config(
     losses: Sequence[object], solver: object, text: Document, model: object = "linear"
 ) -> list[Candidate]:
     shared = _solver_entry(solver, text, ("solver",))
-    fits: list[list[tuple[str, FitSpec, Entry]]] = []
+    fits: list[list[tuple[str, FitSpec, Entry, Entry]]] = []
     for index, written in enumerate(losses):
         room = MOST_CANDIDATES - sum(map(len, fits))
         fits.append(list(_fits(written, shared, room, text, ("losses", index))))
@@ -51,13 +58,13 @@ def of_config(
         place, own = ("losses", index), as_entry(written).get("model")
         chosen = shared_forms if own is None else _forms(own, text, (*place, "model"))
         _require_room(len(fits[index]) * len(chosen), MOST_CANDIDATES - len(found), text, place)
-        for (label, spec, details), form in itertools.product(fits[index], chosen):
+        for (label, spec, swept, details), form in itertools.product(fits[index], chosen):
             said = {"model": forms.label_of(form)}
             if len(chosen) > 1:
                 label += suffix(said)
             elif own is not None and "label" not in as_entry(written):
                 details = details | said
-            found.append((Candidate(label, spec, form), details, place))
+            found.append((Candidate(label, spec, form, swept=swept), details, place))
     # Entries that share a loss and have no label are told apart by what they set.
     counts, labelled = Counter(candidate.label for candidate, _, _ in found), {}
     for candidate, details, at in found:
@@ -103,8 +110,8 @@ def filled_solver(solver: object) -> Entry:
 
 def _fits(
     written: object, shared: Entry, room: int, text: Document, place: Place
-) -> Iterator[tuple[str, FitSpec, Entry]]:
-    """For each fit of one entry: its label, its spec, and what else sets it apart."""
+) -> Iterator[tuple[str, FitSpec, Entry, Entry]]:
+    """For each fit of one entry: its label, spec and swept values, and what else sets it apart."""
     with text.at(*place):
         entry = entries.resolved(written)
     entry.pop("model", None)
@@ -124,7 +131,7 @@ def _fits(
         if own_solver is not None:
             details |= {key: how[key] for key in how if how[key] != filled_solver(shared)[key]}
         details = {key: details[key] for key in details if key not in swept}
-        yield label, spec, {} if "label" in own else details
+        yield label, spec, swept, {} if "label" in own else details
 
 
 def _forms(written: object, text: Document, place: Place) -> list[ModelForm]:
@@ -194,7 +201,9 @@ def _spec(entry: Entry, solver: SolverSettings, text: Document, place: Place) ->
         keys["target_transform"] = "identity"
     with text.at(*place):
         parameters = {key: entry[key] for key in entry if key in accepted}
-        return FitSpec(registry.with_parameters(name, parameters), solver, **keys)
+        return FitSpec(
+            registry.with_parameters(cast(registry.LossLike, name), parameters), solver, **keys
+        )
 
 
 def _require_loss(name: object) -> None:

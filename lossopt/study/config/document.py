@@ -19,7 +19,7 @@ MOST_DEPTH = 20
 # A column may be called 2020 or true; under these keys a value is text as it was typed.
 TEXT_KEYS = {
     *("target", "features", "ignore", "categorical", "weight", "column", "names"),
-    *("label", "path", "test_path"),
+    *("label", "path", "test_path", "exposure", "keep", "by"),
 }
 _TAG = "tag:yaml.org,2002:"
 

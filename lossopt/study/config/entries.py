@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TypeGuard
+from typing import TypeGuard, cast
 
 from lossopt.errors import InputError
 from lossopt.losses import registry
@@ -100,7 +100,7 @@ def _spelt_sum(loss: WeightedSum) -> dict[str, float] | list[Entry]:
 def _flattened(loss: Loss, factor: float) -> Iterator[tuple[float, Loss]]:
     if type(loss) is WeightedSum:
         for own, part in zip(loss.factors, loss.losses, strict=True):
-            yield from _flattened(part, factor * own)
+            yield from _flattened(part, factor * float(own))
     else:
         yield factor, loss
 
@@ -119,7 +119,7 @@ def _built_part(part: object) -> tuple[float, Loss]:
     entry = resolved(part["loss"])
     require_single_values(entry | {"factor": (factor := part.get("factor", 1.0))})
     portable.require_known(name := entry.pop("name", None))
-    return factor, registry.with_parameters(name, entry)
+    return factor, registry.with_parameters(cast(registry.LossLike, name), entry)
 
 
 def require_single_values(entry: Mapping[str, object]) -> None:

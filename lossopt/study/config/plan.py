@@ -8,7 +8,7 @@ import numpy as np
 from lossopt.data.table import Table
 from lossopt.errors import InputError
 from lossopt.judging.roles import Role
-from lossopt.losses import domains
+from lossopt.losses import domains, registry
 from lossopt.losses.base import Loss
 from lossopt.losses.core import MSE
 from lossopt.losses.links import LINKS
@@ -18,10 +18,11 @@ from lossopt.solvers.spec import FitSpec
 from lossopt.study.config import candidates as entries
 from lossopt.study.config.candidates import Candidate
 from lossopt.study.config.document import Document
+from lossopt.study.config.entries import Entry
 from lossopt.study.config.structs import Config
 from lossopt.support.arrays import Floats
 
-FEWEST_ROWS_FOR_RIDGE = 20  # fewer cannot fill inner folds
+FEWEST_ROWS_TO_TUNE = 20  # fewer cannot fill inner folds
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,6 +34,7 @@ class Plan:
     notes: list[str]
     has_total: bool
     """Whether the targets have one sign, so that their total means something."""
+    bias_limit: float | None
 
 
 class _Targets:
@@ -86,7 +88,9 @@ def make_plan(config: Config, table: Table) -> Plan:
 
     candidates = []
     for candidate in entries.of_config(written_losses, config.solver, text, config.model):
-        spec = dataclasses.replace(candidate.spec, loss=with_zero_rule(candidate.spec.loss))
+        spec = dataclasses.replace(
+            candidate.spec, loss=with_zero_rule(candidate.spec.loss), bias_limit=config.bias_limit
+        )
         transform = LINKS[spec.target_transform]
         advice = " Use target_transform: log1p, which allows zeros, or link: log."
         targets.require(
@@ -104,6 +108,14 @@ def make_plan(config: Config, table: Table) -> Plan:
     candidates.append(
         Candidate("constant", FitSpec(metrics[0].loss or MSE(), constant=True), role=Role.CONSTANT)
     )
+    if table.by:
+        spec = FitSpec(metrics[0].loss or MSE())
+        candidates.append(Candidate("segment_constant", spec, role=Role.SEGMENT_CONSTANT))
+    has_total = not negatives or not np.any(targets.values > 0)
+    if config.bias_limit is not None and not has_total:
+        raise InputError(
+            "bias_limit needs targets of one sign, since otherwise their total cancels"
+        )
 
     notes = []
     if not percentages and None in (config.losses, config.metrics):
@@ -124,13 +136,14 @@ def make_plan(config: Config, table: Table) -> Plan:
         "data": msgspec.to_builtins(config.data) | {"target": table.target},
         "split": msgspec.to_builtins(config.split),
         "model": config.model,
+        "bias_limit": config.bias_limit,
         "losses": [entries.filled(entry, config.solver) for entry in written_losses],
         "solver": entries.filled_solver(config.solver),
         "metrics": [
             each if isinstance(each, str) else entries.as_entry(each) for each in written_metrics
         ],
     }
-    return Plan(filled, candidates, metrics, notes, not negatives or not np.any(targets.values > 0))
+    return Plan(filled, candidates, metrics, notes, has_total, config.bias_limit)
 
 
 def _default_metrics(percentages: bool, zeros: bool, negatives: bool) -> list[str]:
@@ -145,17 +158,27 @@ def _default_metrics(percentages: bool, zeros: bool, negatives: bool) -> list[st
 
 def _default_losses(
     metric: Metric, percentages: bool, zeros: bool, negatives: bool, rows: int
-) -> list[object]:
-    losses: list[object] = ["mse", "mae", "huber"]
+) -> list[Entry]:
+    """Every loss in each form that the targets allow, all under one rule for the penalty."""
+    names = ["mse", "mae", "huber"]
     if percentages:
-        losses += ["mape", "mspe"]
+        names += ["mape", "mspe"]
+    if not negatives:
+        names += ["poisson"] if zeros else ["poisson", "gamma"]
+    losses = {name: registry.get(name) for name in names}
+    if (own := metric.loss) and own not in losses.values():
+        losses = {f"{own.label}_as_metric" if own.name in names else own.label: own} | losses
+    found: list[Entry] = []
+    for label, loss in losses.items():
+        found.append({"name": loss, "label": label})
+        # An additive model of a mean that must stay positive would be pinned by zero targets.
+        if not negatives and (loss.predictions == "real" or (loss.link == "log" and not zeros)):
+            link = "log" if loss.link == "identity" else "identity"
+            found.append({"name": loss, "link": link, "label": f"{label}_{link}"})
     if not negatives:
         transform = "log1p" if zeros else "log"
-        losses.append({"name": "mse", "target_transform": transform, "label": f"{transform}_mse"})
-        losses += ["poisson"] if zeros else ["poisson", "gamma"]
-    if rows >= FEWEST_ROWS_FOR_RIDGE:
-        losses.append({"name": "mse", "l2": "auto", "label": "ridge"})
-    if (own := metric.loss) and not (own.name in losses and own == type(own)()):
-        label = f"{own.label}_as_metric" if own.name in losses else own.label
-        losses.insert(0, {"name": own, "label": label})
-    return losses
+        found.append({"name": "mse", "target_transform": transform, "label": f"{transform}_mse"})
+    if rows < FEWEST_ROWS_TO_TUNE:
+        return found
+    found.append({"name": "mse", "label": "ridge"})
+    return [each | {"l2": "shared"} for each in found]

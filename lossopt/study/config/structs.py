@@ -20,6 +20,10 @@ class Config(Options, frozen=True, kw_only=True):
     data: DataOptions
     split: SplitOptions = SplitOptions()
     model: Annotated[object, Meta(description="The model form; a list compares forms.")] = "linear"
+    bias_limit: Annotated[
+        Annotated[float, Meta(ge=0, lt=1)] | None,
+        Meta(description="How far each fit's total may be from the actual one; 0.05 is 5%."),
+    ] = None
     losses: Annotated[Entries | None, Meta(description="By default, those that suit.")] = None
     solver: Annotated[object, Meta(description="How every loss is trained.")] = "adam"
     metrics: Annotated[

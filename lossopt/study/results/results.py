@@ -16,7 +16,7 @@ from lossopt.support import forks
 
 
 class Results(ResultTables):
-    """`scores`, `fits`, `curves`, `coefficients` and `comparisons` are Polars data frames."""
+    """`scores`, `fits`, `curves`, `held_out` and the other tables are Polars data frames."""
 
     @property
     def best(self) -> str | None:

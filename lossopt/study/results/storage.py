@@ -11,13 +11,21 @@ import polars as pl
 from ruamel.yaml import YAML
 
 from lossopt.errors import InputError
-from lossopt.judging.result_tables import FORMAT, SCHEMAS, ResultTables, Summary
+from lossopt.judging.result_tables import FORMAT, SCHEMAS, SINCE_FORMAT_2, ResultTables, Summary
 from lossopt.judging.roles import Role
 from lossopt.models.saved import load_model, read_versioned
 from lossopt.study.config import document, portable
 from lossopt.study.results import folder, truncation
+from lossopt.support.spreadsheets import as_before, inert
 
-NAMES = ("summary.json", "config.yaml", "report.html", *(f"{table}.csv" for table in SCHEMAS))
+HELD_OUT = "held_out.parquet"
+NAMES = (
+    "summary.json",
+    "config.yaml",
+    "report.html",
+    HELD_OUT,
+    *(f"{table}.csv" for table in SCHEMAS),
+)
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
 
 
@@ -29,12 +37,8 @@ class _OtherFiles(msgspec.Struct):
 
 
 def files(record: ResultTables) -> dict[str, bytes]:
-    # A spreadsheet runs a cell that starts like a formula, unless a quote comes first.
-    inert = pl.col(pl.String).str.replace(r"^(\s*[=+\-@']|[\t\r])", "'$1")
-    tables = {
-        f"{name}.csv": getattr(record, name).with_columns(inert).write_csv().encode()
-        for name in SCHEMAS
-    }
+    tables = {f"{name}.csv": inert(getattr(record, name)).write_csv().encode() for name in SCHEMAS}
+    record.held_out.write_parquet(held_out := io.BytesIO(), compression="lz4")
     config, model_files = _yaml(record.config), _file_names(record.models)
     written = truncation.Written(
         lines={name: data.count(b"\n") for name, data in tables.items()}, config=config.decode()
@@ -42,6 +46,7 @@ def files(record: ResultTables) -> dict[str, bytes]:
     return {
         "summary.json": _json({**record.summary, "models": model_files, "written": written}),
         "config.yaml": config,
+        HELD_OUT: held_out.getvalue(),
         **tables,
         **{
             model_files[label]: _json(msgspec.Raw(model.stored()))
@@ -57,21 +62,26 @@ def read(path: Path) -> ResultTables:
     with _reading(path / "summary.json"):
         summary = msgspec.convert(_migrated(stored), Summary)
         listed = msgspec.convert(stored, _OtherFiles)
-    written = listed.written
+    written, is_current = listed.written, stored["format"] == FORMAT
+    names = [name for name in SCHEMAS if is_current or name not in SINCE_FORMAT_2]
     contents = {}
-    for name in ("config.yaml", *(f"{table}.csv" for table in SCHEMAS)):
+    for name in ("config.yaml", *(f"{table}.csv" for table in names)):
         with _reading(path / name):
             contents[name] = data = (path / name).read_bytes()
         if written.is_cut(name, data) if written else not data.endswith(b"\n"):
             raise _cut_short(path / name)
-    tables = {}
-    for name, schema in SCHEMAS.items():
+    tables = {} if is_current else _tables_since_format_1(summary)
+    for name in names:
         with _reading(path / f"{name}.csv"):
-            tables[name] = (
-                pl.read_csv(contents[f"{name}.csv"], schema_overrides=schema)
-                .select(*schema)
-                .with_columns(pl.col(pl.String).str.strip_prefix("'"))
+            schema = SCHEMAS[name]
+            table = pl.read_csv(
+                contents[f"{name}.csv"], schema_overrides=schema, infer_schema_length=None
             )
+            swept = [each for each in table.columns if name == "candidates" and each not in schema]
+            tables[name] = as_before(table.select(*schema, *swept))
+    if is_current:
+        with _reading(path / HELD_OUT):
+            tables["held_out"] = pl.read_parquet((path / HELD_OUT).read_bytes())
     with _reading(path / "config.yaml"):
         text = contents["config.yaml"].decode("utf-8-sig")
     values = document.parse(text, str(path / "config.yaml")).values
@@ -99,7 +109,24 @@ def _migrated(stored: dict[str, object]) -> dict[str, object]:
         label: {"role": roles.get(label, Role.RIVAL).value, "model": "linear", **about}
         for label, about in older.items()
     }
-    return {"unstable": [], "outside_domain": [], **stored, "candidates": candidates}
+    lacking: dict[str, object] = {
+        "unstable": [],
+        "outside_domain": [],
+        "over_bias_limit": [],
+        "grid": {},
+        "bias_limit": None,
+    }
+    return {**lacking, **stored, "format": FORMAT, "candidates": candidates}
+
+
+def _tables_since_format_1(summary: Summary) -> dict[str, pl.DataFrame]:
+    """A folder of format 1 has what it takes to list the candidates. The other tables are empty."""
+    tables = {name: pl.DataFrame(schema=schema) for name, schema in SINCE_FORMAT_2.items()}
+    candidates = [{"candidate": label, **about} for label, about in summary["candidates"].items()]
+    return tables | {
+        "candidates": pl.DataFrame(candidates, SINCE_FORMAT_2["candidates"]),
+        "held_out": pl.DataFrame(schema={"row": pl.Int64, "fold": pl.Int64}),
+    }
 
 
 @contextlib.contextmanager

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
+from lossopt.data.table import SEGMENT
 from lossopt.losses.arrays import Array
 from lossopt.losses.base import Loss
 from lossopt.losses.combined import WeightedSum
@@ -62,13 +63,14 @@ def _lossopt() -> str:
 def _rows(study: Study) -> str:
     table = study.table
     hashes = (part.load().hash_rows().to_numpy().tobytes() for part in table.parts)
-    return _digest([table.features, table.test_rows, _digest(hashes)])
+    segments = table.stored(SEGMENT).hash().to_numpy().tobytes() if table.by else b""
+    return _digest([table.features, table.test_rows, _digest(hashes), segments])
 
 
 def _spec(spec: FitSpec) -> str:
     parts, solver = [_loss(spec.loss)], spec.solver
-    if callable(solver.learning_rate):
-        parts.append(_program(lambda step: solver.learning_rate(step), np.int64(0)))
+    if callable(schedule := solver.learning_rate):
+        parts.append(_program(lambda step: schedule(step), np.array(0)))
     if not isinstance(solver.name, str):
         parts.append(_program(functools.partial(_optimizer_step, spec), *np.ones((2, 3))))
     return _digest(parts)
@@ -84,11 +86,11 @@ def _loss(loss: Loss) -> str:
     return _digest([*parts, declared, loss.relative, rules, program])
 
 
-def _loss_values(loss: Loss, predictions: Array, targets: Array) -> list[Array]:
+def _loss_values(loss: Loss, predictions: Array, targets: Array) -> list[object]:
     """The loss as written and as a fit may adapt it, with slopes, which may be written by hand."""
     import jax
 
-    found = [loss.row_weights(targets, None)]
+    found: list[object] = [loss.row_weights(targets, None)]
     for form in (loss, loss.scaled(2.0), loss.softened(0.5, 0.25)):
         values = functools.partial(form.unchecked, targets=targets)
         found.append(jax.jvp(values, (predictions,), (predictions,)))

@@ -3,7 +3,10 @@
 import msgspec
 import numpy as np
 
+from lossopt.design.predictor import Predictor, Unavailable
 from lossopt.judging.assessment import Assessment, Side
+from lossopt.models.form import ModelForm
+from lossopt.models.saved import restored
 
 
 class FoldResult(msgspec.Struct, kw_only=True):
@@ -23,8 +26,13 @@ class FoldResult(msgspec.Struct, kw_only=True):
     terms: list[str]
     coefficients: np.ndarray | None
     standard_errors: np.ndarray | None
-    predictor: bytes | None = None
-    """As JSON, for a model of all rows."""
+    predictor: bytes
+    """As JSON."""
     assessment: Assessment | None = None
     curve_steps: list[int] = []
     curves: dict[Side, dict[str, np.ndarray]] = {}
+
+    def restored(self, form: ModelForm) -> Predictor:
+        if self.status == "diverged":
+            return Unavailable()
+        return restored(msgspec.json.decode(self.predictor), form.predictor)

@@ -14,9 +14,8 @@ from lossopt.data.table import Part, Table
 from lossopt.design.rows import Block, MemoryRows, Rows
 from lossopt.design.runners import Runner
 from lossopt.design.streamed import StreamedRows
-from lossopt.errors import InputError
 from lossopt.judging.assessment import JudgedRows, Side
-from lossopt.support.arrays import Integers, Mask
+from lossopt.support.arrays import Integers, Mask, Positions
 
 MOST_VALUES_IN_MEMORY = 2**27
 
@@ -38,29 +37,53 @@ class Fold:
     """`index` None trains on every row."""
 
     def __init__(
-        self, table: Table, options: DataOptions, split: Split, index: int | None, runner: Runner
+        self,
+        table: Table,
+        options: DataOptions,
+        split: Split,
+        index: int | None,
+        runner: Runner,
+        encoder: Encoder | None = None,
     ) -> None:
         self.table, self.split, self.index, self.runner = table, split, index, runner
         self.roles = np.full(table.rows, TRAIN, np.int8) if index is None else split.roles(index)
         if table.weight:
             self.roles[table.column(table.weight).to_numpy() == 0] = UNUSED
+        self.encoder = encoder or self._learned_encoder(options)
+
+    def _learned_encoder(self, options: DataOptions) -> Encoder:
+        table, chosen = self.table, self._selections(TRAIN)
         work = functools.partial(_summary, dict(table.features))
-        chosen = self._selections(TRAIN)
-        if not chosen:
-            raise InputError(f"fold {index} has no training row with a weight above 0")
-        summaries = runner.each(work, chosen) if len(table.parts) > 1 else map(work, chosen)
-        self.encoder = learn_encoder(summaries, table.features, options, table.spellings)
+        summaries = self.runner.each(work, chosen) if len(table.parts) > 1 else map(work, chosen)
+        return learn_encoder(summaries, table.features, options, table.spellings)
 
     @functools.cached_property
-    def sides(self) -> dict[Side, Rows]:
-        """The training rows and, if there are any, the held-out rows."""
-        roles: dict[Side, int] = {"train": TRAIN, "test": TEST}
-        found = {side: self._selections(role) for side, role in roles.items()}
-        return {side: self._rows(selections) for side, selections in found.items() if selections}
+    def train(self) -> Rows:
+        return self._rows(self._selections(TRAIN))
+
+    @functools.cached_property
+    def judged_rows(self) -> Rows:
+        """The held-out rows or, if there are none, the training rows."""
+        held_out = self._selections(TEST)
+        return self._rows(held_out) if held_out else self.train
 
     @property
-    def train(self) -> Rows:
-        return self.sides["train"]
+    def judged_positions(self) -> Positions:
+        """Where the judged rows stand in the table."""
+        held_out = self.roles == TEST
+        return np.flatnonzero(held_out if held_out.any() else self.roles == TRAIN)
+
+    @property
+    def clusters(self) -> Integers | None:
+        """Each training row's group or set of copies."""
+        keys = None if self.split.dependence == "time" else self.split.keys
+        return None if keys is None else keys[self.roles == TRAIN]
+
+    @property
+    def sides(self) -> dict[Side, Rows]:
+        if self.judged_rows is self.train:
+            return {"train": self.train}
+        return {"train": self.train, "test": self.judged_rows}
 
     def inner_folds(self) -> list[tuple[Mask, Mask]]:
         inner = self.split.inner(self.index)
@@ -69,8 +92,7 @@ class Fold:
 
     def judged(self) -> JudgedRows:
         typical = float(np.median(self.table.parts[0].load([self.table.target]).to_numpy()))
-        table_rows = np.flatnonzero(self.roles == (TEST if "test" in self.sides else TRAIN))
-        return JudgedRows(self.sides, self.split.unit_count, typical, table_rows)
+        return JudgedRows(self.sides, self.split.unit_count, typical, self.judged_positions)
 
     def _selections(self, role: int) -> list[_Selection]:
         spans = [(part, slice(part.start, part.start + part.rows)) for part in self.table.parts]
@@ -82,7 +104,9 @@ class Fold:
 
     def _rows(self, selections: list[_Selection]) -> Rows:
         width, stored = len(self.encoder.terms), self.encoder.stored_width
-        encode = functools.partial(_encoded, self.encoder, self.table.target, self.table.weight)
+        encode = functools.partial(
+            _encoded, self.encoder, self.table.target, self.table.weight, self.table.exposure
+        )
         if len(self.table.parts) == 1 and self.table.rows * stored <= MOST_VALUES_IN_MEMORY:
             return MemoryRows(encode(selections[0]))
         # Categories can make the encoded rows far larger than the table.
@@ -107,6 +131,7 @@ def _encoded(
     encoder: Encoder,
     target: str,
     weight: str | None,
+    exposure: str | None,
     selection: _Selection,
     rows: slice = slice(None),
 ) -> Block:
@@ -118,4 +143,5 @@ def _encoded(
         weights,
         0,
         selection.units[selection.chosen][rows],
+        frame[exposure].to_numpy() if exposure else None,
     )

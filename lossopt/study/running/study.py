@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from lossopt.data.encoding import Encoder
 from lossopt.data.options import DataOptions
 from lossopt.data.splits import Split
 from lossopt.data.table import Table
@@ -39,9 +40,18 @@ class Study:
     split: Split
     plan: Plan
     seed: int
+    split_column: str | None
+    _encoders: dict[tuple[int | None, bool], Encoder] = dataclasses.field(default_factory=dict)
 
-    def fold(self, index: int | None, runner: Runner) -> Fold:
-        return Fold(self.table, self.options, self.split, index, runner)
+    def fold(self, index: int | None, runner: Runner, by_segment: bool = False) -> Fold:
+        table, options = self.table, self.options
+        if by_segment:
+            table, options = table.of_segments(), DataOptions()
+        fold = Fold(
+            table, options, self.split, index, runner, self._encoders.get((index, by_segment))
+        )
+        self._encoders[index, by_segment] = fold.encoder
+        return fold
 
     def work(
         self,
@@ -52,19 +62,33 @@ class Study:
     ) -> None:
         """Tell `finished` each candidate's result, as early as that costs nothing."""
         fitter = Fitter(fold.train, fold.encoder.terms, standardise=True)
-        metrics = [_for_fold(metric, fitter) for metric in self.plan.metrics]
-        training = Training(
-            fold.train, fold.encoder, metrics[0], fold.inner_folds, fitter, self.seed, progress
-        )
+        metrics = self.metrics_for(fitter)
         for group in _groups(candidates, fold):
+            rows, own = fold, fitter
+            if group[0].by_segment:
+                rows = self.fold(fold.index, fold.runner, by_segment=True)
+                own = Fitter(rows.train, rows.encoder.terms, standardise=True)
+            training = Training(
+                rows.train,
+                rows.encoder,
+                metrics[0],
+                rows.inner_folds,
+                own,
+                self.seed,
+                rows.clusters,
+                progress,
+            )
             specs = [_for_refit(each.spec) if fold.index is None else each.spec for each in group]
             with double_precision():
                 models = group[0].form.fit(training, specs)
-                results = [_result(*each, fold) for each in zip(group, models, strict=True)]
+                results = [_result(*each, rows) for each in zip(group, models, strict=True)]
                 if fold.index is not None:
-                    self._assess(fold, metrics, specs, models, results)
+                    self._assess(rows, metrics, specs, models, results)
             for result in results:
                 finished(result)
+
+    def metrics_for(self, fitter: Fitter) -> list[Metric]:
+        return [_for_fold(metric, fitter) for metric in self.plan.metrics]
 
     def _assess(
         self,
@@ -92,7 +116,7 @@ def _groups(candidates: Sequence[Candidate], fold: Fold) -> list[list[Candidate]
     slow = fold.train.count * fold.train.width > VALUES_WORTH_SAVING_SINGLY
     groups: dict[object, list[Candidate]] = {}
     for each in candidates:
-        alone = slow and not each.spec.solver.trains
+        alone = each.by_segment or (slow and not each.spec.solver.trains)
         groups.setdefault(each.label if alone else each.form, []).append(each)
     return list(groups.values())
 
@@ -154,5 +178,5 @@ def _result(candidate: Candidate, model: Fitted, fold: Fold) -> FoldResult:
         terms=fold.encoder.terms,
         coefficients=coefficients,
         standard_errors=errors,
-        predictor=None if "test" in fold.sides else as_json(model.predictor),
+        predictor=as_json(model.predictor),
     )

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from lossopt.design.rows import MemoryRows
-from lossopt.judging import verdict
+from lossopt.judging import forms, verdict
 from lossopt.judging.comparison import Comparison
 from lossopt.judging.findings.finding import Finding
 from lossopt.judging.result_tables import FORMAT, Summary
+from lossopt.judging.roles import Role
 from lossopt.solvers.basis import spreads
 from lossopt.study.running.folds import Fold
 from lossopt.study.running.study import Study
@@ -42,15 +43,16 @@ def summarised(
         "tied": comparison.tied,
         "unstable": list(comparison.unstable),
         "outside_domain": comparison.outside_domain,
-        "verdict": verdict.sentences(
-            comparison, findings, study.plan.has_total, weighted=bool(table.weight)
-        ),
+        "bias_limit": study.plan.bias_limit,
+        "over_bias_limit": comparison.over_bias_limit,
+        "grid": forms.grid(comparison),
+        "verdict": verdict.sentences(comparison, findings, weighted=bool(table.weight)),
         "notes": list(notes),
         "ranking": [
             *comparison.ranked,
             *(label for label in comparison.folds if label not in comparison.ranked),
         ],
-        "shown": _shown(study, comparison),
+        "shown": _shown(comparison),
         "metrics": {
             metric.name: {
                 "better": metric.better,
@@ -84,18 +86,19 @@ def summarised(
     }
 
 
-def _shown(study: Study, comparison: Comparison) -> list[str]:
-    """The candidates that figures single out: OLS, the best of each loss, then the next best."""
-    losses = {
-        each.label: (each.spec.loss.label, each.spec.output_link) for each in study.plan.candidates
-    }
+def _shown(comparison: Comparison) -> list[str]:
+    """The candidates that figures single out: OLS, the best of each form and loss, then others."""
+    entrants = comparison.entrants
     usable = [
         label
-        for label in dict.fromkeys([*comparison.ranked, *losses])
-        if label not in (comparison.baseline, comparison.constant)
-        and all(np.isfinite(fold.picture.sample).all() for fold in comparison.folds[label])
+        for label in dict.fromkeys([*comparison.ranked, *entrants])
+        if entrants[label].role is Role.RIVAL
+        and all(np.isfinite(fold.picture.sample).all() for fold in entrants[label].folds)
     ]
-    leaders = {losses[label]: label for label in reversed(usable)}.values()
+    leaders = {
+        *{entrants[label].shape: label for label in reversed(usable)}.values(),
+        *{entrants[label].loss.label: label for label in reversed(usable)}.values(),
+    }
     count = len(usable) if len(usable) <= MOST_SHOWN else max(len(leaders), SHOWN_IN_A_CROWD)
     chosen = sorted(usable, key=lambda label: label not in leaders)[: min(count, MOST_SHOWN)]
-    return [*(label for label in losses if label in chosen), comparison.baseline]
+    return [*(label for label in entrants if label in chosen), comparison.baseline]

@@ -7,13 +7,17 @@ import polars as pl
 from lossopt.judging import figure_data
 from lossopt.judging.comparison import Comparison
 from lossopt.judging.result_tables import SCHEMAS
+from lossopt.study.config.candidates import Candidate
 from lossopt.study.running.fold_result import FoldResult
 
 Row = tuple[str | float | None, ...]
 
 
 def tables(
-    by_label: dict[str, list[FoldResult]], comparison: Comparison, shown: Sequence[str]
+    by_label: dict[str, list[FoldResult]],
+    comparison: Comparison,
+    shown: Sequence[str],
+    **more: Iterable[Row],
 ) -> dict[str, pl.DataFrame]:
     results = [result for folds in by_label.values() for result in folds]
     rows: dict[str, Iterable[Row]] = {
@@ -29,11 +33,35 @@ def tables(
         "coefficients": (row for each in results for row in _coefficients(each)),
         "comparisons": comparison.rows,
         **figure_data.tables(comparison, shown),
+        **more,
     }
-    return {
-        name: pl.DataFrame(list(rows[name]), schema, orient="row")
-        for name, schema in SCHEMAS.items()
-    }
+    return {name: pl.DataFrame(list(rows[name]), SCHEMAS[name], orient="row") for name in rows}
+
+
+def candidates(planned: Sequence[Candidate]) -> pl.DataFrame:
+    """With a column for each swept setting."""
+    rows = [
+        (each.label, each.spec.loss.label, each.form.name, each.spec.output_link, each.role.value)
+        for each in planned
+    ]
+    table = pl.DataFrame(rows, SCHEMAS["candidates"], orient="row")
+    keys = dict.fromkeys(key for each in planned for key in each.swept if key not in table.columns)
+    return table.with_columns(
+        _swept(key, [each.swept.get(key) for each in planned]) for key in keys
+    )
+
+
+def _swept(key: str, values: list[object]) -> pl.Series:
+    plain = [each if isinstance(each, int | float | None) else str(each) for each in values]
+    return pl.Series(key, plain, strict=False)
+
+
+def windows(comparison: Comparison, spans: Sequence[tuple[str, str]]) -> Iterator[Row]:
+    """The scores of each fold of a time split, with its first and last time."""
+    for label, folds in comparison.folds.items():
+        for index, (fold, span) in enumerate(zip(folds, spans, strict=False)):
+            for metric, value in fold.scores["test"].items():
+                yield label, index, *span, fold.picture.rows, metric, value
 
 
 def _fit(fit: FoldResult) -> Row:

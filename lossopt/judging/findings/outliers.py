@@ -1,6 +1,6 @@
-"""Faults in the table that show in the residuals of OLS, fitted to all rows."""
+"""Rows that stand out among the residuals of OLS, fitted to all rows."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from scipy.special import stdtr
@@ -16,27 +16,22 @@ from lossopt.support.wording import counted
 
 MOST_SUSPECTS = 1000
 ROWS_FOR_PATTERNS = 20_000
-# A residual below this share of the targets' size is rounding, and so is a bend below its square.
+# A residual below this share of the targets' size is rounding.
 ROUNDING = 1e-6
-# A bend is worth a note if it removes this share of the squared error, and is this significant.
-LEAST_BEND, BEND_LEVEL = 0.02, 1e-4
-# Single outliers are worth one if they make this share of it, and are this significant.
+# Single outliers are worth a note if they make this share of the error, and are this significant.
 LEAST_OUTLYING, OUTLIER_LEVEL = 0.25, 0.01
 FAR_IN_MEDIANS = 10
 ROWS_PER_TERM = 25
 
 
 def findings(
-    rows: Rows, ols: Predictor, locate: Callable[[int], str], metric: Metric, untried: Sequence[str]
+    rows: Rows, ols: Predictor, locate: Callable[[int], str], metric: Metric
 ) -> Iterator[Finding]:
-    """`untried` names the ways to bend a model that the study does not use."""
     sample = rows.sample(ROWS_FOR_PATTERNS)
-    fitted = ols.predict(sample.design)
+    fitted = sample.exposed(ols.predict(sample.design))
     exact = np.linalg.norm(sample.y - fitted) <= ROUNDING * np.linalg.norm(sample.y - sample.y[0])
     if exact or rows.count - rows.width < 4:
         return
-    if untried:
-        yield from _curvature(sample, fitted, untried)
     if outliers := _single_outliers(rows, ols, locate) or _crowd_of_outliers(sample, fitted):
         advice = f"They pull the squared losses far more than they count in {metric.name}."
         if metric.loss and metric.loss.estimates in ("mean", "expectile", "exponential mean"):
@@ -44,33 +39,12 @@ def findings(
         yield Finding(Topic.OUTLIERS, f"{outliers} {advice}")
 
 
-def _curvature(sample: Block, fitted: Floats, untried: Sequence[str]) -> Iterator[Finding]:
-    """Ramsey's test on the squared predictions, with a variance that outliers cannot fool."""
-    residuals, squares = sample.y - fitted, (fitted - fitted.mean()) ** 2
-    bend = squares - fit(fitted, squares, weights=sample.w).predict(fitted)
-    if sample.total(bend**2) <= ROUNDING**2 * sample.total(squares**2):
-        return
-    moment = sample.total(bend * residuals)
-    slope = moment / sample.total(bend**2)
-    explained = slope * moment / sample.total(residuals**2)
-    freedom = max(sample.size - sample.design.width - 2, 1)
-    noise = np.linalg.norm(sample.weighted(bend * (residuals - slope * bend)))
-    noise *= np.sqrt(sample.size / freedom)
-    if explained > LEAST_BEND and stdtr(freedom, -abs(moment) / noise) < BEND_LEVEL:
-        yield Finding(
-            Topic.CURVATURE,
-            f"OLS predicts too {'low' if slope > 0 else 'high'} at both ends of its range, and a "
-            f"curve would remove {explained:.0%} of its squared error. Try {' or '.join(untried)}; "
-            "a better shape may matter more than the loss.",
-        )
-
-
 def _single_outliers(rows: Rows, ols: Predictor, locate: Callable[[int], str]) -> str | None:
     def largest(facts: Floats) -> Floats:
         return facts[:, np.argsort(-facts[0], kind="stable")[:MOST_SUSPECTS]]
 
     def measure(block: Block) -> tuple[float, Floats]:
-        squares = block.weighted((block.y - ols.predict(block.design)) ** 2)
+        squares = block.weighted((block.y - block.exposed(ols.predict(block.design))) ** 2)
         return squares.sum(), largest(np.stack([squares, block.start + np.arange(block.size)]))
 
     total, (squares, positions) = rows.map_reduce(

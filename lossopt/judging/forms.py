@@ -1,0 +1,49 @@
+"""The candidates as a grid of losses by forms, which separates the loss's part from the form's."""
+
+from lossopt.judging.comparison import Comparison
+from lossopt.judging.roles import Role
+from lossopt.losses.core import MSE
+
+
+def grid(comparison: Comparison) -> dict[str, dict[str, str]]:
+    """loss -> form -> label, with the best loss first. Empty if no loss is tried in two forms."""
+    names: dict[str, str] = {}
+    rows: dict[str, dict[str, str]] = {}
+    for label, entrant in comparison.entrants.items():
+        if entrant.role is Role.RIVAL:
+            plain = entrant.transform == "identity" and entrant.loss.label not in rows
+            name = names.setdefault(entrant.training, entrant.loss.label if plain else label)
+            rows.setdefault(name, {}).setdefault(entrant.shape, label)
+    if all(len(cells) < 2 for cells in rows.values()):
+        return {}
+    ranks = {label: rank for rank, label in enumerate(comparison.ranked)}
+    return dict(
+        sorted(
+            rows.items(),
+            key=lambda row: min(ranks.get(each, len(ranks)) for each in row[1].values()),
+        )
+    )
+
+
+def squared_loss_in(comparison: Comparison, form: str) -> str | None:
+    """The best candidate that has OLS's loss in this form."""
+    for label in comparison.ranked:
+        entrant = comparison.entrants[label]
+        plain = type(entrant.loss) is MSE and entrant.transform == "identity"
+        if plain and entrant.role is Role.RIVAL and entrant.shape == form:
+            return label
+    return None
+
+
+def leaders_elsewhere(comparison: Comparison, best: str) -> dict[str, tuple[str, str]]:
+    """For each other form with a choice of losses: its leader, and that with the best's loss."""
+    winner, found = comparison.entrants[best], {}
+    by_form: dict[str, list[str]] = {}
+    for label in comparison.ranked:
+        if (entrant := comparison.entrants[label]).role is Role.RIVAL:
+            by_form.setdefault(entrant.shape, []).append(label)
+    for form, labels in by_form.items():
+        twins = [each for each in labels if comparison.entrants[each].training == winner.training]
+        if form != winner.shape and twins and len(labels) > len(twins):
+            found[form] = labels[0], twins[0]
+    return found

@@ -1,0 +1,107 @@
+"""Every held-out prediction beside the user's own columns, and the scores within segments."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import polars as pl
+
+from lossopt.data.files.source import ROW, as_written
+from lossopt.data.table import SEGMENT
+from lossopt.design.matrix import Dense
+from lossopt.design.rows import Block
+from lossopt.judging.comparison import Comparison
+from lossopt.judging.roles import Role
+from lossopt.judging.segments import by_segment
+from lossopt.metrics.metric import Metric
+from lossopt.metrics.scoring import predicted
+from lossopt.study.running.fold_result import FoldResult
+from lossopt.study.running.folds import Fold
+from lossopt.study.running.study import Study
+from lossopt.support.arrays import Floats
+
+# Beyond this many values only the best few are kept, and beyond this many rows none.
+MOST_VALUES, BEST_FEW, MOST_ROWS = 20_000_000, 3, 20_000_000
+
+
+class HeldOut:
+    """The fold models predict again, since which of them to keep is known only after judging."""
+
+    def __init__(
+        self,
+        study: Study,
+        results: dict[str, list[FoldResult]],
+        comparison: Comparison,
+        fold_at: Callable[[int, bool], Fold],
+    ) -> None:
+        self.study, self.labels = study, _worth_keeping(comparison)
+        rows, folds, values = [], [], []
+        for index in range(study.split.folds if self.labels else 0):
+            columns: dict[str, Floats] = {}
+            for by_segment_only in (False, True):
+                chosen = [
+                    each
+                    for each in study.plan.candidates
+                    if each.label in self.labels and each.by_segment == by_segment_only
+                ]
+                if chosen:
+                    fold = fold_at(index, by_segment_only)
+                    models = [results[each.label][index].restored(each.form) for each in chosen]
+                    found, _ = predicted(fold.judged_rows, models)
+                    columns |= dict(zip((each.label for each in chosen), found, strict=True))
+            rows.append(fold.judged_positions)
+            folds.append(np.full(len(rows[-1]), index))
+            values.append(np.array([columns[label] for label in self.labels]))
+        if not self.labels:
+            rows, folds, values = [np.zeros(0, int)], [np.zeros(0, int)], [np.zeros((0, 0))]
+        order = np.argsort(np.concatenate(rows), kind="stable")
+        self.rows, self.folds = np.concatenate(rows)[order], np.concatenate(folds)[order]
+        self.values = np.hstack(values)[:, order]
+
+    def table(self) -> pl.DataFrame:
+        table = self.study.table
+        ours = {"row": self._column(ROW), "fold": pl.Series(self.folds)}
+        theirs = {name: self._column(as_written(name)) for name in table.carried}
+        numbers = (name for name in (table.weight, table.exposure, table.target) if name)
+        for name, values in (theirs | {name: self._column(name) for name in numbers}).items():
+            while name in ours or name in self.labels:
+                name += " (table)"
+            ours[name] = values
+        frame = pl.DataFrame(ours | dict(zip(self.labels, self.values, strict=True)))
+        return frame.clear() if self.study.split.kind == "none" else frame
+
+    def segments(self, metrics: Sequence[Metric]) -> pl.DataFrame:
+        return by_segment(self._block(), self.labels, self._column(SEGMENT), metrics)
+
+    def windows(self) -> list[tuple[str, str]]:
+        """Where each fold of a time split starts and ends."""
+        column = self.study.split_column
+        times = self._column(ROW) if column is None else self.study.table.column(column)[self.rows]
+        if times.dtype == pl.Datetime and (times == times.dt.truncate("1d")).all():
+            times = times.dt.date()
+        ends = (
+            pl.DataFrame({"fold": self.folds, "time": times})
+            .group_by("fold")
+            .agg(first=pl.col("time").min(), last=pl.col("time").max())
+        )
+        texts = pl.col("first", "last").cast(pl.String).str.replace(r"\.0+$", "")
+        return ends.sort("fold").select(texts).rows()
+
+    def _column(self, stored: str) -> pl.Series:
+        return self.study.table.stored(stored).gather(self.rows)
+
+    def _block(self) -> Block:
+        table = self.study.table
+        weights = self._column(table.weight).to_numpy() if table.weight else None
+        return Block(Dense(self.values.T), self._column(table.target).to_numpy(), weights)
+
+
+def _worth_keeping(comparison: Comparison) -> list[str]:
+    rows = sum(fold.picture.rows for fold in comparison.folds[comparison.baseline])
+    if rows * len(comparison.entrants) <= MOST_VALUES:
+        return list(comparison.entrants)
+    return [
+        label
+        for label, entrant in comparison.entrants.items()
+        if rows <= MOST_ROWS
+        and (entrant.role is not Role.RIVAL or label in comparison.ranked[:BEST_FEW])
+    ]

@@ -1,0 +1,72 @@
+"""What a study has to say about its table and its fits."""
+
+from collections.abc import Iterator
+
+from lossopt.errors import listing
+from lossopt.judging.comparison import Comparison
+from lossopt.judging.findings import leaks, outliers, shape
+from lossopt.judging.findings.far_values import far_values
+from lossopt.judging.findings.finding import Finding, Topic
+from lossopt.judging.roles import Role
+from lossopt.models.saved import Model
+from lossopt.study.running.fold_result import FoldResult
+from lossopt.study.running.folds import Fold
+from lossopt.study.running.study import Study
+from lossopt.support.wording import counted
+
+
+def table_findings(
+    study: Study, all_rows: Fold, models: dict[str, Model], comparison: Comparison
+) -> Iterator[Finding]:
+    split, table, sample = study.split, study.table, leaks.sample_of(study.table)
+    if split.copies:
+        yield Finding(
+            Topic.COPIES,
+            f"{counted(split.copies, 'row')} of {table.rows:,} repeat an earlier one, target "
+            "included. Copies stay in one fold, so no model is scored on a row it has seen.",
+        )
+    yield from leaks.leak(table, sample)
+    if table.weight:
+        sample = sample.filter(sample[table.weight] > 0)
+    entrants = comparison.entrants
+    leaders = [
+        each for each in comparison.ranked if entrants[each].role in (Role.RIVAL, Role.BASELINE)
+    ]
+    if leaders and (model := models.get(leaders[0])) and len(sample):
+        yield from shape.findings(
+            model.label,
+            sample.select(name for name, kind in table.features.items() if kind == "number"),
+            sample[table.target].to_numpy(),
+            model.predict_typed(sample),
+            multiplies=entrants[model.label].link != "identity",
+            curved=any(entrant.form != "linear" for entrant in entrants.values()),
+        )
+    if ols := models.get(comparison.baseline):
+        if split.dependence == "rows" and split.kind != "none" and not table.test_rows:
+            yield from leaks.known_levels(table, sample, ols.predict_typed)
+
+        def locate(position: int) -> str:
+            return table.locate(all_rows.judged_positions[position])
+
+        yield from outliers.findings(all_rows.train, ols.predictor, locate, comparison.metric)
+    yield from far_values(table)
+
+
+def fit_notes(
+    comparison: Comparison, folds: dict[str, list[FoldResult]], refits: dict[str, FoldResult]
+) -> Iterator[str]:
+    """What the solvers said of the best's fit, which is the one that users take away."""
+    if comparison.best:
+        for note in refits[comparison.best].notes:
+            shared = note in refits[comparison.baseline].notes
+            yield note if shared else f"For {comparison.best}, {note[0].lower()}{note[1:]}"
+    if short := [label for label in folds if any(fold.fell_short for fold in folds[label])]:
+        yield (
+            f"Training stopped short of the optimum for {listing(short)}, so the exact solver's "
+            "fit is ranked in its place. The curves show the training."
+        )
+    if diverged := [label for label, refit in refits.items() if refit.status == "diverged"]:
+        yield (
+            f"No model file is written for {listing(diverged)}, which diverged; lower "
+            "learning_rate."
+        )
