@@ -139,7 +139,10 @@ class Fitter:
         start = (
             self._problems.median(problem)
             if problem.link == "identity"
-            else exact.robust_start(problem)
+            else self._problems.once(
+                (problem.rows, problem.link, problem.intercept, problem.fixed_intercept),
+                lambda: exact.robust_start(problem),
+            )
         )
         if not is_built_in(problem.loss):
             start = start * (1 + NUDGE)  # it passes through rows, where a root's slope is NaN

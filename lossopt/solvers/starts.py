@@ -41,6 +41,9 @@ DAMPING = 1e-10  # of the trace, so that a singular system can be solved
 def best(problem: Problem, robust: Floats) -> Floats:
     """A point in the deepest basin found. `robust` is a start that outliers have not moved."""
     size = max(SAMPLE_ROWS, ROWS_PER_TERM * len(robust))
+    if _affordable_starts(min(size, problem.rows.count), len(robust)) < 1:
+        flat = problem.constant_start()
+        return _lowest(problem, [robust, *(robust + np.outer(SHRINKAGES, flat - robust)), flat])
     all_rows = problem.rows.count <= size
     sample = problem.rows.everything() if all_rows else _sample(problem, robust, size)
     race = _Race(problem, sample, robust)
@@ -61,8 +64,7 @@ def best(problem: Problem, robust: Floats) -> Floats:
     least = objectives.min()
     if objectives[0] - least <= SAME_BASIN * abs(least) and unmoved - least <= NEAR * abs(least):
         return robust
-    finalists = robust, problem.constant_start(), *betas[: 1 + FINALISTS]
-    return finalists[np.argmin(_or_infinite(np.array([*map(problem.objective, finalists)])))]
+    return _lowest(problem, [robust, problem.constant_start(), *betas[: 1 + FINALISTS]])
 
 
 def above_minimum(problem: Problem, minimum: Floats) -> Floats:
@@ -77,6 +79,14 @@ def above_minimum(problem: Problem, minimum: Floats) -> Floats:
             break
         start, height = minimum + fraction * way, objective
     return start
+
+
+def _affordable_starts(rows: int, terms: int) -> float:
+    return WORK / (rows * (ROW_COST + terms**2 / 4))
+
+
+def _lowest(problem: Problem, betas: list[Floats]) -> Floats:
+    return betas[np.argmin(_or_infinite(np.array([*map(problem.objective, betas)])))]
 
 
 def _or_infinite(objectives: Floats) -> Floats:
@@ -125,7 +135,7 @@ class _Race:
     def starts(self) -> Floats:
         """The robust start, the flat model, and least-squares fits that favour various rows."""
         (rows, terms), random = self.design.shape, np.random.default_rng(0)
-        count = int(np.clip(WORK / (rows * (ROW_COST + terms**2 / 4)), FEWEST_STARTS, MOST_STARTS))
+        count = int(np.clip(_affordable_starts(rows, terms), FEWEST_STARTS, MOST_STARTS))
         way = self.problem.constant_start() - self.robust
         flat = np.asarray(np.linalg.lstsq(self.matrix, way)[0], float)
         sizes = np.abs(self.sample.y)

@@ -6,6 +6,7 @@ Its dual has a share x in [0, 1] for each row, with Aᵀx = g + Qθ. Given such 
 Σ (max(r, 0) - x·r) with r = t - Aθ bounds the distance from the optimum.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,9 @@ FINAL_GAP = 1e-11  # per row, of the residuals' size: enough to tell which rows 
 OVERSHOOT = 1e-4  # a gap this far below the final one, yet infeasible, will not recover
 LEAST_PIVOT = 1e-200  # for a direction that no row touches
 TO_BOUNDARY = 0.9995  # the customary share of the way that a step may go
+
+Response = tuple[Floats, Floats]
+"""A move of θ, and the fall that it brings in each residual."""
 
 
 class Hinges(NamedTuple):
@@ -52,14 +56,12 @@ def minimise(problem: Hinges, shares: Floats, typical: float, most_steps: int) -
     # Rows of `box` are x and 1 - x; rows of `slack` are the residual's negative and positive parts.
     box = np.stack([shares, 1 - shares])
     slack = np.maximum(np.stack([-t, t]), 0) + max(np.abs(t).mean(), typical) / 2
-    box_step = np.empty_like(box)
     allowed = FEASIBLE * np.abs(At).sum(axis=1).max(initial=0)
     runaway = RUNAWAY * slack.max()
     size, last_feasible = np.inf, None
     for step in range(most_steps + 1):
         residuals = t - theta @ At
-        products = box * slack
-        mu = products.sum() / (2 * count)
+        mu = np.vdot(box, slack) / (2 * count)
         surplus = At @ box[0] - (g if Q is None else g + Q @ theta)
         feasible = bool(np.abs(surplus).max(initial=0) <= allowed)
         if feasible:
@@ -72,31 +74,58 @@ def minimise(problem: Hinges, shares: Floats, typical: float, most_steps: int) -
         finished = feasible and mu <= small
         if finished or step == most_steps or not OVERSHOOT * small < mu < runaway:
             break
-        ratios = slack / box
-        weights = 1 / (ratios[0] + ratios[1])
-        np.multiply(At, np.sqrt(weights), out=scaled)
+        np.multiply(At, np.sqrt(row_weights(box, slack)), out=scaled)
         normal = scaled @ scaled.T if Q is None else scaled @ scaled.T + Q
         # Directions in which the optimum is not unique have no curvature left near the end.
         normal.flat[:: rank + 1] *= 1 + LAST_DIGITS
         normal.flat[:: rank + 1] += LEAST_PIVOT
-        aim, wanted = 0.0, residuals
-        for correcting in (False, True):
-            move = np.linalg.solve(normal, surplus + At @ (weights * wanted))
-            np.multiply(weights, wanted - move @ At, out=box_step[0])
-            np.negative(box_step[0], out=box_step[1])
-            slack_step = aim - slack - ratios * box_step
-            dual = 1 / max(1.0, -(box_step / box).min() / TO_BOUNDARY)
-            primal = 1 / max(1.0, -(slack_step / slack).min() / TO_BOUNDARY)
-            if Q is not None:
-                dual = primal = min(dual, primal)
-            next_box, next_slack = box + dual * box_step, slack + primal * slack_step
-            if not correcting:
-                centring = (np.vdot(next_box, next_slack) / (2 * count * mu)) ** 2
-                trust = min(1.0, 4 * min(dual, primal))  # a blocked predictor says little
-                aim = (max(centring * mu, small / 10) - trust * box_step * slack_step) / box
-                wanted = residuals + aim[0] - aim[1]
-        box, slack, theta = next_box, next_slack, theta + primal * move
+
+        def respond(pulls: Floats, normal: Floats = normal, surplus: Floats = surplus) -> Response:
+            move = np.linalg.solve(normal, surplus + At @ pulls)
+            return move, move @ At
+
+        box, slack, move = stepped(box, slack, residuals, respond, small, Q is not None)
+        theta = theta + move
     if last_feasible and not feasible:  # rounding took over, and the later steps prove nothing
         (box, slack, theta), feasible = last_feasible, True
     on_kink = slack.max(axis=0) < box.min(axis=0) * max(size, resolution / FINAL_GAP)
     return Point(theta, box[0], on_kink, step, feasible, finished)
+
+
+def row_weights(box: Floats, slack: Floats) -> Floats:
+    """Each row's weight in the normal equations."""
+    return 1 / (slack[0] / box[0] + slack[1] / box[1])
+
+
+def stepped(
+    box: Floats,
+    slack: Floats,
+    residuals: Floats,
+    respond: Callable[[Floats], Response],
+    small: float,
+    curved: bool,
+) -> tuple[Floats, Floats, Floats]:
+    """The next box and slack, and the move of θ. The gap per row is not to fall far below `small`.
+
+    `respond` solves the normal equations for each row's pull. If the problem is `curved`, θ
+    enters the dual's constraints, and so both sides go equally far.
+    """
+    ratios, box_step, gap = slack / box, np.empty_like(box), np.vdot(box, slack)
+    weights = 1 / (ratios[0] + ratios[1])
+    aim, wanted = 0.0, residuals
+    for correcting in (False, True):
+        move, fall = respond(weights * wanted)
+        np.multiply(weights, wanted - fall, out=box_step[0])
+        np.negative(box_step[0], out=box_step[1])
+        slack_step = aim - slack - ratios * box_step
+        dual = 1 / max(1.0, -(box_step / box).min() / TO_BOUNDARY)
+        primal = 1 / max(1.0, -(slack_step / slack).min() / TO_BOUNDARY)
+        if curved:
+            dual = primal = min(dual, primal)
+        next_box, next_slack = box + dual * box_step, slack + primal * slack_step
+        if not correcting:
+            centred = (np.vdot(next_box, next_slack) / gap) ** 2 * gap / box.size
+            trust = min(1.0, 4 * min(dual, primal))  # a blocked predictor says little
+            aim = (max(centred, small / 10) - trust * box_step * slack_step) / box
+            wanted = residuals + aim[0] - aim[1]
+    return next_box, next_slack, primal * move

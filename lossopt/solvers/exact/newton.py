@@ -25,6 +25,8 @@ RETRY_DAMPING = 1e-6  # the least to build on after a step that had to be shorte
 FINAL_GAP = 1e-10  # narrower smoothing is not worth another stage
 CLOSE_GAIN = 1e-11  # of the objective: a fall that its rounding hides
 NO_GAIN = 1e-17  # of the objective: less than its last digit
+ROUGH_GAIN = 1e-2  # of the objective: enough where another method goes on
+WIDE_ROUNDING = 0.1  # of a typical error
 ALLOWED_RISE = 1e-10  # of the objective, once rounding hides the gain
 ARMIJO = 1e-4  # the customary share of the predicted fall that a step must deliver
 SHORTEST_STEP = 1e-18  # of a full step; a shorter one changes nothing
@@ -46,6 +48,14 @@ def solve(problem: Problem, start: Floats, most_steps: int | None) -> Solution:
     if basis.condition >= GRAM_LIMIT and not problem.penalised:
         return _in_whitened_columns(problem, basis, start, most_steps)
     return _by_stages(problem, basis, start, damping, most_steps)
+
+
+def approach(problem: Problem, basis: Basis, start: Floats) -> Floats:
+    """A point near a kinked loss's minimum, by a few steps with the kink widely rounded."""
+    linear_size, absolute, relative = problem.errors_ahead(start)
+    softer = problem.loss.softened(WIDE_ROUNDING * absolute, WIDE_ROUNDING * relative)
+    staged = dataclasses.replace(problem, loss=softer)
+    return _minimise(staged, basis, start, 1.0, MOST_STEPS, linear_size, ROUGH_GAIN).beta
 
 
 def _in_whitened_columns(
@@ -105,7 +115,13 @@ def _within(gap: float, problem: Problem, found: Solution) -> bool:
 
 
 def _minimise(
-    problem: Problem, basis: Basis, beta: Floats, damping: float, limit: int, typical: float
+    problem: Problem,
+    basis: Basis,
+    beta: Floats,
+    damping: float,
+    limit: int,
+    typical: float,
+    enough: float = NO_GAIN,
 ) -> Solution:
     evaluate = functools.partial(_evaluate, problem, float(typical))
     state = evaluate(beta, damping)
@@ -118,7 +134,7 @@ def _minimise(
         # This close, rounding decides whether the objective falls; the gradient still knows.
         close = gain <= CLOSE_GAIN * scale
         # A gain that leaps up is the damping letting go, and no sign of a standstill.
-        if gain <= NO_GAIN * scale or (close and fresh and previous / 2 <= gain <= 4 * previous):
+        if gain <= enough * scale or (close and fresh and previous / 2 <= gain <= 4 * previous):
             state, done = state._replace(beta=state.beta + move), True
             previous = gain
             break
