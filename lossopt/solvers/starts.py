@@ -105,7 +105,8 @@ def _sample(problem: Problem, beta: Floats, size: int) -> Block:
     total = abs(problem.objective(beta)) * problem.rows.total_weight
 
     def draw(block: Block) -> list[Block]:
-        losses = block.weighted(np.abs(problem.row_losses(block.design.matvec(beta), block.y)))
+        linear = block.design.matvec(beta)
+        losses = block.weighted(np.abs(problem.row_losses(linear, block.y, block.exposure)))
         chance = np.minimum(size / 2 * (np.nan_to_num(losses / total) + 1 / count), 1)
         chosen = np.flatnonzero(scattered(block.size) % 1 < chance)
         drawn = block.select(chosen)
@@ -124,7 +125,7 @@ class _Race:
         self.offset = sample.design.matvec(robust)
         self.weights = sample.weights / sample.weights.sum()
         self.typical = float(problem.errors_ahead(robust)[0])
-        targets = np.asarray(LINKS[problem.link].to_linear(sample.y))
+        targets = np.asarray(LINKS[problem.link].to_linear(sample.rates))
         reachable = np.isfinite(targets)
         # A target that the link cannot reach, as 0 for a logarithm, pulls below all the others.
         self.targets = np.where(reachable, targets, targets[reachable].min(initial=0) - 1)
@@ -157,7 +158,7 @@ class _Race:
 
     def _through_costly_rows(self, count: int, random: np.random.Generator) -> Floats:
         """Steep fits that meet a few costly rows, and give up the rest by passing below them."""
-        costs = self.weights * np.abs(self.problem.row_losses(self.offset, self.sample.y))
+        costs = self.weights * np.abs(self._losses(self.offset[None])[0])
         chosen = _drawn(costs, count, 4, random)
         drops = self.typical * random.uniform(0, DEEPEST_DROP, (count, 1))
         weights = np.where(chosen, 1.0, self.weights / 100)
@@ -178,8 +179,10 @@ class _Race:
         return thetas, objectives
 
     def _losses(self, linear: Floats) -> Floats:
-        targets = np.tile(self.sample.y, len(linear))  # a user's loss may expect one dimension
-        return self.problem.row_losses(linear.ravel(), targets).reshape(linear.shape)
+        # A user's loss may expect one dimension.
+        targets, exposure = np.tile(self.sample.y, len(linear)), self.sample.exposure
+        exposure = None if exposure is None else np.tile(exposure, len(linear))
+        return self.problem.row_losses(linear.ravel(), targets, exposure).reshape(linear.shape)
 
     def objectives(self, thetas: Floats) -> Floats:
         betas, losses = self.betas(thetas), self._losses(self.offset + thetas @ self.design.T)
