@@ -136,14 +136,11 @@ class Fitter:
         )
 
     def _robust(self, problem: Problem) -> Floats:
-        start = (
-            self._problems.median(problem)
-            if problem.link == "identity"
-            else self._problems.once(
-                (problem.rows, problem.link, problem.intercept, problem.fixed_intercept),
-                lambda: exact.robust_start(problem),
-            )
-        )
+        if problem.link == "identity":
+            start = self._problems.median(problem)
+        else:
+            shared = problem.rows, problem.link, problem.intercept
+            start = self._problems.once(shared, lambda: exact.robust_start(problem))
         if not is_built_in(problem.loss):
             start = start * (1 + NUDGE)  # it passes through rows, where a root's slope is NaN
         # A penalty can make it worse than a flat model, and it may lie outside the loss's domain.

@@ -71,7 +71,7 @@ def _by_interior_point(problem: Problem, start: Floats) -> Solution:
     # On the central path of a narrow barrier, since a wide one would lead out of this basin.
     barrier = FIRST_BARRIER * np.abs(residuals).mean()
     slack = barrier + np.hypot(barrier, residuals / 2) + np.outer([-0.5, 0.5], residuals)
-    box = barrier / slack
+    box, share = barrier / slack, 0.0
 
     def respond(pulls: Floats) -> interior_point.Response:
         descent = (surplus + design.rmatvec(growth * pulls)) @ basis.matrix
@@ -87,7 +87,9 @@ def _by_interior_point(problem: Problem, start: Floats) -> Solution:
         balanced = np.linalg.norm(surplus @ basis.matrix) <= TOLERANCE * growth.sum()
         if balanced and ((residuals > 0) - box[0]) @ residuals <= small:
             return Solution(beta, objective, None, step, "converged", basis)
-        weights = interior_point.row_weights(box, slack) * growth**2 + bends
+        # After a step that went too far, every bend counts as upward, which shortens the next.
+        weights = interior_point.row_weights(box, slack) * growth**2
+        weights += bends if share == 1 else np.abs(bends)
         if (normal := _convex_normal(design, weights, problem.l2, basis.matrix)) is None:
             break
         next_box, next_slack, move = interior_point.stepped(
@@ -101,7 +103,7 @@ def _by_interior_point(problem: Problem, start: Floats) -> Solution:
 
 
 def _convex_normal(design: Design, weights: Floats, l2: Floats, matrix: Floats) -> Floats | None:
-    """The normal equations in the basis, with as much of the downward bend as leaves them convex."""
+    """The normal equations in the basis, with as much downward bend as leaves them convex."""
     up, down = (
         design.select(rows).gram(np.abs(weights[rows]))
         for rows in (np.flatnonzero(~(weights < 0)), np.flatnonzero(weights < 0))

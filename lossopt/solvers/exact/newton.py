@@ -29,6 +29,7 @@ ROUGH_GAIN = 1e-2  # of the objective: enough where another method goes on
 WIDE_ROUNDING = 0.1  # of a typical error
 ALLOWED_RISE = 1e-10  # of the objective, once rounding hides the gain
 ARMIJO = 1e-4  # the customary share of the predicted fall that a step must deliver
+TO_BOUNDARY = 0.8  # of the way to a prediction of 0
 SHORTEST_STEP = 1e-18  # of a full step; a shorter one changes nothing
 
 
@@ -146,8 +147,8 @@ def _minimise(
         # While steps shrink fast the Hessian, the costly part, has hardly changed.
         reuse = damping <= REUSE_DAMPING and gain <= min(previous / 20, scale / 10) and convex
         full_damping = max(damping / 20, LEAST_DAMPING) if convex else min(1.0, damping * 10)
-        length = 1.0
-        trial = evaluate(state.beta + move, None if reuse else full_damping)
+        length = longest = _longest_step(problem, state.beta, move)
+        trial = evaluate(state.beta + length * move, None if reuse else full_damping)
         while not trial.objective <= state.objective + (
             ALLOWED_RISE * scale if close else -ARMIJO * length * gain
         ):
@@ -158,7 +159,7 @@ def _minimise(
         if length < SHORTEST_STEP:
             previous, done = gain, small and fresh
             break
-        if length < 1:
+        if length < longest:
             damping = min(1.0, max(damping, RETRY_DAMPING) * 3 / length**0.5)
             trial = evaluate(trial.beta, damping)
         elif not reuse:
@@ -167,6 +168,16 @@ def _minimise(
         state = trial if fresh else trial._replace(hessian=_updated(state, trial))
     status = "converged" if done else "step_limit" if np.isfinite(state.objective) else "diverged"
     return Solution(state.beta, state.objective, previous if done else None, steps, status, basis)
+
+
+def _longest_step(problem: Problem, beta: Floats, move: Floats) -> float:
+    """The share of `move` that keeps predictions positive, where the link does not see to that."""
+    if problem.link != "identity" or problem.loss.predictions != "positive":
+        return 1.0
+    steepest = problem.rows.map_reduce(
+        lambda block: float((-block.design.matvec(move) / block.design.matvec(beta)).max()), max
+    )
+    return 1 / max(1.0, steepest / TO_BOUNDARY)
 
 
 def _updated(before: State, after: State) -> Floats:
