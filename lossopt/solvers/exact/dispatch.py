@@ -8,7 +8,7 @@ from lossopt.losses.core import MAE, MSE
 from lossopt.losses.families import BentKink, Kinked, Squared, SquaredOnLink
 from lossopt.losses.links import LINKS
 from lossopt.solvers.basis import whiten
-from lossopt.solvers.exact import kinked, least_squares, linearised, reweighted
+from lossopt.solvers.exact import kinked, least_squares, linearised, newton, reweighted
 from lossopt.solvers.precision import NEGLIGIBLE, SUM_ROUNDING
 from lossopt.solvers.problem import Problem, Solution
 from lossopt.solvers.rounding import real_residuals
@@ -42,8 +42,6 @@ def solve(problem: Problem, start: Floats | None = None, most_steps: int | None 
         if found.status == "converged":
             return found
         start = found.beta
-    from lossopt.solvers.exact import newton  # the only exact solver that needs JAX
-
     found = newton.solve(problem, start, most_steps)
     return found if problem.convex else found._replace(excess=None)
 

@@ -61,7 +61,7 @@ def minimise(problem: Hinges, shares: Floats, typical: float, most_steps: int) -
     size, last_feasible = np.inf, None
     for step in range(most_steps + 1):
         residuals = t - theta @ At
-        mu = np.vdot(box, slack) / (2 * count)
+        mu = (box * slack).sum() / box.size
         surplus = At @ box[0] - (g if Q is None else g + Q @ theta)
         feasible = bool(np.abs(surplus).max(initial=0) <= allowed)
         if feasible:
@@ -110,7 +110,7 @@ def stepped(
     `respond` solves the normal equations for each row's pull. If the problem is `curved`, θ
     enters the dual's constraints, and so both sides go equally far.
     """
-    ratios, box_step, gap = slack / box, np.empty_like(box), np.vdot(box, slack)
+    ratios, box_step, mu = slack / box, np.empty_like(box), (box * slack).sum() / box.size
     weights = 1 / (ratios[0] + ratios[1])
     aim, wanted = 0.0, residuals
     for correcting in (False, True):
@@ -124,7 +124,7 @@ def stepped(
             dual = primal = min(dual, primal)
         next_box, next_slack = box + dual * box_step, slack + primal * slack_step
         if not correcting:
-            centred = (np.vdot(next_box, next_slack) / gap) ** 2 * gap / box.size
+            centred = (np.vdot(next_box, next_slack) / (box.size * mu)) ** 2 * mu
             trust = min(1.0, 4 * min(dual, primal))  # a blocked predictor says little
             aim = (max(centred, small / 10) - trust * box_step * slack_step) / box
             wanted = residuals + aim[0] - aim[1]
