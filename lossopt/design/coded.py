@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.sparse import csr_array, vstack
+from scipy.sparse import csr_array, eye_array, vstack
 
 from lossopt.design.matrix import Dense, Design
 from lossopt.support.arrays import Floats, Integers, Mask, Positions
@@ -172,6 +172,18 @@ class Coded(Design):
     def unseen_rows(self, term: int) -> Mask:
         found = (rows for rows, shares in self.unseen.values() if shares[term])
         return next(found, np.zeros(self.height, bool))
+
+    def without_unseen(self) -> Self:
+        """The same design, with the shares of unseen levels written out."""
+        sparse = self.sparse
+        for rows, shares in self.unseen.values():
+            sparse = sparse + csr_array(rows[:, None]) @ csr_array(shares[None])
+        sparse.sort_indices()
+        return type(self)(self.numbers, self.places, sparse)
+
+    def as_sparse(self) -> csr_array:
+        spread = eye_array(self.width, format="csr")[self.places]
+        return self.without_unseen().sparse + csr_array(self.numbers) @ spread
 
     def dense(self) -> Floats:
         values = self.sparse.toarray()

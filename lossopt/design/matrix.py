@@ -8,6 +8,7 @@ import numpy as np
 
 from lossopt.support.arrays import Floats, Mask, Positions
 
+MOST_DENSE_TERMS = 5_000  # of a square matrix that a solver factorises
 # In columns of plain numbers: what a sparse entry costs, and what having any costs.
 ENTRY_COST, CODING_COST = 6, 40
 

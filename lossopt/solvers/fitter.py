@@ -22,6 +22,7 @@ from lossopt.solvers.rounding import exactly_collinear
 from lossopt.solvers.separation import Separation
 from lossopt.solvers.settings import SolverSettings
 from lossopt.solvers.spec import FitSpec
+from lossopt.solvers.wide.route import gathered
 from lossopt.support.arrays import Floats, Integers
 from lossopt.support.threads import single_threaded_blas
 
@@ -40,7 +41,7 @@ class Fitter:
 
     def __init__(self, rows: Rows, names: Sequence[str] = (), standardise: bool = False) -> None:
         with double_precision():
-            self.rows = exactly_collinear(rows)
+            self.rows = exactly_collinear(gathered(rows))
         self.names = names or [f"column {index}" for index in range(rows.width)]
         self._problems = Problems(self.rows, standardise)
 

@@ -12,8 +12,8 @@ from lossopt.losses.base import Loss
 from lossopt.losses.families import Kinked, Residual
 from lossopt.losses.links import LINKS
 from lossopt.solvers import penalty
-from lossopt.solvers.basis import Basis
 from lossopt.solvers.precision import NEGLIGIBLE, SOLVE_ROUNDING
+from lossopt.solvers.wide.route import AnyBasis
 from lossopt.support.arrays import Floats
 from lossopt.support.statistics import ROUNDING, typical_size, weighted_median
 
@@ -33,7 +33,7 @@ class Solution(NamedTuple):
     """How far the objective may lie above the optimum; None if that is not known."""
     steps: int
     status: str
-    basis: Basis | None = None
+    basis: "AnyBasis | None" = None
     path: dict[int, Floats] | None = None
     """`beta` at the recorded steps of training."""
     tied: tuple[int, ...] = ()

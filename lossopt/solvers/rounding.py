@@ -6,6 +6,7 @@ from lossopt.design.matrix import Dense
 from lossopt.design.rows import Block, Rows
 from lossopt.solvers.basis import whiten, whiten_by_qr
 from lossopt.solvers.precision import LAST_DIGITS
+from lossopt.solvers.wide.route import is_wide
 from lossopt.support.arrays import Floats, Mask
 from lossopt.support.statistics import typical_size
 
@@ -44,7 +45,7 @@ def exactly_collinear(rows: Rows) -> Rows:
     Rounding is told from the values, so it is found after any conversion to float64 too.
     """
     rounded = np.append(False, _were_float32(rows.sample(SAMPLE_ROWS).design.dense(), 0.0))
-    if not rounded.any() or whiten(rows, True).condition < SAFE_CONDITION:
+    if not rounded.any() or is_wide(rows) or whiten(rows, True).condition < SAFE_CONDITION:
         return rows
     basis = whiten_by_qr(rows, True, None, TOLERANCE)
     # A column that merely looks constant at this precision, as a timestamp may, is left alone.

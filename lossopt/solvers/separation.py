@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lossopt.design.rows import Block, Rows
-from lossopt.solvers.basis import Basis, whiten
+from lossopt.solvers.wide.route import AnyBasis, any_basis
 from lossopt.support.arrays import Mask
 
 # A row lies outside a span if it misses it by more than this share of its own terms' size.
@@ -16,9 +16,9 @@ SPAN_TOLERANCE = 1e-7
 
 
 class Separation(NamedTuple):
-    positive: Basis
+    positive: AnyBasis
     """Of the rows with a positive target."""
-    everything: Basis
+    everything: AnyBasis
 
     def separated(self, block: Block) -> Mask:
         """Which rows can be moved without moving any row that has a positive target."""
@@ -38,10 +38,10 @@ def find_separation(rows: Rows, intercept: bool = True) -> Separation | None:
     positive = rows.where(lambda block: block.y > 0)
     if positive.count in (0, rows.count):
         return None
-    basis = whiten(positive, intercept)
+    basis = any_basis(positive, intercept)
     if not len(basis.dependent):
         return None
-    everything = whiten(rows, intercept)
+    everything = any_basis(rows, intercept)
     return Separation(basis, everything) if len(basis.kept) < len(everything.kept) else None
 
 

@@ -15,6 +15,7 @@ from lossopt.losses.core import MSE
 from lossopt.losses.families import Kinked
 from lossopt.solvers.basis import Basis, whiten
 from lossopt.solvers.problem import TOLERANCE, VANISHED, Problem, Solution
+from lossopt.solvers.wide.route import AnyBasis
 from lossopt.support.arrays import Floats, Integers
 
 MOST_TERMS = 1500  # the work grows with their square
@@ -32,11 +33,14 @@ def is_ordinary(problem: Problem) -> bool:
     return type(problem.loss) is MSE and problem.link == "identity" and not problem.exposed
 
 
-def classical(problem: Problem, origin: Floats, objective: float, basis: Basis) -> Floats:
+def classical(problem: Problem, origin: Floats, objective: float, basis: AnyBasis) -> Floats:
     freedom = problem.rows.count - len(basis.kept)
-    errors = np.linalg.norm(_unshifted(basis, origin), axis=1)
-    errors *= np.sqrt(objective / (freedom or np.nan))
-    return _where_determined(errors, problem, origin, basis)
+    if isinstance(basis, Basis):
+        errors = np.linalg.norm(_unshifted(basis, origin), axis=1)
+        errors = _where_determined(errors, problem, origin, basis)
+    else:
+        errors = basis.unit_errors(origin)
+    return errors * np.sqrt(objective / (freedom or np.nan))
 
 
 class Deferred:

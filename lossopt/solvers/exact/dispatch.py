@@ -7,11 +7,11 @@ import numpy as np
 from lossopt.losses.core import MAE, MSE
 from lossopt.losses.families import BentKink, Kinked, Squared, SquaredOnLink
 from lossopt.losses.links import LINKS
-from lossopt.solvers.basis import whiten
 from lossopt.solvers.exact import kinked, least_squares, linearised, newton, reweighted
 from lossopt.solvers.precision import NEGLIGIBLE, SUM_ROUNDING
 from lossopt.solvers.problem import Problem, Solution
 from lossopt.solvers.rounding import real_residuals
+from lossopt.solvers.wide.route import any_basis
 from lossopt.support.arrays import Floats
 from lossopt.support.statistics import typical_size, weighted_median
 
@@ -52,7 +52,7 @@ def shortest_lasso(problem: Problem, beta: Floats, scales: Floats) -> tuple[Floa
     if len(used) < 2:
         return beta, []
     rows = problem.rows.changed(lambda block: block._replace(design=block.design.columns(used)))
-    basis = whiten(rows, problem.intercept)
+    basis = any_basis(rows, problem.intercept)
     if not (collinear := basis.collinear()):
         return beta, []
     places, shortest = np.append(0, used + 1), beta.copy()

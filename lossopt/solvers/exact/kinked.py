@@ -17,6 +17,7 @@ from lossopt.solvers.exact import kinked_ties
 from lossopt.solvers.exact.kinked_program import Program, Vertex
 from lossopt.solvers.precision import LAST_DIGITS, SUM_ROUNDING
 from lossopt.solvers.problem import TOLERANCE, Problem, Solution, in_unit
+from lossopt.solvers.wide.route import AnyBasis, is_wide
 from lossopt.support.arrays import Floats, Positions
 from lossopt.support.statistics import typical_size
 
@@ -47,6 +48,45 @@ def solve(problem: Problem, most_steps: int | None) -> Solution:
         rows = problem.rows.changed(lambda block: _at_both_edges(block, loss, level), growth=2)
         to_mean /= 2
     rows, offset = problem.less_offset(rows), problem.offset
+    basis: AnyBasis
+    if is_wide(rows):
+        from lossopt.solvers.wide import kinked as wide
+
+        penalties = problem.l1 / to_mean, problem.l2 / to_mean
+        vertex, steps, basis = wide.solve(rows, level, problem.intercept, *penalties, most_steps)
+        cost = None
+    else:
+        vertex, cost, program = _dense(problem, rows, level, to_mean, most_steps)
+        steps, basis = program.steps, program.basis
+    if cost is None:
+        cost = rows.map_reduce(lambda block: _cost(block, level, vertex.beta))
+    beta = vertex.beta + offset
+    objective = problem.objective(beta) if zone else cost * to_mean + problem.penalty(beta)
+    excess = max(vertex.excess, 0) * to_mean
+    done = excess <= TOLERANCE * abs(objective) or (
+        excess <= TOLERANCE * problem.gap_scale(objective) + problem.rounding_loss / 100
+    )
+    return Solution(
+        beta,
+        objective,
+        excess if np.isfinite(excess) else None,
+        steps,
+        "converged" if done else "step_limit",
+        basis,
+        tied=vertex.tied,
+    )
+
+
+def _cost(block: Block, level: float, beta: Floats) -> float:
+    residuals = block.residuals(beta)
+    return float(block.weighted(np.subtract(level, residuals <= 0)) @ residuals)
+
+
+def _dense(
+    problem: Problem, rows: Rows, level: float, to_mean: float, most_steps: int | None
+) -> tuple[Vertex, float | None, Program]:
+    """The optimum, and its cost if that came out on the way."""
+    offset = problem.offset
     ridge = problem.ridge()
     sample_size = max(
         int(SAMPLE_FACTOR * (rows.count ** (2 / 3)) * (rows.width + 1) ** 0.5),
@@ -85,23 +125,7 @@ def solve(problem: Problem, most_steps: int | None) -> Solution:
         vertex = vertex._replace(
             beta=np.where(abs(vertex.beta) < AS_ZERO * units, 0.0, vertex.beta)
         )
-    if cost is None:
-        cost = rows.map_reduce(lambda block: program.cost(block, block.residuals(vertex.beta)))
-    beta = vertex.beta + offset
-    objective = problem.objective(beta) if zone else cost * to_mean + problem.penalty(beta)
-    excess = max(vertex.excess, 0) * to_mean
-    done = excess <= TOLERANCE * abs(objective) or (
-        excess <= TOLERANCE * problem.gap_scale(objective) + problem.rounding_loss / 100
-    )
-    return Solution(
-        beta,
-        objective,
-        excess if np.isfinite(excess) else None,
-        program.steps,
-        "converged" if done else "step_limit",
-        program.basis,
-        tied=vertex.tied,
-    )
+    return vertex, cost, program
 
 
 def _at_both_edges(block: Block, loss: Kinked, level: float) -> Block:

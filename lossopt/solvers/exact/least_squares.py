@@ -1,5 +1,7 @@
 """Weighted least squares and ridge: by the Gram matrix where safe, else by QR; then refined."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from lossopt.design.rows import Block, Rows
@@ -7,6 +9,7 @@ from lossopt.solvers.basis import GRAM_LIMIT, Basis, whiten, whiten_by_qr
 from lossopt.solvers.exact import compensated
 from lossopt.solvers.precision import LAST_DIGITS
 from lossopt.solvers.problem import Problem, Solution
+from lossopt.solvers.wide.route import AnyBasis, is_wide
 from lossopt.support.arrays import Floats
 
 MOST_REFINEMENTS = 8
@@ -19,7 +22,11 @@ def solve(problem: Problem) -> Solution:
     rows = problem.less_offset(problem.weighted_by_unit(2))
     share = rows.total_weight / problem.rows.total_weight
     ridge = problem.l2 / (2 * share) if problem.penalised else None
-    beta, basis, mean_square, excess = least_squares(rows, problem.intercept, ridge)
+    method: Callable[[Rows, bool, Floats | None], tuple[Floats, AnyBasis, float, float]]
+    method = least_squares
+    if is_wide(rows):
+        from lossopt.solvers.wide.least_squares import least_squares as method
+    beta, basis, mean_square, excess = method(rows, problem.intercept, ridge)
     beta = beta + problem.offset
     objective = share * mean_square + problem.penalty(beta)
     if not np.isfinite(objective):  # the squares overflowed

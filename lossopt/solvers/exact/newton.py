@@ -12,6 +12,7 @@ from lossopt.solvers.basis import GRAM_LIMIT, Basis, whiten, whiten_by_sample
 from lossopt.solvers.exact.derivatives import derivatives
 from lossopt.solvers.exact.newton_step import State, step_from
 from lossopt.solvers.problem import TOLERANCE, Problem, Solution
+from lossopt.solvers.wide.route import AnyBasis, basis_of, is_wide
 from lossopt.support.arrays import Floats
 
 MOST_STEPS = 200
@@ -35,6 +36,8 @@ SHORTEST_STEP = 1e-18  # of a full step; a shorter one changes nothing
 
 def solve(problem: Problem, start: Floats, most_steps: int | None) -> Solution:
     rows, ridge = problem.rows, problem.ridge()
+    if is_wide(rows):
+        return _by_stages(problem, basis_of(rows, problem.intercept, ridge), start, 1.0, most_steps)
     sample_size = max(16_000, 50 * rows.width)
     sample = rows.sample(sample_size) if rows.count > 4 * sample_size else None
     basis = sample and whiten_by_sample(sample, problem.intercept, ridge)
@@ -79,7 +82,7 @@ def _in_whitened_columns(
 
 
 def _by_stages(
-    problem: Problem, basis: Basis, beta: Floats, damping: float, most_steps: int | None
+    problem: Problem, basis: AnyBasis, beta: Floats, damping: float, most_steps: int | None
 ) -> Solution:
     """Solve with the loss's kinks rounded ten times less at each stage. A smooth loss takes one."""
     linear_size, absolute, relative = problem.errors_ahead(beta)
@@ -124,7 +127,7 @@ def _minimise(
     typical: float,
     enough: float = NO_GAIN,
 ) -> Solution:
-    evaluate = functools.partial(_evaluate, problem, float(typical))
+    evaluate = functools.partial(_evaluate, problem, basis, float(typical))
     state = evaluate(beta, damping)
     previous, fresh, steps, done = np.inf, True, 0, False
     recent = collections.deque([np.inf] * PATIENCE, PATIENCE)
@@ -182,6 +185,8 @@ def _longest_step(problem: Problem, beta: Floats, move: Floats) -> float:
 
 def _updated(before: State, after: State) -> Floats:
     """The BFGS update: the old Hessian, corrected along the step just taken."""
+    if before.hessian.ndim == 1:
+        return before.hessian
     move, change = after.beta - before.beta, after.gradient - before.gradient
     expected = before.hessian @ move
     if not 0.1 * (expected @ move) < change @ move < 10 * (expected @ move):
@@ -190,23 +195,21 @@ def _updated(before: State, after: State) -> Floats:
     return before.hessian + np.outer(gained, gained) - np.outer(lost, lost)
 
 
-def _evaluate(problem: Problem, typical: float, beta: Floats, damping: float | None) -> State:
+def _evaluate(problem: Problem, basis: AnyBasis, typical: float, beta: Floats, damping: float | None) -> State:
     """The objective and the derivatives of its smooth part; no damping, an empty Hessian."""
-    loss, link = problem.loss, problem.link
+    loss, link, wide = problem.loss, problem.link, not isinstance(basis, Basis)
 
-    def measure(block: Block) -> tuple[Floats, ...]:
+    def measure(block: Block) -> tuple[Floats, Floats, Floats | list[Floats]]:
         values, slopes, *curvature = derivatives(
             loss, link, block.design.matvec(beta), block.y, damping, typical, block.exposure
         )
-        hessian = [block.design.gram(block.weighted(part)) for part in curvature]
-        return block.total(values), block.design.rmatvec(block.weighted(slopes)), *hessian
+        sums = block.total(values), block.design.rmatvec(block.weighted(slopes))
+        parts = [block.weighted(part) for part in curvature]
+        return *sums, parts if wide or not parts else block.design.gram(parts[0])
 
-    value, gradient, *hessian = (
-        part / problem.rows.total_weight for part in problem.rows.map_reduce(measure)
-    )
-    return State(
-        beta,
-        float(value) + problem.penalty(beta),
-        gradient + problem.l2 * beta,
-        hessian[0] + np.diag(problem.l2) if hessian else np.empty((0, 0)),
-    )
+    value, gradient, parts = problem.rows.map_reduce(measure)
+    total, hessian = problem.rows.total_weight, np.empty((0, 0))
+    if damping is not None:  # a wide design's Hessian is kept as its rows' curvatures
+        hessian = np.concatenate(parts) / total if wide else np.divide(parts, total) + np.diag(problem.l2)
+    objective = float(value / total) + problem.penalty(beta)
+    return State(beta, objective, gradient / total + problem.l2 * beta, hessian)

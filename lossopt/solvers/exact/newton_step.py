@@ -8,6 +8,7 @@ from lossopt.solvers.basis import Basis
 from lossopt.solvers.exact import interior_point
 from lossopt.solvers.precision import LAST_DIGITS, SOLVE_ROUNDING, SUM_ROUNDING, TINY
 from lossopt.solvers.problem import Problem
+from lossopt.solvers.wide.route import AnyBasis
 from lossopt.support.arrays import Floats, Mask
 
 
@@ -18,8 +19,12 @@ class State(NamedTuple):
     hessian: Floats
 
 
-def step_from(problem: Problem, basis: Basis, state: State) -> tuple[Floats, float, bool]:
+def step_from(problem: Problem, basis: AnyBasis, state: State) -> tuple[Floats, float, bool]:
     """The step to the quadratic model's minimum, the predicted fall, and whether it is convex."""
+    if not isinstance(basis, Basis):
+        from lossopt.solvers.wide import newton_step
+
+        return newton_step.step_from(problem, basis, state)
     matrix = basis.matrix
     gradient = state.gradient @ matrix
     hessian = matrix.T @ state.hessian @ matrix
