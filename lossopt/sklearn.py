@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from lossopt.design.features import Features
 from lossopt.errors import InputError
 from lossopt.losses.base import Loss
 from lossopt.losses.registry import LossLike, as_loss, with_parameters
@@ -16,7 +17,6 @@ from lossopt.support.arrays import Floats
 try:
     from sklearn.base import BaseEstimator, RegressorMixin
     from sklearn.utils.validation import (
-        assert_all_finite,
         check_array,
         check_is_fitted,
         column_or_1d,
@@ -76,11 +76,7 @@ class LossRegressor(RegressorMixin, BaseEstimator):
         self.seed = seed
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        features = _numbers(X, "X")
-        # Arrays that scikit-learn could not object to skip its checks, which slow a quick fit.
-        if features.ndim != 2 or not features.size:
-            # `fitting.fit` looks for NaN itself, and allows it in rows of weight 0.
-            check_array(features, ensure_all_finite=False, estimator=self)
+        features = self._features(X)
         validate_data(self, X, y, skip_check_array=True)
         targets = _numbers(y, "y")
         if targets.ndim != 1:
@@ -93,10 +89,23 @@ class LossRegressor(RegressorMixin, BaseEstimator):
 
     def predict(self, X: ArrayLike) -> Floats:
         check_is_fitted(self, "result_")
-        features = check_array(_numbers(X, "X"), ensure_all_finite=False, estimator=self)
+        features = self._features(X, fitted=True)
         validate_data(self, X, reset=False, skip_check_array=True)
-        assert_all_finite(features, input_name="X")
         return self.result_.predict(features)
+
+    def _features(self, X: ArrayLike, fitted: bool = False) -> ArrayLike:
+        """`fitting.fit` looks for NaN itself, and allows it in rows of weight 0."""
+        if inputs.is_sparse(X):
+            return check_array(X, accept_sparse="csr", ensure_all_finite=fitted, estimator=self)
+        if self.result_.terms != self.result_.features if fitted else inputs.label_columns(X):
+            if fitted:
+                Features(X, list(self.result_._categories)).require_finite()
+            return X
+        features = _numbers(X, "X")
+        # Arrays that scikit-learn could not object to skip its checks, which slow a quick fit.
+        if fitted or features.ndim != 2 or not features.size:
+            check_array(features, ensure_all_finite=fitted, input_name="X", estimator=self)
+        return features
 
     def get_params(self, deep: bool = True) -> dict[str, object]:
         own = super().get_params(deep)
@@ -118,6 +127,7 @@ class LossRegressor(RegressorMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> "Tags":
         tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
         with contextlib.suppress(InputError):  # a bad loss is for `fit` to report
             loss = as_loss(self.loss)
             tags.target_tags.positive_only = loss.targets != "real" or loss.relative

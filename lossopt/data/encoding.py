@@ -13,14 +13,13 @@ from lossopt.data.columns.spelling import ColumnKind, Spelling
 from lossopt.data.interactions import interaction_pairs
 from lossopt.data.options import DataOptions, ReadOptions, setting
 from lossopt.data.stats import TableStats, combine, summarise
-from lossopt.data.terms import Levels, Number, learn_terms
-from lossopt.design.matrix import Dense, Design, worth_coding
+from lossopt.data.terms import Levels, Number, learn_terms, level_limits
+from lossopt.design.matrix import MOST_DENSE_TERMS, Dense, Design, worth_coding
 from lossopt.errors import InputError
 from lossopt.support.threads import CORES, in_parallel
 
 __all__ = ["Encoder", "TableStats", "learn_encoder", "summarise"]
 
-MAX_TERMS = 5_000
 _WIDE_FEATURE = 10  # terms; a narrower feature is not worth blaming for the width
 _ROWS_FOR_THREADS = 50_000
 
@@ -78,7 +77,8 @@ class Encoder(Struct, frozen=True):
     def _coded(self) -> list[Levels]:
         """The categories, if codes are quicker than a column for each level."""
         found = [block for block in self.blocks if isinstance(block, Levels) and block.width]
-        return found if worth_coding([block.shares for block in found]) else []
+        entries = sum(1 - block.shares[0] for block in found)
+        return found if worth_coding(sum(block.width for block in found), entries) else []
 
     @property
     def stored_width(self) -> int:
@@ -124,10 +124,11 @@ def learn_encoder(
     Pass `table.spellings` for an encoder that is saved: they settle doubts in later files.
     """
     seen = combine(summaries, features)
+    limits = level_limits(features, seen, options.polynomial)
     blocks = [
         block
         for name, kind in features.items()
-        for block in learn_terms(name, kind, seen[name], options.polynomial)
+        for block in learn_terms(name, kind, seen[name], options.polynomial, limits.get(name, 0))
     ]
 
     terms: list[str] = []
@@ -142,11 +143,14 @@ def learn_encoder(
             factors[block.source] += range(len(terms), len(terms) + len(labels))
         terms += labels
         sources += [block.source] * len(labels)
-    _check_width(len(terms), sources)
+    # The solvers eliminate the largest category, so it does not count.
+    largest = max((block.width for block in blocks if isinstance(block, Levels)), default=0)
+    _check_width(len(terms) - largest, sources)
 
     products: list[tuple[int, int]] = []
     for left, right in interaction_pairs(options.interactions, features, left_out={}):
-        _check_width(len(terms) + len(products) + len(factors[left]) * len(factors[right]), sources)
+        more = len(factors[left]) * len(factors[right])
+        _check_width(len(terms) - largest + len(products) + more, sources)
         products += itertools.product(factors[left], factors[right])
     terms += [f"{terms[left]}*{terms[right]}" for left, right in products]
     sources += [sources[left] for left, _ in products]
@@ -158,12 +162,12 @@ def learn_encoder(
 
 
 def _check_width(width: int, sources: list[str]) -> None:
-    if width > MAX_TERMS:
+    if width > MOST_DENSE_TERMS:
         widest, count = Counter(sources).most_common(1)[0]
         worst = f" ({widest!r} alone has {count:,})" if count > _WIDE_FEATURE else ""
         raise InputError(
-            f"the features need more than the limit of {MAX_TERMS:,} encoded columns{worst}. "
-            f"Leave some out with {setting('ignore')}, or "
+            f"the features need more than the limit of {MOST_DENSE_TERMS:,} encoded columns "
+            f"beside their largest category{worst}. Leave some out with {setting('ignore')}, or "
             f"ask for less in {setting('polynomial')} or {setting('interactions')}"
         )
 

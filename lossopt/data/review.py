@@ -12,7 +12,7 @@ from lossopt.data.files.names import name_key
 from lossopt.data.files.source import Source
 from lossopt.data.options import DataOptions, setting
 from lossopt.data.stats import combine, summarise
-from lossopt.data.terms import MAX_LEVELS, OTHER_LEVEL, RARE_ROWS, learn_levels, level_key
+from lossopt.data.terms import OTHER_LEVEL, learn_levels, level_key, level_limits
 
 _NUMBERINGS = {"serial": "a spreadsheet's serial numbers", "yyyymmdd": "year, month and day"}
 
@@ -24,11 +24,12 @@ def review_categories(source: Source, roles: Roles, options: DataOptions) -> Non
     }
     frames = source.each(*map(pl.col, kinds)) if kinds else ()
     seen = combine((summarise(frame, kinds) for frame in frames), kinds)
+    limits = level_limits(roles.features, seen, options.polynomial)
     for name, stats in seen.items():
         counts = stats.counts["level"]
-        keys = learn_levels(name, counts, stats.missing).keys
+        keys = learn_levels(name, counts, stats.missing, limits[name]).keys
         if keys == [OTHER_LEVEL]:
-            roles.leave_out(name, f"a category with under {RARE_ROWS} rows in every level")
+            roles.leave_out(name, "a category with one row in every level")
         elif len(keys) == 1:
             roles.leave_out(name, "a constant")
         else:
@@ -48,9 +49,10 @@ def _level_notes(name: str, counts: Counter[str], keys: list[str]) -> Iterator[s
         )
     if pooled := spellings.keys() - set(keys):
         rows = sum(counts[level] for key in pooled for level in spellings[key])
+        why = "each has only one row" if rows == len(pooled) else "there is no room for more terms"
         yield (
             f"Pooled {len(pooled):,} of the {len(spellings):,} levels of {name!r} ({rows:,} rows) "
-            f"as (other). Only the commonest {MAX_LEVELS} with {RARE_ROWS} rows or more get a term."
+            f"as (other): {why}."
         )
 
 

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import polars as pl
@@ -12,13 +12,14 @@ from msgspec import Struct
 from lossopt.data.columns.spelling import ColumnKind
 from lossopt.data.files.names import name_key
 from lossopt.data.files.source import MISSING
-from lossopt.data.stats import ColumnStats, as_numbers, calendar_field
+from lossopt.data.stats import ColumnStats, TableStats, as_numbers, calendar_field
+from lossopt.design.matrix import MOST_DENSE_TERMS
 from lossopt.errors import InputError
 from lossopt.support.arrays import Floats, Integers
 
 MANY_LEVELS = 100
-RARE_ROWS = 10
-MAX_LEVELS = 500
+MAX_LEVELS = 100_000
+_DATE_TERMS = 42  # a trend, its gaps, and every month, weekday and hour but the first
 DAYS_A_YEAR = 365.25
 # Keys come from `level_key` and have no capitals, so no real level can take these.
 MISSING_LEVEL, OTHER_LEVEL = "Missing", "Other"
@@ -170,13 +171,34 @@ def _findings(source: str, *counted: tuple[int, str]) -> list[str]:
     ]
 
 
+def level_limits(
+    features: Mapping[str, ColumnKind], seen: TableStats, degree: int
+) -> dict[str, int]:
+    """How many levels each category may keep. All but the largest share what room is left."""
+    sizes, room = {}, MOST_DENSE_TERMS
+    for name, kind in features.items():
+        if kind == "category":
+            counts = seen[name].counts["level"].values()
+            repeated = sum(count > 1 for count in counts)
+            sizes[name] = len(counts) if len(counts) <= MANY_LEVELS else repeated + 1
+            room -= 1  # for its gaps
+        else:
+            room -= _DATE_TERMS if kind == "date" else degree + 1
+    limits = dict.fromkeys(sizes, MAX_LEVELS)
+    others = sorted(sizes, key=sizes.__getitem__)[:-1]
+    for at, name in enumerate(others):
+        limits[name] = max(room // (len(others) - at), MANY_LEVELS)
+        room -= min(sizes[name], limits[name])
+    return limits
+
+
 def learn_terms(
-    name: str, kind: ColumnKind, seen: ColumnStats, degree: int
+    name: str, kind: ColumnKind, seen: ColumnStats, degree: int, most_levels: int
 ) -> list[Number | Levels]:
     if not seen.present:
         return []
     if kind == "category":
-        return [learn_levels(name, seen.counts["level"], seen.missing)]
+        return [learn_levels(name, seen.counts["level"], seen.missing, most_levels)]
     # Rounding must not move the mean of a constant column off that constant.
     mean = min(max(seen.total / seen.present, seen.low), seen.high)
     is_date = kind == "date"
@@ -189,7 +211,7 @@ def learn_terms(
         # Monthly figures are stamped on a first or last day, whose weekday means nothing.
         monthly = field == "weekday" and len(seen.counts["day"]) <= _MONTH_ENDS
         if seen.high - seen.low >= days and not monthly:
-            terms.append(learn_levels(name, seen.counts[field], 0, field))
+            terms.append(learn_levels(name, seen.counts[field], 0, MAX_LEVELS, field))
     return terms
 
 
@@ -207,7 +229,7 @@ def _centre(mean: float, low: float, high: float, degree: int) -> float:
 
 
 def learn_levels(
-    name: str, spellings: Counter[str], missing: int, calendar: str | None = None
+    name: str, spellings: Counter[str], missing: int, most: int, calendar: str | None = None
 ) -> Levels:
     counts: Counter[str] = Counter()
     names = {MISSING_LEVEL: "(missing)", OTHER_LEVEL: "(other)"}
@@ -217,7 +239,7 @@ def learn_levels(
         names.setdefault(key, spelling)
     if len(counts) > MANY_LEVELS:
         for rank, key in enumerate(_commonest_first(counts)):
-            if rank >= MAX_LEVELS or counts[key] < RARE_ROWS:
+            if rank >= most or counts[key] == 1:
                 counts[OTHER_LEVEL] += counts.pop(key)
     if missing:
         counts[MISSING_LEVEL] = missing

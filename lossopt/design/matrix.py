@@ -13,10 +13,9 @@ MOST_DENSE_TERMS = 5_000  # of a square matrix that a solver factorises
 ENTRY_COST, CODING_COST = 6, 40
 
 
-def worth_coding(shares: Sequence[Sequence[float]]) -> bool:
-    """Whether categories with these shares of levels are quicker as codes than as columns."""
-    saved = sum(len(each) - 1 - ENTRY_COST * (1 - each[0]) for each in shares)
-    return saved > CODING_COST
+def worth_coding(terms: int, entries: float) -> bool:
+    """Whether terms with this many nonzero entries in a row are quicker when kept sparse."""
+    return terms > min(CODING_COST + ENTRY_COST * entries, MOST_DENSE_TERMS)
 
 
 class Design(abc.ABC):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lossopt.design.matrix import Dense
+from lossopt.design.features import Categories, Features
 from lossopt.design.rows import Block, MemoryRows
 from lossopt.errors import ConvergenceWarning, InputError
 from lossopt.losses.registry import LossLike, as_loss
@@ -46,6 +46,9 @@ def fit(
 ) -> Fit:
     """Fit a linear model by minimising weighted mean loss + l1·Σ|coef| + l2/2·Σcoef².
 
+    X is an array, a SciPy sparse matrix or a data frame, whose categorical and text columns get a
+    term for each level but the commonest.
+
     `loss` is a name, a Loss, or a function (predictions, targets) -> per-row values. `solver` is
     "auto" (the fastest route to the optimum), "exact", an optax optimizer's name, or an optax
     optimizer. `link` is "identity" unless the loss needs positive predictions. Without `steps`,
@@ -61,12 +64,14 @@ def fit(
     spec = FitSpec(as_loss(loss), settings, link, l1, l2, intercept, bias_limit=bias_limit)
     if not (inputs.is_whole(seed) and seed >= 0):
         raise InputError(f"seed must be a whole number, at least 0, not {seed!r}")
-    block = _checked_rows(X, y, weights, exposure, spec)
-    names = inputs.column_names(X)
-    [result] = Fitter(MemoryRows(block), names).fit([spec], seed)
+    inputs.require_same_order(X=X, y=y, weights=weights, exposure=exposure)
+    given = Features(X)
+    block, categories = _checked_rows(given, y, weights, exposure, spec)
+    terms = given.terms(categories)
+    [result] = Fitter(MemoryRows(block), terms).fit([spec], seed)
     if result.status != "converged":
         warnings.warn(_unfinished(result, settings), ConvergenceWarning, stacklevel=2)
-    return dataclasses.replace(result, features=names)
+    return dataclasses.replace(result, features=given.names, terms=terms, _categories=categories)
 
 
 def ols(
@@ -77,22 +82,23 @@ def ols(
 
 
 def _checked_rows(
-    X: ArrayLike, y: ArrayLike, weights: ArrayLike | None, exposure: ArrayLike | None, spec: FitSpec
-) -> Block:
-    inputs.require_same_order(X=X, y=y, weights=weights, exposure=exposure)
-    X = inputs.as_matrix(X)
-    if not len(X):
+    X: Features, y: ArrayLike, weights: ArrayLike | None, exposure: ArrayLike | None, spec: FitSpec
+) -> tuple[Block, Categories]:
+    if not X.height:
         raise InputError("X is empty: there are no rows to fit")
-    if not X.shape[1] and not spec.intercept:
+    if not X.width and not spec.intercept:
         raise InputError("X has no columns and intercept is False: there is nothing to fit")
-    y = inputs.as_vector(y, "y", len(X), "X")
-    weights = None if weights is None else inputs.as_weights(weights, len(X), "X")
-    inputs.require_finite(X, "X", weights)
+    y = inputs.as_vector(y, "y", X.height, "X")
+    weights = None if weights is None else inputs.as_weights(weights, X.height, "X")
+    X.require_finite(weights)
     inputs.require_finite(y, "y", weights)
     spec.loss.check_targets(y, weights)
     exposure = None if exposure is None else inputs.as_exposure(exposure, len(y), "X", weights)
-    block = Block(Dense(X), y, weights, exposure=exposure)
-    return block if weights is None or weights.all() else block.select(np.flatnonzero(weights))
+    categories = X.categories(weights)
+    block = Block(X.design(categories), y, weights, exposure=exposure)
+    if weights is not None and not weights.all():
+        block = block.select(np.flatnonzero(weights))
+    return block, categories
 
 
 def _unfinished(result: Fit, settings: SolverSettings) -> str:

@@ -2,13 +2,13 @@
 
 import dataclasses
 
+from lossopt.design.features import Categories, Features
 from lossopt.design.linear_predictor import LinearPredictor
-from lossopt.design.matrix import Dense
 from lossopt.errors import InputError, listing
 from lossopt.losses.base import Loss
 from lossopt.solvers.standard_errors import Deferred
 from lossopt.support.arrays import Floats
-from lossopt.support.inputs import as_exposure, as_matrix, column_names, require_same_order
+from lossopt.support.inputs import as_exposure, require_same_order
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -35,6 +35,9 @@ class Fit:
 
     features: tuple[str, ...] = dataclasses.field(default=(), repr=False)
     """The columns' names, if X was a data frame."""
+    terms: tuple[str, ...] = dataclasses.field(default=(), repr=False)
+    """The name of each coefficient, if X was a data frame: a column, or `column=level`."""
+    _categories: Categories = dataclasses.field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:
         # The caller gets a loss with the pytree structure of the one that they gave.
@@ -57,13 +60,13 @@ class Fit:
     def predict(self, X: object, exposure: object = None) -> Floats:
         """In the target's units; without `exposure`, per unit of it."""
         require_same_order(X=X, exposure=exposure)
-        values, names = as_matrix(X), column_names(X)
-        if names and self.features and names != self.features:
+        given = Features(X, list(self._categories))
+        if given.names and self.features and given.names != self.features:
             raise InputError(
-                f"X has the columns {listing(names)}; the fit has {listing(self.features)}, "
+                f"X has the columns {listing(given.names)}; the fit has {listing(self.features)}, "
                 "in that order"
             )
-        if values.shape[1] != len(self.coef):
-            raise InputError(f"X has {values.shape[1]} columns; the fit has {len(self.coef)}")
-        rates = self.predictor.predict(Dense(values))
+        if given.width != (width := len(self.features or self.coef)):
+            raise InputError(f"X has {given.width} columns; the fit has {width}")
+        rates = self.predictor.predict(given.design(self._categories))
         return rates if exposure is None else rates * as_exposure(exposure, len(rates), "X")

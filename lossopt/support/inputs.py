@@ -3,17 +3,18 @@
 import itertools
 import math
 import numbers
-from collections.abc import Iterable
+from collections.abc import Collection, Hashable, Iterable, Sequence, Sized
 from decimal import Decimal
-from typing import TYPE_CHECKING, Protocol, TypeGuard, runtime_checkable
+from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeGuard, runtime_checkable
 
 import numpy as np
 
 from lossopt.errors import InputError, listing
-from lossopt.support.arrays import Floats
+from lossopt.support.arrays import Floats, Integers
 
 if TYPE_CHECKING:
     import pandas as pd
+    from scipy.sparse import csr_array
 
 
 @runtime_checkable
@@ -21,7 +22,7 @@ class _Table(Protocol):
     columns: object
 
     def __len__(self) -> int: ...
-    def __getitem__(self, column: str) -> object: ...
+    def __getitem__(self, column: str | int | tuple[slice, int]) -> object: ...
 
 
 def is_finite(value: object) -> TypeGuard[float]:
@@ -49,7 +50,7 @@ def as_numbers(values: object, name: str) -> Floats:
         return _from_pandas(values, name)
     if hasattr(values, "__arrow_c_stream__") or hasattr(values, "__arrow_c_array__"):
         return _from_arrow(values, name)
-    if hasattr(values, "toarray"):
+    if is_sparse(values):
         raise InputError(f"{name} is sparse; lossopt needs a dense array, such as {name}.toarray()")
     _refuse_categories(getattr(values, "dtype", None), name)
     try:
@@ -149,8 +150,87 @@ def require_same_columns(predictions: object, targets: object) -> None:
         )
 
 
-def as_matrix(X: object) -> Floats:
-    """A one-dimensional X is a single feature."""
+def is_sparse(values: object) -> bool:
+    return hasattr(type(values), "toarray")
+
+
+def as_sparse(X: object) -> "csr_array":
+    """With sorted entries, none of them repeated or zero."""
+    from scipy.sparse import csr_array
+
+    matrix = csr_array(X)
+    if matrix.ndim != 2:
+        raise InputError(
+            f"X must have a row per target and a column per feature, not {matrix.shape}"
+        )
+    if not np.can_cast(matrix.dtype, np.float64, "same_kind"):
+        raise _not_numbers("X", matrix.dtype)
+    matrix = matrix.astype(np.float64)  # a copy, so the caller's is left as it was
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+    return matrix
+
+
+class Labelled(NamedTuple):
+    """A category column. Its last label, None, is that of missing values."""
+
+    codes: Integers
+    labels: list[Hashable]
+
+
+def labelled(X: object, positions: Sequence[int] | None = None) -> dict[int, Labelled]:
+    """A data frame's columns at these positions; by default, those of categories or text."""
+    chosen, count = label_columns(X) if positions is None else positions, len(column_names(X))
+    return {at: _as_labelled(_column(X, at)) for at in chosen if at < count}
+
+
+def label_columns(X: object) -> list[int]:
+    positions: Iterable[int] = range(count := len(column_names(X)))
+    if count and _is_pandas(X):  # taking a column out of a pandas frame is slow
+        positions = (at for at, dtype in enumerate(X.dtypes) if dtype.kind not in "biuf")
+    elif not isinstance(X, _Table):
+        return []
+    return [at for at in positions if _holds_labels(_column(X, at))]
+
+
+def _column(X: object, position: int) -> object:
+    if _is_pandas(X):
+        return X.iloc[:, position]
+    assert isinstance(X, _Table)
+    return X[position] if hasattr(type(X), "column_names") else X[:, position]
+
+
+def _holds_labels(column: object) -> bool:
+    if _is_pandas(column):
+        from pandas.api.types import infer_dtype
+
+        return infer_dtype(column) in ("categorical", "string") or "dictionary" in str(column.dtype)
+    kind = str(getattr(column, "dtype", getattr(column, "type", ""))).lower()
+    return kind.startswith(("string", "large_string", "categorical", "enum", "dictionary"))
+
+
+def _as_labelled(column: object) -> Labelled:
+    if _is_pandas(column):
+        codes, found = column.factorize(sort=True)
+        return Labelled(np.where(codes < 0, len(found), codes), [*found.tolist(), None])
+    import polars as pl
+
+    series = pl.Series(column)  # type: ignore[arg-type]  # its Arrow protocols are private
+    labels = series.drop_nulls().unique().sort()
+    codes = series.replace_strict(
+        labels, pl.int_range(len(labels), eager=True), default=len(labels)
+    )
+    return Labelled(codes.cast(pl.Int64).to_numpy(), [*labels.to_list(), None])
+
+
+def as_matrix(X: object, without: Collection[int] = ()) -> Floats:
+    """A one-dimensional X is a single feature. A data frame may leave some columns out."""
+    if without:
+        assert isinstance(X, Sized)
+        kept = [
+            (name, _column(X, at)) for at, name in enumerate(column_names(X)) if at not in without
+        ]
+        return _from_columns(kept, "X") if kept else np.empty((len(X), 0))
     X = as_numbers(X, "X")
     if X.ndim not in (1, 2):
         raise InputError(f"X must have a row per target and a column per feature, not {X.shape}")

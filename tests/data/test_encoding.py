@@ -49,9 +49,12 @@ def test_new_rows_get_only_what_training_knew():
 def test_rare_levels_are_pooled_only_among_very_many():
     common = ["a"] * 500 + ["b"] * 20
     assert learn(pl.DataFrame({"c": [*common, "z"]})).terms == ["c=b", "c=z"]
-    encoder = learn(pl.DataFrame({"c": common + [f"z{i}" for i in range(150)]}))
-    assert encoder.terms == ["c=(other)", "c=b"]
-    assert encoder.encode(pl.DataFrame({"c": ["z3", "new"]})).dense().tolist() == [[1, 0], [1, 0]]
+    encoder = learn(pl.DataFrame({"c": common + ["y", "y"] + [f"z{i}" for i in range(150)]}))
+    assert encoder.terms == ["c=(other)", "c=b", "c=y"]
+    assert encoder.encode(pl.DataFrame({"c": ["z3", "new"]})).dense().tolist() == [
+        [1, 0, 0],
+        [1, 0, 0],
+    ]
 
 
 @pytest.mark.parametrize(

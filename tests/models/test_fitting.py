@@ -105,7 +105,7 @@ def test_predict_refuses_other_columns():
         ({"y": np.c_[y, y]}, r"shape \(20, 2\)"),
         ({"X": [], "y": []}, "empty"),
         ({"X": [["a"]] * 20}, "real numbers"),
-        ({"X": sparse.csr_array(X)}, "sparse"),
+        ({"X": sparse.csr_array(X * np.nan)}, "NaN"),
         ({"X": X[:, :0], "intercept": False}, "nothing to fit"),
         ({"weights": -np.ones(20)}, "negative"),
         ({"weights": np.zeros(20)}, "all weights are zero"),

@@ -195,7 +195,9 @@ def _updated(before: State, after: State) -> Floats:
     return before.hessian + np.outer(gained, gained) - np.outer(lost, lost)
 
 
-def _evaluate(problem: Problem, basis: AnyBasis, typical: float, beta: Floats, damping: float | None) -> State:
+def _evaluate(
+    problem: Problem, basis: AnyBasis, typical: float, beta: Floats, damping: float | None
+) -> State:
     """The objective and the derivatives of its smooth part; no damping, an empty Hessian."""
     loss, link, wide = problem.loss, problem.link, not isinstance(basis, Basis)
 
@@ -210,6 +212,8 @@ def _evaluate(problem: Problem, basis: AnyBasis, typical: float, beta: Floats, d
     value, gradient, parts = problem.rows.map_reduce(measure)
     total, hessian = problem.rows.total_weight, np.empty((0, 0))
     if damping is not None:  # a wide design's Hessian is kept as its rows' curvatures
-        hessian = np.concatenate(parts) / total if wide else np.divide(parts, total) + np.diag(problem.l2)
+        hessian = (
+            np.concatenate(parts) / total if wide else np.divide(parts, total) + np.diag(problem.l2)
+        )
     objective = float(value / total) + problem.penalty(beta)
     return State(beta, objective, gradient / total + problem.l2 * beta, hessian)
