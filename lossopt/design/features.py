@@ -1,4 +1,4 @@
-"""The X of `fit` and `predict` as a design: an array, a sparse matrix, or a frame with categories."""
+"""The X of a fit as a design: an array, a sparse matrix, or a frame with categories."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from typing import NamedTuple
@@ -9,6 +9,8 @@ from lossopt.design.matrix import Dense, Design, worth_coding
 from lossopt.errors import InputError
 from lossopt.support import inputs
 from lossopt.support.arrays import Floats, Integers
+
+FEW_ROWS = 20  # so few may each have a level of their own on purpose
 
 
 class Category(NamedTuple):
@@ -35,7 +37,7 @@ Categories = Mapping[int, Category]
 
 
 class Features:
-    """X, read but not yet encoded. The columns at `categorical` are categories whatever they hold."""
+    """X, not yet encoded. The columns at `categorical` are categories whatever they hold."""
 
     def __init__(self, X: object, categorical: Sequence[int] | None = None) -> None:
         self.names, self._labelled = inputs.column_names(X), inputs.labelled(X, categorical)
@@ -54,7 +56,14 @@ class Features:
             inputs.require_finite(self._values @ np.zeros(self.width), "the rows of X", weights)
 
     def categories(self, weights: Floats | None) -> Categories:
-        return {at: Category.learned(column, weights) for at, column in self._labelled.items()}
+        found = {at: Category.learned(column, weights) for at, column in self._labelled.items()}
+        for at, category in found.items():
+            if len(category.levels) == self.height > FEW_ROWS:
+                raise InputError(
+                    f"column {self.names[at]!r} of X has another label in every row. "
+                    "Leave it out, or convert it to numbers."
+                )
+        return found
 
     def terms(self, categories: Categories) -> tuple[str, ...]:
         """The name of each coefficient, if the columns have names."""

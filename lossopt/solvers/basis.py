@@ -40,6 +40,10 @@ class Basis:
         design = self.whitened(block)
         return np.einsum("ij,ij->i", design, design) / max(design.shape[1], 1)
 
+    def steepness(self, gradient: Floats) -> float:
+        """The most that the objective falls per unit of the predictions' root mean square."""
+        return float(np.linalg.norm(gradient @ self.matrix))
+
     def collinear(self) -> list[int]:
         """The features, counted from 0, whose coefficients the data does not determine."""
         involved = [*self.kept[self.relation.any(axis=1)], *self.dependent]

@@ -83,8 +83,7 @@ def test_what_is_not_numbers_is_refused(values):
 @pytest.mark.parametrize(
     "table",
     [
-        pd.DataFrame({"size": x, "odd": pd.Categorical([1, 2, 1, 2])}),
-        pd.DataFrame({"size": x, "odd": list("1212")}),
+        pd.DataFrame({"size": x, "odd": pd.to_datetime(DAYS)}),
         pl.DataFrame({"size": x, "odd": DAYS}),
         pa.table({"size": x, "odd": DAYS}),
     ],

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+from collections.abc import Callable
 
 import numpy as np
 
@@ -10,10 +11,11 @@ from lossopt.design.rows import Block, MemoryRows
 from lossopt.losses.asymmetric import Quantile
 from lossopt.losses.families import Kinked
 from lossopt.losses.links import LINKS
-from lossopt.solvers.basis import whiten
+from lossopt.solvers.basis import Basis, whiten
 from lossopt.solvers.exact import interior_point, kinked, newton
 from lossopt.solvers.precision import LAST_DIGITS
 from lossopt.solvers.problem import TOLERANCE, Problem, Solution
+from lossopt.solvers.wide.route import AnyBasis, basis_of, is_wide
 from lossopt.support.arrays import Floats
 
 MOST_FITS = 25
@@ -32,7 +34,7 @@ def solve(problem: Problem, start: Floats) -> Solution:
     """A local minimum, or the point where the link's bend came to matter more than the kinks."""
     beta, objective, fits = start, problem.objective(start), 0
     if not problem.l1.any():
-        few = problem.rows.count <= MOST_ROWS
+        few = problem.rows.count <= MOST_ROWS or is_wide(problem.rows)
         sampled = dataclasses.replace(problem, rows=MemoryRows(problem.rows.sample(MOST_ROWS)))
         found = _by_interior_point(problem if few else sampled, start)
         if (reached := problem.objective(found.beta)) <= objective:
@@ -64,7 +66,8 @@ def _by_interior_point(problem: Problem, start: Floats) -> Solution:
     under, over = map(float, loss.costs())
     block = problem.weighted_by_unit(1).everything()
     design, costs = block.design, block.weights * ((under + over) / problem.rows.total_weight)
-    basis = whiten(problem.rows, problem.intercept, problem.ridge())
+    make_basis = basis_of if is_wide(problem.rows) else whiten
+    basis = make_basis(problem.rows, problem.intercept, problem.ridge())
     beta, rest = newton.approach(problem, basis, start), over / (under + over)
     linear = design.matvec(beta)
     residuals = costs * (block.y - link.to_prediction(linear))
@@ -74,8 +77,8 @@ def _by_interior_point(problem: Problem, start: Floats) -> Solution:
     box, share = barrier / slack, 0.0
 
     def respond(pulls: Floats) -> interior_point.Response:
-        descent = (surplus + design.rmatvec(growth * pulls)) @ basis.matrix
-        move = basis.matrix @ np.linalg.solve(normal, descent)
+        assert normal
+        move = normal(surplus + design.rmatvec(growth * pulls))
         return move, growth * design.matvec(move)
 
     for step in range(MOST_STEPS):
@@ -84,13 +87,13 @@ def _by_interior_point(problem: Problem, start: Floats) -> Solution:
         surplus = -design.rmatvec(bends) - problem.l2 * beta
         objective = float(((residuals > 0) - rest) @ residuals) + problem.penalty(beta)
         small = FINAL_GAP * problem.gap_scale(objective)
-        balanced = np.linalg.norm(surplus @ basis.matrix) <= TOLERANCE * growth.sum()
+        balanced = basis.steepness(surplus) <= TOLERANCE * growth.sum()
         if balanced and ((residuals > 0) - box[0]) @ residuals <= small:
             return Solution(beta, objective, None, step, "converged", basis)
         # After a step that went too far, every bend counts as upward, which shortens the next.
         weights = interior_point.row_weights(box, slack) * growth**2
         weights += bends if share == 1 else np.abs(bends)
-        if (normal := _convex_normal(design, weights, problem.l2, basis.matrix)) is None:
+        if (normal := _convex_normal(design, weights, problem.l2, basis)) is None:
             break
         next_box, next_slack, move = interior_point.stepped(
             box, slack, residuals, respond, small / box.size, False
@@ -102,8 +105,17 @@ def _by_interior_point(problem: Problem, start: Floats) -> Solution:
     return Solution(beta, objective, None, step, "step_limit", basis)
 
 
-def _convex_normal(design: Design, weights: Floats, l2: Floats, matrix: Floats) -> Floats | None:
-    """The normal equations in the basis, with as much downward bend as leaves them convex."""
+def _convex_normal(
+    design: Design, weights: Floats, l2: Floats, basis: AnyBasis
+) -> Callable[[Floats], Floats] | None:
+    """Solves the normal equations, with as much downward bend as leaves them convex."""
+    if not isinstance(basis, Basis):
+        for share in BEND_SHARES:
+            gram = basis.layout.gram(np.maximum(weights, share * weights))
+            if (factors := gram.factorised(l2, basis.free)).definite:
+                return factors.solve
+        return None
+    matrix = basis.matrix
     up, down = (
         design.select(rows).gram(np.abs(weights[rows]))
         for rows in (np.flatnonzero(~(weights < 0)), np.flatnonzero(weights < 0))
@@ -113,8 +125,10 @@ def _convex_normal(design: Design, weights: Floats, l2: Floats, matrix: Floats) 
         normal.flat[:: len(normal) + 1] *= 1 + LAST_DIGITS
         with contextlib.suppress(np.linalg.LinAlgError):
             if np.isfinite(np.linalg.cholesky(normal)).all():
-                return normal
-    return None
+                break
+    else:
+        return None
+    return lambda descent: matrix @ np.linalg.solve(normal, descent @ matrix)
 
 
 def _tangent(problem: Problem, beta: Floats) -> tuple[Problem, float]:

@@ -54,7 +54,7 @@ def solve(problem: Problem, start: Floats, most_steps: int | None) -> Solution:
     return _by_stages(problem, basis, start, damping, most_steps)
 
 
-def approach(problem: Problem, basis: Basis, start: Floats) -> Floats:
+def approach(problem: Problem, basis: AnyBasis, start: Floats) -> Floats:
     """A point near a kinked loss's minimum, by a few steps with the kink widely rounded."""
     linear_size, absolute, relative = problem.errors_ahead(start)
     softer = problem.loss.softened(WIDE_ROUNDING * absolute, WIDE_ROUNDING * relative)
@@ -120,7 +120,7 @@ def _within(gap: float, problem: Problem, found: Solution) -> bool:
 
 def _minimise(
     problem: Problem,
-    basis: Basis,
+    basis: AnyBasis,
     beta: Floats,
     damping: float,
     limit: int,

@@ -73,6 +73,12 @@ class WideBasis:
         fixed = np.flatnonzero(~self.free)
         return fixed[len(fixed) - self.null.shape[0] :]
 
+    def steepness(self, gradient: Floats) -> float:
+        """As `Basis.steepness`, but taking the columns as uncorrelated, which needs no solve."""
+        squares = self.layout.gram(None).whole_diagonal() / self.layout.height
+        used = self.free & (squares > 0)
+        return float(np.linalg.norm(gradient[used] / np.sqrt(squares[used])))
+
     def collinear(self) -> list[int]:
         """The features, counted from 0, whose coefficients the data does not determine."""
         involved = np.unique(self.null.indices)

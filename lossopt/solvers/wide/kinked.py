@@ -58,7 +58,7 @@ def solve(
 
 
 def _approach(program: Program, beta: Floats) -> tuple[Floats, Floats]:
-    """The optimum, roughly, with each kink rounded over about a standard error; and those widths."""
+    """The optimum, roughly, with each kink rounded over a standard error; and those widths."""
     block, level, l1, l2, basis = program
     layout, rows, w = basis.layout, MemoryRows(block), block.weights
     # Each level's share of the variance of a prediction, as if levels were independent.

@@ -44,7 +44,7 @@ def test_a_gap_is_not_taken_for_the_level_na():
 def test_a_column_that_gives_no_term_is_left_out_with_a_note(load):
     n = np.arange(400)
     columns = {
-        "car": [f"model {i % 150}" for i in n],
+        "car": [f"model {i}" for i in n],
         "country": ["Peru"] * 400,
         "blank": [None] * 400,
         "tags": [["a"]] * 400,
@@ -59,8 +59,8 @@ def test_a_column_that_gives_no_term_is_left_out_with_a_note(load):
     ("levels", "said"),
     [
         (
-            ["a"] * 50 + [f"z{i % 120}" for i in range(240)],
-            "120 of the 121 levels of 'c' (240 rows)",
+            ["a"] * 50 + [f"z{i}" for i in range(120)],
+            "120 of the 121 levels of 'c' (120 rows)",
         ),
         (["0", "1", "2", "3+"] * 10, "words such as '3+' beside numbers such as 0"),
         (["Red", "RED", "blue"] * 2, "such as 'RED' and 'Red'"),
