@@ -1,16 +1,16 @@
 """Training with optax, in rounds, until each run is provably near its optimum."""
 
-import functools
 from collections.abc import Callable, Sequence
 
 import jax
 import numpy as np
 
 from lossopt.solvers.exact import newton
-from lossopt.solvers.gradient import batch_loss, conditioning
-from lossopt.solvers.gradient.batch import Batch, Run
+from lossopt.solvers.gradient import conditioning
+from lossopt.solvers.gradient.batch import Run
 from lossopt.solvers.gradient.conditioning import Preconditioner
-from lossopt.solvers.gradient.optax_step import Optimizer
+from lossopt.solvers.gradient.loop import Optimizer
+from lossopt.solvers.gradient.trainer import Trainer
 from lossopt.solvers.problem import TOLERANCE, Solution
 from lossopt.support import forks
 from lossopt.support.arrays import Floats
@@ -30,54 +30,51 @@ PROBE_STEPS = 30  # of Newton's method, ample from a point that is near a minimu
 def train(runs: Sequence[Run], seed: int, progress: Callable[[float], None]) -> list[Solution]:
     """Train all runs, together where they can be. `progress` gets shares of a run as they pass."""
     forks.require_jax()
-    groups: dict[object, dict[batch_loss.LossSignature, list[int]]] = {}
+    groups: dict[object, list[int]] = {}
     for index, run in enumerate(runs):
         optimizer, solver = Optimizer.of(run.solver, seed), run.solver
-        key = (
-            index
-            if optimizer.evaluates_objective
-            else (id(run.problem.rows), optimizer, solver.steps, solver.batch_size)
-        )
-        groups.setdefault(key, {}).setdefault(batch_loss.LossSignature.of(run.problem), []).append(
-            index
-        )
+        key = id(run.problem.rows), optimizer, solver.steps, solver.batch_size
+        groups.setdefault(key, []).append(index)
     solutions: dict[int, Solution] = {}
     most = max(1, MOST_MATRIX_ENTRIES // len(runs[0].start) ** 2)
     with jax.enable_x64(True), np.errstate(all="ignore"):
-        for signatures in groups.values():
-            together = [index for same in signatures.values() for index in same]
+        for together in groups.values():
             for first in range(0, len(together), most):
                 indexes = together[first : first + most]
-                batch = Batch([runs[index] for index in indexes], seed)
-                solutions.update(zip(indexes, _in_rounds(batch, progress), strict=True))
+                found = _in_rounds([runs[index] for index in indexes], seed, progress)
+                solutions.update(zip(indexes, found, strict=True))
     return [solutions[index] for index in range(len(runs))]
 
 
-def _in_rounds(batch: Batch, progress: Callable[[float], None]) -> list[Solution]:
-    states, length, done = [_RunState(run) for run in batch.runs], batch.rows.width + 1, 0
-    for steps in (batch.solver.steps,) if batch.solver.steps else ROUNDS:
-        tick = functools.partial(progress, 0.0 if done else len(states) / steps)
-        path = batch.train(
-            [state.origin for state in states],
-            [state.preconditioner for state in states],
-            np.array([state.smoothing_widths() for state in states]),
+def _in_rounds(runs: Sequence[Run], seed: int, progress: Callable[[float], None]) -> list[Solution]:
+    trainer, states = Trainer(runs, seed), [_RunState(run) for run in runs]
+    rounds = (trainer.solver.steps,) if trainer.solver.steps else ROUNDS
+    left, done = states, 0
+
+    def tick(steps: int) -> None:
+        progress(0.0 if done else len(states) * steps / rounds[0])
+
+    for steps in rounds:
+        paths = trainer.train(
+            [state.next_round() for state in left],
+            np.array([state.smoothing_widths() for state in left]),
             steps,
             _recorded(done, steps),
             tick,
         )
-        for index, state in enumerate(states):
-            if not state.finished:
-                state.follow({done + step: rows[index, :length] for step, rows in path.items()})
-        done += max(path)
-        if all(state.finished for state in states):
+        for state, path in zip(left, paths, strict=True):
+            state.follow(path)
+        left, done = [state for state in left if not state.finished], done + steps
+        if not left:
             break
     return [state.solution for state in states]
 
 
-def _recorded(done: int, steps: int) -> set[int]:
+def _recorded(done: int, steps: int) -> list[int]:
     """Steps of this round to keep, evenly spaced on a log axis of all steps."""
     doublings = np.arange(RECORDS_PER_DOUBLING * np.log2(done + steps)) / RECORDS_PER_DOUBLING
-    return set((np.round(2**doublings).astype(int) - done).tolist())
+    wanted = np.round(2**doublings).astype(int) - done
+    return sorted({*wanted[wanted > 0].tolist(), steps})
 
 
 class _RunState:
@@ -91,6 +88,9 @@ class _RunState:
         self.path, self.finished = {0: run.start}, False
         self.step_scale = self.smoothing = self.restart = 1.0
 
+    def next_round(self) -> Run:
+        return self.run._replace(start=self.origin, preconditioner=self.preconditioner)
+
     def smoothing_widths(self) -> Floats:
         """Absolute and relative, for a smoothing that shrinks to start the round from."""
         if not self.problem.loss.shrinks_smoothing:
@@ -99,9 +99,10 @@ class _RunState:
 
     def follow(self, path: dict[int, Floats]) -> None:
         """Take in a round's path, judge its end, and prepare the next round if one is needed."""
-        problem, solver, steps = self.problem, self.run.solver, max(path)
-        self.path |= path
-        beta, objective = path[steps], problem.objective(path[steps])
+        problem, solver, done = self.problem, self.run.solver, max(self.path)
+        self.path |= {done + step: beta for step, beta in path.items()}
+        steps = max(self.path)
+        beta, objective = self.path[steps], problem.objective(self.path[steps])
         if np.isfinite(objective) and problem.l1.any():
             beta, objective = self._with_true_zeros(beta, objective)
         # Settings that the user chose are taken at their word, even if they lead uphill.
