@@ -186,7 +186,7 @@ class Fitter:
             if np.isfinite(known.objective):
                 aim = known.beta
                 start = start if problem.convex else starts.above_minimum(problem, aim)
-            return start, conditioning.between(problem, start, aim)
+            return start, conditioning.between(problem, start, aim, known.basis)
 
         return Run(
             problem, spec.solver, *self._problems.once((problem, "conditioned"), conditioned), known

@@ -33,7 +33,7 @@ class Run(NamedTuple):
     def is_quadratic(self) -> bool:
         """Whether the Gram matrix gives the gradient, with digits to spare."""
         problem, basis = self.problem, self.known.basis
-        squared = problem.loss.family(problem.link) is Squared and not self.solver.batch_size
+        squared = problem.family is Squared and not self.solver.batch_size
         return squared and (basis is None or basis.condition < GRAM_LIMIT)
 
     @property

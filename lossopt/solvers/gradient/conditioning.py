@@ -1,11 +1,13 @@
 """Coordinates for a round of training, in which the way ahead is about 1 long and bends by 1."""
 
 import dataclasses
+import functools
 from typing import NamedTuple
 
 import numpy as np
 
 from lossopt.design.rows import Block, Rows
+from lossopt.losses.families import Squared
 from lossopt.losses.links import LINKS
 from lossopt.solvers.basis import Basis, whiten
 from lossopt.solvers.precision import LAST_DIGITS
@@ -14,8 +16,8 @@ from lossopt.support.arrays import Floats
 
 NARROWEST = 1e-6
 """Of a typical error. A second difference over less than this is mostly rounding."""
-WIDTHS = 7
-"""Enough that neighbouring widths, from the narrowest to a typical error, differ tenfold."""
+WIDTHS = 4
+"""From the own move of a row to the way to its target. Seven save no steps on hard tables."""
 LEAST_CURVATURE = 1e-9
 """Of the mean. Rows where the loss is flat must still keep the coordinates finite."""
 LARGEST_MOVE = 5.0
@@ -29,26 +31,36 @@ class Preconditioner(NamedTuple):
     gain: float
 
 
-def between(problem: Problem, origin: Floats, aim: Floats) -> Preconditioner:
+def between(problem: Problem, origin: Floats, aim: Floats, known: Basis | None) -> Preconditioner:
     """Whiten the rows by the loss's curvature between two points, and make their distance 1.
 
     Only the shape and the size of the region come from `aim`; the optimizer finds the direction.
+    A `known` basis of the problem spares finding out again which columns repeat others.
     """
     typical = problem.error_sizes(aim)[0]
     if problem.link != "identity":
         typical = min(typical, 1.0)
-    rows = problem.rows.changed(
-        lambda block: block.reweighted(_curvature(problem, block, origin, aim, typical))
-    )
+    if problem.family is Squared:
+        rows = problem.weighted_by_unit(2).changed(lambda block: block._replace(w=2 * block.weights))
+    else:
+        rows = problem.rows.changed(
+            lambda block: block.reweighted(_curvature(problem, block, origin, aim, typical))
+        )
     floor = LEAST_CURVATURE * rows.total_weight / rows.count or 1.0
     rows = rows.changed(lambda block: block._replace(w=block.weights + floor))
-    region = _Region(problem, aim - origin, typical, _penalty_curvature(problem, origin, aim))
+    way, kept = aim - origin, np.arange(len(aim))
+    if known and len(known.dependent) and not problem.penalised:
+        way[known.kept], kept = known.on_kept(way), np.delete(kept, known.dependent)
+        rows = rows.changed(lambda block: block._replace(design=block.design.columns(kept[1:] - 1)))
+    region = _Region(problem, way[kept], typical, _penalty_curvature(problem, origin, aim)[kept])
     basis, distance = region.measured(rows)
     if problem.link != "identity":
         rows = _with_far_rows_held(rows, basis, distance)
         basis, _ = region.measured(rows)
     mean_curvature = rows.total_weight / problem.rows.total_weight
-    return Preconditioner(basis.matrix * distance, 1 / (mean_curvature * distance**2))
+    matrix = np.zeros((len(aim), basis.matrix.shape[1]))
+    matrix[kept] = basis.matrix * distance
+    return Preconditioner(matrix, 1 / (mean_curvature * distance**2))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -78,13 +90,14 @@ def _curvature(
     middle = (start + end) / 2
     least = NARROWEST * np.sqrt(typical * np.maximum(typical, np.abs(middle)))
     width = np.maximum(np.abs(end - start) / 2, least)
-    to_target = np.nan_to_num(np.abs(LINKS[problem.link].to_linear(block.y) - middle), posinf=0)
+    to_target = np.nan_to_num(np.abs(LINKS[problem.link].to_linear(block.rates) - middle), posinf=0)
     widest = np.maximum(2 * to_target, typical) if problem.link == "identity" else 1.0
     growth = np.maximum(widest / width, 1) ** (1 / (WIDTHS - 1))
-    here, sharpest = problem.row_losses(middle, block.y), np.zeros(block.size)
+    losses = functools.partial(problem.row_losses, targets=block.y, exposure=block.exposure)
+    here, sharpest = losses(middle), np.zeros(block.size)
+    rounding = LAST_DIGITS * np.abs(here)
     for _ in range(WIDTHS):
-        sides = [problem.row_losses(middle + side, block.y) for side in (width, -width)]
-        bend = np.abs(sides[0] + sides[1] - 2 * here) - LAST_DIGITS * np.abs(here)
+        bend = np.abs(losses(middle + width) + losses(middle - width) - 2 * here) - rounding
         sharpest = np.maximum(sharpest, np.where(np.isfinite(bend), bend, 0) / width**2)
         width = width * growth
     return sharpest

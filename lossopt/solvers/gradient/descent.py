@@ -131,7 +131,8 @@ class _RunState:
             objective = problem.objective(beta)
         if solver.conditioning and solver.schedule != "constant":
             # Past the best point known, the way just travelled is the guide to the way ahead.
-            matrix, gain = conditioning.between(problem, beta, known.beta if ahead else self.origin)
+            aim = known.beta if ahead else self.origin
+            matrix, gain = conditioning.between(problem, beta, aim, known.basis)
             self.preconditioner = Preconditioner(self.step_scale * matrix, gain)
             self.smoothing *= SETTLING
         self.origin, self.origin_objective = beta, objective

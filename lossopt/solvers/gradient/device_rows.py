@@ -26,10 +26,11 @@ class DeviceRows(NamedTuple):
 
     def linear(self, betas: jax.Array) -> jax.Array:
         """A tile's linear predictors, a row per run."""
-        return betas @ self.X
+        # XLA on CPU multiplies by a vector several times faster than by a matrix of one row.
+        return (betas[0] @ self.X)[None] if len(betas) == 1 else betas @ self.X
 
     def rmatvec(self, values: jax.Array) -> jax.Array:
-        return values @ self.X.T
+        return (self.X @ values[0])[None] if len(values) == 1 else values @ self.X.T
 
     def select(self, positions: jax.Array) -> "DeviceRows":
         """From tiles of one row each, a single tile of those at these positions."""

@@ -139,7 +139,7 @@ class Quadratic(NamedTuple):
         return jnp.sum(mean_slope * (betas - self.centre), axis=1)
 
     def gradients(self, betas: jax.Array, step: jax.Array) -> jax.Array:
-        return self.slope + jnp.einsum("kde,ke->kd", self.hessian, betas - self.centre)
+        return self.slope + _products(self.hessian, betas - self.centre)
 
 
 class Measured(NamedTuple):
@@ -164,7 +164,7 @@ class Conditioned(NamedTuple):
     loss: Objective
 
     def betas(self, thetas: jax.Array) -> jax.Array:
-        return self.origin + jnp.einsum("kdr,kr->kd", self.matrix, thetas)
+        return self.origin + _products(self.matrix, thetas)
 
     def values(self, thetas: jax.Array, step: jax.Array) -> jax.Array | None:
         betas = self.betas(thetas)
@@ -174,4 +174,9 @@ class Conditioned(NamedTuple):
     def gradients(self, thetas: jax.Array, step: jax.Array) -> jax.Array:
         betas = self.betas(thetas)
         total = self.loss.gradients(betas, step) + penalty.gradient(betas, *self.penalties)
-        return self.gain[:, None] * jnp.einsum("kd,kdr->kr", total, self.matrix)
+        return self.gain[:, None] * _products(total, self.matrix)
+
+
+def _products(left: jax.Array, right: jax.Array) -> jax.Array:
+    """Each run's `left @ right`. For one run the plain product is the faster."""
+    return (left[0] @ right[0])[None] if len(left) == 1 else jax.vmap(jnp.matmul)(left, right)
