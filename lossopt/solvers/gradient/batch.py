@@ -95,9 +95,7 @@ class Batch:
             row[tuple(map(slice, array.shape))] = array
         return result
 
-    def advance(
-        self, loss: MeanLoss | Quadratic | Measured, plan: loop.Plan, until: int
-    ) -> None:
+    def advance(self, loss: MeanLoss | Quadratic | Measured, plan: loop.Plan, until: int) -> None:
         objective = Conditioned(*self.coordinates, loss)
         position = loop.advance(self.optimizer, objective, plan, self.position, until)
         self.position = jax.block_until_ready(position)

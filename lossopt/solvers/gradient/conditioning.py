@@ -16,8 +16,8 @@ from lossopt.support.arrays import Floats
 
 NARROWEST = 1e-6
 """Of a typical error. A second difference over less than this is mostly rounding."""
-WIDTHS = 4
-"""From the own move of a row to the way to its target. Seven save no steps on hard tables."""
+WIDTHS = 7
+"""Enough that neighbouring widths, from the narrowest to a typical error, differ tenfold."""
 LEAST_CURVATURE = 1e-9
 """Of the mean. Rows where the loss is flat must still keep the coordinates finite."""
 LARGEST_MOVE = 5.0
@@ -41,7 +41,9 @@ def between(problem: Problem, origin: Floats, aim: Floats, known: Basis | None) 
     if problem.link != "identity":
         typical = min(typical, 1.0)
     if problem.family is Squared:
-        rows = problem.weighted_by_unit(2).changed(lambda block: block._replace(w=2 * block.weights))
+        rows = problem.weighted_by_unit(2).changed(
+            lambda block: block._replace(w=2 * block.weights)
+        )
     else:
         rows = problem.rows.changed(
             lambda block: block.reweighted(_curvature(problem, block, origin, aim, typical))
