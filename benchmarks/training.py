@@ -57,7 +57,7 @@ def compare(loss, rows, columns, steps):
     row(f"{loss}, {rows:,} × {columns}", steps, *times, f"{found.gap:.0e}", f"{their_gap:.0e}")
 
 
-def main(cases=len(CASES)):
+def main(cases=None):
     jax.config.update("jax_enable_x64", True)
     warnings.simplefilter("ignore", lossopt.ConvergenceWarning)
     header("Adam fit", "Steps", "lossopt", "Jitted loop", "Ratio", "Our gap", "Its gap")
