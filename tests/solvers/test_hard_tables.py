@@ -83,7 +83,7 @@ def test_adam_settles_on_the_kinks(table, loss):
     beta = known.pinball_by_highs(X, y, 1 / y if loss.relative else np.ones(len(y)))
     found = fit(X, y, loss, "adam")
     assert found.objective == pytest.approx(known.objective(loss.per_row, X, y, beta), rel=1e-6)
-    assert found.steps <= FEW_ROUNDS
+    assert found.steps <= 2 * FEW_ROUNDS  # among many kinks, rounding can double the steps
 
 
 @pytest.mark.parametrize("solver", ["exact", "adam"])

@@ -1,5 +1,6 @@
 """Runs that one compiled loop trains side by side, for one round."""
 
+import threading
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ import jax
 import numpy as np
 
 from lossopt.design.rows import Block
+from lossopt.losses.arrays import Array
 from lossopt.losses.families import Squared
 from lossopt.solvers.basis import GRAM_LIMIT
 from lossopt.solvers.gradient import loop
@@ -75,6 +77,7 @@ class Batch:
     ) -> None:
         """`guarded` says whether any run that shares the compiled loop is bounded."""
         self.runs, self.optimizer = runs, optimizer
+        self.turn = threading.Lock()  # to be held by the thread that advances it
         self.rates = np.stack([run.solver.rates(steps) for run in runs], axis=1)
         self.bounded = np.array([run.is_bounded for run in runs]) if guarded else None
         self.origins = self._padded([run.start for run in runs])
@@ -82,10 +85,12 @@ class Batch:
         gains = np.array([run.preconditioner.gain for run in runs])
         l1 = self._padded([run.problem.l1 for run in runs])
         l2 = self._padded([run.problem.l2 for run in runs])
-        self.coordinates = jax.device_put((self.origins, self.matrices, gains, (l1, l2)))
-        if not isinstance(loss, MeanLoss):
-            loss = Quadratic(*jax.device_put([*map(self._padded, zip(*loss, strict=True))]))
-        self.loss = loss
+        if isinstance(loss, MeanLoss):
+            self.loss: MeanLoss | Quadratic = loss
+        else:
+            self.loss = Quadratic(*jax.device_put([*map(self._padded, zip(*loss, strict=True))]))
+        matrices = jax.device_put(self.matrices)
+        self.objective = Conditioned(self.origins, matrices, gains, (l1, l2), self.loss)
         self.position = loop.begin(optimizer, np.zeros_like(self.origins), self.rates[0], SLOTS)
 
     def _padded(self, arrays: Sequence[Floats]) -> Floats:
@@ -96,11 +101,11 @@ class Batch:
         return result
 
     def advance(self, loss: MeanLoss | Quadratic | Measured, plan: loop.Plan, until: int) -> None:
-        objective = Conditioned(*self.coordinates, loss)
+        objective = self.objective._replace(loss=loss)
         position = loop.advance(self.optimizer, objective, plan, self.position, until)
         self.position = jax.block_until_ready(position)
 
-    def betas(self, thetas: jax.Array) -> Floats:
+    def betas(self, thetas: Array) -> Floats:
         return self.origins + (self.matrices @ np.asarray(thetas)[..., None])[..., 0]
 
     def paths(self, recorded: Sequence[int]) -> list[dict[int, Floats]]:

@@ -67,7 +67,7 @@ def to_device(block: Block, total_weight: float, size: int) -> DeviceRows:
             target[:, rows, terms] = source[:, rows]
     exposure = None if block.exposure is None else tiled(block.exposure, block.exposure[0])
     y, w = tiled(block.y, block.y[0]), tiled(block.weights / total_weight, 0)
-    return jax.device_put(DeviceRows(X, y, w, exposure))
+    return DeviceRows(*jax.device_put((X, y, w, exposure)))
 
 
 def _rounded_up(number: int, multiple: int) -> int:

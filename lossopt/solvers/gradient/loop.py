@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 import optax
 
+from lossopt.losses.arrays import Array
 from lossopt.solvers.settings import SolverSettings, built
 
 LEAST_MOVE = 1e-12  # in coordinates where the way to the optimum is 1 long
@@ -41,7 +42,7 @@ class Optimizer(NamedTuple):
         """Whether it may evaluate the objective itself, as a line search does. It runs alone."""
         return self.searches_line or not isinstance(self.name, str)
 
-    def build(self, rate: jax.Array) -> optax.GradientTransformation:
+    def build(self, rate: Array) -> optax.GradientTransformation:
         if not isinstance(self.name, str):
             return optax.with_extra_args_support(self.name)
         return built(self.name, rate, dict(self.options))
@@ -50,11 +51,11 @@ class Optimizer(NamedTuple):
 class Plan(NamedTuple):
     """What is fixed in advance for a number of steps. Arrays have a row per step."""
 
-    rates: jax.Array
+    rates: Array
     """A column per run."""
-    slots: jax.Array
+    slots: Array
     """The row of the records that the step writes, over what earlier steps wrote there."""
-    bounded: jax.Array | None
+    bounded: Array | None
     """For each run, whether to step back from where the gradient is not finite."""
 
 
@@ -124,7 +125,7 @@ def _update_alone(
     objective: Objective,
     at: Position,
     gradients: optax.Updates,
-    rates: jax.Array,
+    rates: Array,
     step: jax.Array,
 ) -> tuple[optax.Updates, optax.OptState]:
     def value_at(parameters: optax.Params) -> jax.Array:
@@ -148,5 +149,5 @@ def _as_runs(tree: optax.Params) -> optax.Params:
     return jax.tree.map(lambda leaf: leaf[None], tree)
 
 
-def _where(runs: jax.Array, chosen: optax.Params, other: optax.Params) -> optax.Params:
+def _where(runs: Array, chosen: optax.Params, other: optax.Params) -> optax.Params:
     return jax.vmap(optax.tree.where)(runs, chosen, other)

@@ -57,8 +57,8 @@ class MeanLoss:
 
     signatures: tuple[LossSignature, ...] = dataclasses.field(metadata={"static": True})
     chosen: int
-    settings: jax.Array
-    widths: jax.Array
+    settings: Array
+    widths: Array
     """Of smoothing, absolute and relative."""
     shrinkage: Array | None = None
     """What is left of the widths at each step."""
@@ -68,13 +68,13 @@ class MeanLoss:
 
     @classmethod
     def of(
-        cls, problems: Sequence[Problem], signatures: tuple[LossSignature, ...], widths: np.ndarray
+        cls, problems: Sequence[Problem], signatures: tuple[LossSignature, ...], widths: Array
     ) -> "MeanLoss":
         settings = np.zeros((len(problems), max(len(each.zeros) for each in signatures)))
         leaves = np.array([jax.tree.leaves(problem.loss) for problem in problems], float)
         settings[:, : leaves.shape[1]] = leaves
         chosen = signatures.index(LossSignature.of(problems[0]))
-        return cls(signatures, chosen, *jax.device_put((settings, widths)))
+        return cls(signatures, chosen, settings, widths)
 
     def on(
         self, tiles: DeviceRows, shrinkage: Array, minibatches: jax.Array | None = None
@@ -157,10 +157,10 @@ class Measured(NamedTuple):
 class Conditioned(NamedTuple):
     """gain × (loss + penalty), as a function of theta, where beta = origin + matrix @ theta."""
 
-    origin: jax.Array
+    origin: Array
     matrix: jax.Array
-    gain: jax.Array
-    penalties: tuple[jax.Array, jax.Array]
+    gain: Array
+    penalties: tuple[Array, Array]
     loss: Objective
 
     def betas(self, thetas: jax.Array) -> jax.Array:

@@ -1,6 +1,5 @@
 """Rounds of training for runs that share their rows and optimizer: batches, rows and stretches."""
 
-import itertools
 import time
 from collections.abc import Callable, Iterator, Sequence
 
@@ -77,9 +76,11 @@ class Trainer:
                 losses = self._losses(batches, shrinkage[ahead], draw, done - first)
                 streamed = any(isinstance(loss, Measured) for loss in losses)
                 taken = 1 if streamed else min(length, last - done)
-                done += taken
-                work = list(zip(batches, losses, plans, itertools.repeat(done)))
-                in_parallel(_advance, work)
+                # Two halves keep the cores busy where the batches do not divide evenly among them.
+                halfway, done = done + -(-taken // 2), done + taken
+                ends = sorted({halfway, done}) if len(batches) > 1 else [done]
+                work = list(zip(batches, losses, plans, strict=True))
+                in_parallel(_advance, [(*each, end) for end in ends for each in work])
                 tick(taken)
                 length = max(1, int(taken * STRETCH_SECONDS / (time.perf_counter() - began)))
         paths: dict[int, dict[int, Floats]] = {}
@@ -145,7 +146,7 @@ class Trainer:
                     for loss, at in zip(losses, betas, strict=True)
                 )
 
-        return list(map(Measured, self.rows.map_reduce(measure)))
+        return [Measured(jax.device_put(slope)) for slope in self.rows.map_reduce(measure)]
 
     def _draws(self, size: int, random: np.random.Generator) -> Iterator[Draw]:
         """Rows, and the positions among them of each planned step's mini-batch."""
@@ -166,5 +167,5 @@ class Trainer:
 
 
 def _advance(work: tuple[Batch, MeanLoss | Quadratic | Measured, loop.Plan, int]) -> None:
-    with jax.enable_x64(True):  # it is set for each thread
+    with jax.enable_x64(True), work[0].turn:  # JAX's precision is set for each thread
         Batch.advance(*work)
