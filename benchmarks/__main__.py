@@ -5,7 +5,7 @@ import sys
 
 from timing import HERE
 
-ALL = "solvers starts features commands sweep losses reading streaming intervals real_tables play"
+ALL = "solvers starts features commands sweep losses reading streaming intervals real_tables forms play"
 
 for name in sys.argv[1:] or ALL.split():
     print(f"\n## {name}\n", flush=True)

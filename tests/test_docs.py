@@ -9,6 +9,7 @@ import pytest
 
 import lossopt
 from lossopt.losses.base import NAMED
+from lossopt.models import form
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -24,12 +25,16 @@ def pages_with(language):
 
 
 @pages_with("python")
-def test_python_examples_run_in_order(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_python_examples_run_in_order(page, command, monkeypatch):
+    form.lookup("linear"), form.lookup("splines")  # so that only a page's own forms are forgotten
+    monkeypatch.setattr(form, "_NAMED", dict(form._NAMED))
     before, names = set(lossopt.losses.names()), {"__name__": __name__}
     try:
         for code in blocks(page, "python"):
             exec(compile(code, str(page), "exec"), names)
+        if page.name == "examples.md":
+            assert command(*shlex.split(blocks(page, "sh")[0])[1:])[0] == 0
+            assert pl.read_csv("forecast.csv").shape == (32, 3)
     finally:
         for name in set(NAMED) - before:
             del NAMED[name]

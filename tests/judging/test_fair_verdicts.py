@@ -170,10 +170,9 @@ def test_the_murphy_diagram_ranks_as_its_metric_does(metric):
 
 
 def test_advice_suits_the_study():
-    assert "Try a log link or data.polynomial" in notes(study(growth(), losses=["mae"]), "Curv")[0]
     table = growth()
     table["y"] **= 3
-    assert not notes(study(table, losses=["gamma"], polynomial=2), "Curvature")
+    assert not notes(study(table, losses=["gamma"]), "Curvature")  # a log link suits it
     table["y"][7] *= 1e4
     assert "rmse charges for them" in notes(study(table, metric="rmse"), "Outliers")[0]
     assert "held-out" in notes(study(table, metric="rmse"), "Dominant rows")[0]

@@ -33,11 +33,11 @@ def test_the_verdict_names_the_winner_its_margin_its_bias_and_why():
     assert (results.best, results.summary["tied"]) == ("mape", [])
     for words in (
         "Train with mape",
-        f"leads OLS by {margin:.2f} points (95% interval",
+        f"leads OLS by {margin:.1f} points (95% interval",
         "and the runner-up, ",
-        f"{-scores['bias']['mape']:.2%} less than the actual total",
+        f"{-scores['bias']['mape']:.1%} less than the actual total",
         "beats the best constant",
-        "OLS estimates the mean",
+        "below the mean",
     ):
         assert words in results.verdict
     assert set(results.comparisons["reference"]) == {"ols", "mape"}

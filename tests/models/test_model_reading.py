@@ -17,6 +17,10 @@ QUICK = {"losses": ["mse"], "solver": "exact", "split": "none"}
 CZECH = "město;x;y\nPlzeň;1;11\nTřebíč;2;22\nPlzeň;3;13\nTřebíč;5;25\nPlzeň;4;14\n"
 
 
+def predicted(model, table, **reading):
+    return model.predict_and_audit(table, **reading)[0]["prediction"].to_numpy()
+
+
 def test_format_1_keeps_its_utc_clock_its_gaps_and_its_kinds():
     model = lossopt.load_model(FORMAT_1 / "model.json")
     rows = pd.read_csv(FORMAT_1 / "rows.csv", sep=";", keep_default_na=False)
@@ -27,7 +31,7 @@ def test_format_1_keeps_its_utc_clock_its_gaps_and_its_kinds():
     )
     periods = typed.assign(year=pd.PeriodIndex(rows.year.astype(str), freq="Y"))
     for table in (FORMAT_1 / "rows.csv", rows, periods, pl.from_pandas(typed)):
-        assert model.predict_and_audit(table)[0] == pytest.approx(rows.prediction, abs=1e-8)
+        assert predicted(model, table) == pytest.approx(rows.prediction, abs=1e-8)
 
 
 @pytest.mark.parametrize("encoding", ["cp1250", "iso-8859-2", "utf-16-le"])
@@ -57,7 +61,7 @@ def saved(tmp_path_factory):
 
 def test_an_infinite_marker_is_saved(saved):
     model = lossopt.load_model(saved / "models" / "ols.json")
-    assert model.predict_and_audit({"x": [np.inf, 2]})[0] == pytest.approx([50, 4])
+    assert predicted(model, {"x": [np.inf, 2]}) == pytest.approx([50, 4])
     assert config.load(saved / "config.yaml").data.missing == ("inf",)
     assert json.loads((saved / "summary.json").read_text())["rows"] == 5
 
@@ -65,7 +69,7 @@ def test_an_infinite_marker_is_saved(saved):
 @pytest.mark.parametrize("missing", ["-200", -200, np.int64(-200), ["-200"], np.array([-200.0])])
 def test_predict_takes_missing_as_compare_does(saved, missing):
     model = lossopt.load_model(saved / "models" / "ols.json")
-    predictions, _ = model.predict_and_audit({"x": [-200, 2, 0]}, missing=missing)
+    predictions = predicted(model, {"x": [-200, 2, 0]}, missing=missing)
     assert predictions == pytest.approx([50, 4, 0], abs=1e-9)
 
 

@@ -44,7 +44,7 @@ def test_the_new_file_may_differ_in_everything_but_meaning(
 
 def test_a_spreadsheets_padding_gets_no_predictions(model, tmp_path):
     (tmp_path / "new.csv").write_text("price,kind,store\n2,milk,1\n,,\n2,milk,1\n,,\n,,\n")
-    predictions, _ = model.predict_and_audit(tmp_path / "new.csv")
+    predictions = model.predict_and_audit(tmp_path / "new.csv")[0]["prediction"]
     assert len(predictions) == 3
     assert predictions[0] == predictions[2] != predictions[1]
 

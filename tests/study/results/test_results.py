@@ -10,7 +10,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import lossopt
-from lossopt.judging.result_tables import SCHEMAS
+from lossopt.judging.result_tables import SCHEMAS, SINCE_FORMAT_2
 from lossopt.study.results import folder
 
 
@@ -56,7 +56,7 @@ def test_a_folder_opens_as_it_was_saved(results, saved):
         assert_frame_equal(getattr(loaded, name), getattr(results, name), check_exact=True)
     assert (loaded.summary, loaded.models) == (results.summary, results.models)
     summary = loaded.summary
-    assert (summary["format"], summary["rows"], summary["features"]["kind"]) == (1, 300, "category")
+    assert (summary["format"], summary["rows"], summary["features"]["kind"]) == (2, 300, "category")
 
 
 def test_labels_cannot_lead_out_of_the_models_folder(saved):
@@ -65,19 +65,23 @@ def test_labels_cannot_lead_out_of_the_models_folder(saved):
     assert labels == {"mape", "=1+1", "../x", "ols", "constant"}
 
 
-def test_a_folder_of_format_1_opens_whole():
+def test_a_folder_of_format_1_opens_whole(tmp_path):
     old = Path(__file__).parents[2] / "stored" / "format1"
     results = lossopt.Results.load(old)
-    for name in SCHEMAS:
+    assert results.candidates["candidate"].to_list() == list(results.models)
+    assert results.held_out.is_empty() and results.segments.is_empty()
+    for name in SCHEMAS.keys() - SINCE_FORMAT_2:
         assert len(getattr(results, name)) == len(pl.read_csv(old / f"{name}.csv")) > 0
     assert results.summary["verdict"][0].encode() in results.report_files()["report.html"]
     expected = pl.read_csv(old.parent / "format1_rows.csv")
     assert results.models["log"].predict(expected) == pytest.approx(expected["prediction"])
+    results.save(tmp_path)
+    assert lossopt.Results.load(tmp_path).summary == results.summary
 
 
 def test_a_newer_format_is_refused(tmp_path):
-    (tmp_path / "summary.json").write_text(json.dumps({"format": 2}))
-    with pytest.raises(lossopt.InputError, match="format 2, newer than this lossopt reads"):
+    (tmp_path / "summary.json").write_text(json.dumps({"format": 3}))
+    with pytest.raises(lossopt.InputError, match="format 3, newer than this lossopt reads"):
         lossopt.Results.load(tmp_path)
 
 
@@ -128,12 +132,12 @@ def copied(request, saved, tmp_path):
 
 
 def test_a_cut_or_missing_file_is_named(copied):
-    names = ["summary.json", "config.yaml", "models/ols.json", *(f"{n}.csv" for n in SCHEMAS)]
-    for path in (copied / name for name in names):
+    names = ["summary.json", "config.yaml", "models/ols.json", "held_out.parquet"]
+    for path in (*filter(Path.exists, (copied / name for name in names)), *copied.glob("*.csv")):
         whole = path.read_bytes()
         lines = whole.splitlines(keepends=True)
         at_line_ends = [b"".join(lines[:kept]) for kept in (0, 1, len(lines) // 2, -1)]
-        for cut in (*at_line_ends, whole[:-3], None):
+        for cut in {*at_line_ends, whole[:-3], None} - {whole}:
             path.unlink() if cut is None else path.write_bytes(cut)
             with pytest.raises(lossopt.InputError, match=re.escape(str(path))):
                 lossopt.Results.load(copied)
