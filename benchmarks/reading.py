@@ -44,9 +44,8 @@ def with_pandas(path, read=pd.read_csv):
 
 
 def main(rows=1_000_000):
-    header(
-        "CSV × 20, first call", "lossopt", f"pandas {pd.__version__}", "Ratio", "Polars, unchecked"
-    )
+    peers = f"pandas {pd.__version__}", "Ratio", "Polars, unchecked", "lossopt over Polars"
+    header("CSV × 20, first call", "lossopt", *peers)
     for count in (rows, 10 * rows):
         with tempfile.TemporaryDirectory() as folder:
             write_table(path := Path(folder, "table.csv"), count)
@@ -55,8 +54,9 @@ def main(rows=1_000_000):
                 in_new_process("from reading import *", f"{read}({str(path)!r})")
                 for read in ("with_lossopt", "with_pandas", "pl.read_csv")
             )
-        ratio = f"{theirs / ours:.1f}×"
-        row(f"{count:,} rows", duration(ours), duration(theirs), ratio, duration(parsing))
+        beside_pandas = duration(theirs), f"{theirs / ours:.1f}×"
+        beside_polars = duration(parsing), f"{ours / parsing:.1f}×"
+        row(f"{count:,} rows", duration(ours), *beside_pandas, *beside_polars)
 
 
 if __name__ == "__main__":

@@ -202,7 +202,8 @@ def _settle(
 def refuse_infinities(source: Source, spellings: Mapping[str, Spelling]) -> None:
     numbers = [name for name, spelling in spellings.items() if spelling.kind == "number"]
     for frame in source.each(pl.col(POSITION), *map(pl.col, numbers)):
-        for name in numbers:
+        # A finite sum clears a column, and is quicker than a look at each value.
+        for name in (total.name for total in frame.sum() if not total.is_finite().all()):
             if (infinite := frame[name].is_infinite()).any():
                 raise InputError(
                     f"{source.locate(frame[POSITION].filter(infinite)[0], name)}: an infinite "

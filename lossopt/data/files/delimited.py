@@ -35,6 +35,7 @@ if TYPE_CHECKING:
 
 BLOCK_CHARACTERS = 1 << 24
 ENCODING_SAMPLE_BYTES = 1 << 25
+_CACHED_BYTES = 1 << 18
 # In order of preference: a file with decimal commas divides as evenly at those.
 SEPARATORS = {"tab": "\t", ";": ";", "|": "|", ",": ",", "space": " "}
 # An odd quote is a stray one if no other closes it within this many lines.
@@ -259,7 +260,9 @@ def _reader(lines: list[str], separator: str, strict: bool = False) -> "Reader":
 
 def _count(data: bytes, character: str) -> int:
     # Several times faster than bytes.count.
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(character)))
+    codes = np.frombuffer(data, np.uint8)
+    runs = np.split(codes, range(_CACHED_BYTES, len(codes), _CACHED_BYTES))
+    return sum(int(np.count_nonzero(run == ord(character))) for run in runs)
 
 
 def _line_offset(text: str, line: int) -> int:
