@@ -21,7 +21,7 @@ class InnerFolds:
         self.block = rows.take(positions)
         self.share = size / rows.count
         sides = np.array([[side[positions] for side in fold] for fold in training.inner_folds()])
-        self.train, self.test = sides[sides.any(axis=2).all(axis=1)].transpose(1, 0, 2)
+        self.train, self.test = sides[np.all(sides.any(axis=2), axis=1)].transpose(1, 0, 2)
         self.is_wide = rows.width > MOST_GRAM_TERMS
 
     @functools.cached_property
