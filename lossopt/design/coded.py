@@ -7,6 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array, eye_array, vstack
 
 from lossopt.design.matrix import Dense, Design
+from lossopt.design.shifted import Shifted
 from lossopt.support.arrays import Floats, Integers, Mask, Positions
 
 MOSTLY_FILLED = 0.5  # a sparse column with more than this share of entries is kept as numbers
@@ -63,10 +64,12 @@ class Coded(Design):
 
     @classmethod
     def from_sparse(cls, matrix: csr_array) -> Self:
-        height, width = matrix.shape
-        filled = np.bincount(matrix.indices, minlength=width) > MOSTLY_FILLED * height
-        plain = cls(np.empty((height, 0)), np.empty(0, np.intp), matrix)
-        return plain._as_numbers(np.flatnonzero(filled))
+        filled = np.bincount(matrix.indices, minlength=matrix.shape[1])
+        is_number = filled > MOSTLY_FILLED * matrix.shape[0]
+        places, sparse = np.flatnonzero(is_number), matrix.copy()
+        sparse.data[is_number[sparse.indices]] = 0
+        sparse.eliminate_zeros()
+        return cls(matrix[:, places].toarray(), places, sparse)
 
     @property
     def stored_width(self) -> int:
@@ -137,23 +140,13 @@ class Coded(Design):
             },
         )
 
-    def shifted(self, origin: Floats) -> Self:
-        held = self._as_numbers(np.setdiff1d(np.flatnonzero(origin), self.places))
-        return type(self)(held.numbers - origin[held.places], held.places, held.sparse, held.unseen)
-
-    def _as_numbers(self, terms: Positions) -> Self:
-        """The same design, with these sparse terms kept as numbers."""
-        if not len(terms):
-            return self
-        stays = np.isin(np.arange(self.width), terms, invert=True)
-        sparse = self.sparse.copy()
-        sparse.data *= stays[sparse.indices]
-        sparse.eliminate_zeros()
-        unseen = {
-            key: each._replace(shares=each.shares * stays) for key, each in self.unseen.items()
-        }
-        numbers = np.hstack([self.numbers, self.columns(terms).dense()])
-        return type(self)(numbers, np.append(self.places, terms), sparse, unseen)
+    def shifted(self, origin: Floats) -> Design:
+        moved = type(self)(
+            self.numbers - origin[self.places], self.places, self.sparse, self.unseen
+        )
+        left = origin.copy()
+        left[self.places] = 0
+        return Shifted(moved, left) if left.any() else moved
 
     def absolute(self) -> Self:
         return type(self)(np.abs(self.numbers), self.places, abs(self.sparse), self.unseen)

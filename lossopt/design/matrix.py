@@ -54,7 +54,7 @@ class Design(abc.ABC):
         """With these number columns after the last term."""
 
     @abc.abstractmethod
-    def shifted(self, origin: Floats) -> Self:
+    def shifted(self, origin: Floats) -> "Design":
         """X − origin."""
 
     @abc.abstractmethod

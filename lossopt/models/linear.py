@@ -18,6 +18,9 @@ from lossopt.solvers.fitter import Fitter
 from lossopt.solvers.separation import with_finite_optimum
 from lossopt.solvers.settings import SolverSettings
 from lossopt.solvers.spec import FitSpec
+from lossopt.solvers.wide.route import is_slow_to_train
+
+EXACT_FOR_ADAM = "With so many levels the exact solver took Adam's place, so there is no curve."
 
 
 class Linear(ModelForm):
@@ -63,8 +66,15 @@ def _fitted(
     training: Training, specs: Sequence[FitSpec], guards: Safeguards | None
 ) -> list[Fitted]:
     models = []
+    asked, adam = specs, SolverSettings("adam")
+    if any(spec.solver == adam for spec in specs) and is_slow_to_train(training.fitter.rows):
+        specs = [
+            dataclasses.replace(spec, solver=SolverSettings()) if spec.solver == adam else spec
+            for spec in specs
+        ]
     fits = training.fitter.fit(specs, training.seed, training.progress)
-    for spec, trained in zip(specs, fits, strict=True):
+    for spec, wanted, trained in zip(specs, asked, fits, strict=True):
+        notes = [] if spec is wanted else [EXACT_FOR_ADAM]
         fit = _exact_if_better(training, spec, trained)
         if spec.constant:
             fit = _with_best_constant(fit, training)
@@ -84,7 +94,7 @@ def _fitted(
                     for key, value in settings.items()
                     if isinstance(value, float) and value
                 },
-                [] if spec.constant else list(fit.notes),
+                [] if spec.constant else [*fit.notes, *notes],
                 _history(training.fitter, spec, trained, own) if trained.path else None,
                 fell_short=fit is not trained and not spec.constant,
             )

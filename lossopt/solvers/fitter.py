@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from lossopt.design.matrix import MOST_DENSE_TERMS
 from lossopt.design.rows import Block, Rows
+from lossopt.errors import InputError
 from lossopt.losses.arrays import double_precision
 from lossopt.losses.registry import is_built_in
 from lossopt.solvers import bias_limit, standard_errors, starts
@@ -22,7 +24,7 @@ from lossopt.solvers.rounding import exactly_collinear
 from lossopt.solvers.separation import Separation
 from lossopt.solvers.settings import SolverSettings
 from lossopt.solvers.spec import FitSpec
-from lossopt.solvers.wide.route import gathered
+from lossopt.solvers.wide.route import gathered, is_slow_to_train, is_trainable
 from lossopt.support.arrays import Floats, Integers
 from lossopt.support.threads import single_threaded_blas
 
@@ -60,7 +62,8 @@ class Fitter:
                 if not spec.solver.trains:
                     found = self._exact(spec, spec.solver.steps)
                     # Newton's method fails on a kink that a loss does not declare; Adam does not.
-                    if found.status == "converged" or spec.solver != SolverSettings("auto"):
+                    final = spec.solver != SolverSettings("auto") or is_slow_to_train(self.rows)
+                    if found.status == "converged" or final:
                         solved[index] = found
                         progress(1)
                     else:
@@ -171,6 +174,11 @@ class Fitter:
     def _run(self, spec: FitSpec) -> "Run":
         from lossopt.solvers.gradient.batch import Run
 
+        if not is_trainable(self.problem(spec).rows):
+            raise InputError(
+                f"optax cannot train {self.rows.width:,} terms; its limit is {MOST_DENSE_TERMS:,}. "
+                "Use the solver 'auto', with no training settings."
+            )
         problem, (known, boundary, on_boundary) = self.problem(spec), self._limited(spec, None)
         if boundary and on_boundary:
             problem, known = boundary.problem, on_boundary

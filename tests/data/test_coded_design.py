@@ -51,7 +51,10 @@ def test_every_product_matches_dummies_made_by_hand(items):
         lambda X: X.gram(None),
         lambda X: X.stacked([X.select(slice(5, 7)), X.select(np.arange(90, 0, -2))]).dense(),
         lambda X: X.columns(np.array([9, 2, 0])).beside(w[:, None]).dense(),
-        lambda X: X.shifted(betas[0, 1:] * (betas[1, 1:] > 0)).absolute().dense(),
+        lambda X: X.shifted(betas[0, 1:] * (betas[1, 1:] > 0)).gram(w),
+        lambda X: X.shifted(betas[0, 1:]).matvec(betas),
+        lambda X: X.shifted(betas[0, 1:]).rmatvec(w),
+        lambda X: X.absolute().dense(),
         lambda X: X.squared_deviations(betas[0, 1:], w),
         lambda X: X.unseen_rows(3),
     ):

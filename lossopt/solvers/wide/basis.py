@@ -36,16 +36,19 @@ class WideBasis:
     @classmethod
     def of(cls, layout: Layout, intercept: bool, penalised: bool) -> Self:
         free = np.ones(layout.length, bool)
-        free[0] = intercept
         if penalised:
+            free[0] = intercept
             return cls(layout, free, csr_array((0, layout.length)))
+        free[0] = intercept or layout.origin is not None
         # Which columns repeat others does not depend on the weights.
         gram = layout.gram(None)
         sizes = np.sqrt(gram.whole_diagonal())
         empty = np.flatnonzero(sizes == 0)
         free[empty], sizes[empty] = False, 1
         dependent, relations = _relations(gram, sizes, free)
-        free[dependent] = False
+        for at in np.flatnonzero(dependent == 0):  # a term gives way to the intercept
+            dependent[at] = 1 + np.argmax((np.abs(relations[[at]].toarray()[0]) * sizes)[1:])
+        free[dependent], free[0] = False, intercept
         probe = _mixed(relations, 1)[0]
         missed = layout.numbers @ probe[layout.rest[: layout.numbers.shape[1]]]
         missed += layout.others @ probe[layout.rest[layout.numbers.shape[1] :]]
@@ -69,9 +72,24 @@ class WideBasis:
 
     @property
     def dependent(self) -> Positions:
-        """As many places as there are dependent columns; the intercept may be one."""
-        fixed = np.flatnonzero(~self.free)
-        return fixed[len(fixed) - self.null.shape[0] :]
+        return np.flatnonzero(~self.free[1:]) + 1
+
+    @property
+    def condition(self) -> float:
+        lower = self.factorised.lower
+        return float((np.linalg.norm(lower, axis=1) / lower.diagonal()).max(initial=1))
+
+    @property
+    def _linked(self) -> csr_array:
+        """The null vectors, but for those of columns that are all zero, which may be very many."""
+        return self.null[np.diff(self.null.indptr) > 1]
+
+    def on_kept(self, beta: Floats) -> Floats:
+        """The kept columns' coefficients that alone predict what `beta` does."""
+        linked = self._linked
+        dependent = np.intersect1d(self.dependent, linked.indices)
+        beta = beta - linked.T @ np.linalg.solve(linked[:, dependent].toarray().T, beta[dependent])
+        return beta[self.kept]
 
     def steepness(self, gradient: Floats) -> float:
         """As `Basis.steepness`, but taking the columns as uncorrelated, which needs no solve."""
@@ -90,9 +108,8 @@ class WideBasis:
 
     def shortest(self, beta: Floats, scales: Floats) -> Floats:
         """The same predictions from the least |scales · beta|, for each column of `beta`."""
-        alone = np.diff(self.null.indptr) == 1
-        beta, null = beta.copy(), self.null[~alone]
-        beta[self.null[alone].indices] = 0
+        beta, null = beta.copy(), self._linked
+        beta[np.setdiff1d(self.dependent, null.indices)] = 0
         weighted = null.multiply(np.append(0, scales[1:] ** 2)).tocsr()
         normal = (weighted @ null.T).toarray()
         normal.flat[:: len(normal) + 1] *= 1 + LAST_DIGITS

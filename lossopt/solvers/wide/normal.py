@@ -13,6 +13,7 @@ from scipy.sparse import coo_array, csr_array, hstack
 
 from lossopt.design.coded import Coded, scaled_rows
 from lossopt.design.matrix import MOST_DENSE_TERMS, Dense, Design
+from lossopt.design.shifted import Shifted
 from lossopt.errors import InputError
 from lossopt.solvers.precision import LAST_DIGITS, TINY
 from lossopt.support.arrays import Floats, Mask
@@ -35,6 +36,10 @@ class Layout:
     """
 
     def __init__(self, design: Design) -> None:
+        self.origin = None
+        """Of a shifted design, after a 1. The blocks are those of the columns before the shift."""
+        if isinstance(design, Shifted):
+            self.origin, design = np.append(1, design.origin), design.base
         assert isinstance(design, Coded)
         design = design.without_unseen()
         sparse, height = design.sparse, design.height
@@ -138,9 +143,13 @@ class Gram(NamedTuple):
 
     def times(self, beta: Floats) -> Floats:
         levels, rest = self.layout.levels, self.layout.rest
-        product = np.empty_like(beta)
+        product, origin = np.empty_like(beta), self.layout.origin
+        if origin is not None:
+            beta = np.append(beta[0] - origin[1:] @ beta[1:], beta[1:])
         product[levels] = self.diagonal * beta[levels] + self.cross @ beta[rest]
         product[rest] = self.cross.T @ beta[levels] + self.corner @ beta[rest]
+        if origin is not None:
+            product[1:] -= product[0] * origin[1:]
         return product
 
     def whole_diagonal(self) -> Floats:
@@ -159,6 +168,8 @@ class Gram(NamedTuple):
     def factorised(self, ridge: Floats, free: Mask) -> "Factorised":
         """With `ridge` added to the diagonal, for the `free` coefficients alone."""
         levels, rest = self.layout.levels, self.layout.rest
+        tied = self.layout.origin is not None and not free[0]
+        free = np.append(True, free[1:]) if tied else free
         diagonal = self.diagonal + ridge[levels]
         usable = free[levels] & (diagonal > TINY)
         inverse = np.divide(1, diagonal, out=np.zeros(len(levels)), where=usable)
@@ -176,7 +187,7 @@ class Gram(NamedTuple):
                 break
         positive = (diagonal[free[levels]] >= 0).all() and (squares[free[rest]] >= 0).all()
         definite = bool(positive and jitter <= JITTERS[2])
-        return Factorised(self, inverse, kept, lower * sizes[:, None], definite)
+        return Factorised(self, inverse, kept, lower * sizes[:, None], definite, tied)
 
 
 class Factorised(NamedTuple):
@@ -188,8 +199,20 @@ class Factorised(NamedTuple):
     lower: Floats
     """The Cholesky factor of their Schur complement."""
     definite: bool
+    tied: bool
+    """Whether a shifted design's intercept is fixed, which ties the unshifted one to the terms."""
 
     def solve(self, vector: Floats) -> Floats:
+        if (origin := self.gram.layout.origin) is None:
+            return self._unshifted(vector)
+        beta = self._unshifted(np.append(0, vector[1:]) + vector[0] * origin)
+        if self.tied:  # by a Lagrange multiplier
+            pull = self._unshifted(origin)
+            beta -= pull * (origin @ beta) / (origin @ pull)
+        beta[0] = 0 if self.tied else origin @ beta
+        return beta
+
+    def _unshifted(self, vector: Floats) -> Floats:
         layout, cross = self.gram.layout, self.gram.cross
         alone = self.inverse * vector[layout.levels]
         rest = np.zeros(len(layout.rest))

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 AnyBasis: TypeAlias = "Basis | WideBasis"
 
 FEWEST_TERMS = 200  # below it the dense solvers are quick, and they also settle ties
+MOST_QUICKLY_TRAINED = 400  # terms; optax works on dense rows, at a cost that grows with them
 MOST_GATHERED_VALUES = 2**27  # more rows than this stay streamed, if the dense solvers can do
 
 _known: "WeakKeyDictionary[object, tuple[Layout, dict[tuple[bool, bool], WideBasis]]]"
@@ -34,6 +35,15 @@ def _is_mostly_sparse(rows: Rows) -> bool:
     stored = design.stored_width
     cheap = stored < rows.width / 2 and rows.count * stored <= MOST_GATHERED_VALUES
     return cheap or rows.width > MOST_DENSE_TERMS
+
+
+def is_trainable(rows: Rows) -> bool:
+    """Whether optax can have the square preconditioner that it needs."""
+    return rows.width <= MOST_DENSE_TERMS
+
+
+def is_slow_to_train(rows: Rows) -> bool:
+    return rows.width > MOST_QUICKLY_TRAINED and is_wide(rows)
 
 
 def gathered(rows: Rows) -> Rows:
