@@ -10,7 +10,7 @@ import numpy as np
 from lossopt.design.rows import Block
 from lossopt.losses.arrays import Array
 from lossopt.losses.families import Squared
-from lossopt.solvers.basis import GRAM_LIMIT
+from lossopt.solvers.basis import GRAM_LIMIT, Basis
 from lossopt.solvers.gradient import loop
 from lossopt.solvers.gradient.conditioning import Preconditioner
 from lossopt.solvers.gradient.device_rows import padded_width
@@ -36,7 +36,7 @@ class Run(NamedTuple):
         """Whether the Gram matrix gives the gradient, with digits to spare."""
         problem, basis = self.problem, self.known.basis
         squared = problem.family is Squared and not self.solver.batch_size
-        return squared and (basis is None or basis.condition < GRAM_LIMIT)
+        return squared and not (isinstance(basis, Basis) and basis.condition >= GRAM_LIMIT)
 
     @property
     def is_bounded(self) -> bool:

@@ -12,6 +12,7 @@ from lossopt.losses.links import LINKS
 from lossopt.solvers.basis import Basis, whiten
 from lossopt.solvers.precision import LAST_DIGITS
 from lossopt.solvers.problem import Problem
+from lossopt.solvers.wide.route import AnyBasis
 from lossopt.support.arrays import Floats
 
 NARROWEST = 1e-6
@@ -31,7 +32,9 @@ class Preconditioner(NamedTuple):
     gain: float
 
 
-def between(problem: Problem, origin: Floats, aim: Floats, known: Basis | None) -> Preconditioner:
+def between(
+    problem: Problem, origin: Floats, aim: Floats, known: "AnyBasis | None"
+) -> Preconditioner:
     """Whiten the rows by the loss's curvature between two points, and make their distance 1.
 
     Only the shape and the size of the region come from `aim`; the optimizer finds the direction.
@@ -51,7 +54,7 @@ def between(problem: Problem, origin: Floats, aim: Floats, known: Basis | None) 
     floor = LEAST_CURVATURE * rows.total_weight / rows.count or 1.0
     rows = rows.changed(lambda block: block._replace(w=block.weights + floor))
     way, kept = aim - origin, np.arange(len(aim))
-    if known and len(known.dependent) and not problem.penalised:
+    if isinstance(known, Basis) and len(known.dependent) and not problem.penalised:
         way[known.kept], kept = known.on_kept(way), np.delete(kept, known.dependent)
         rows = rows.changed(lambda block: block._replace(design=block.design.columns(kept[1:] - 1)))
     region = _Region(problem, way[kept], typical, _penalty_curvature(problem, origin, aim)[kept])

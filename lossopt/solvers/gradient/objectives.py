@@ -164,17 +164,17 @@ class Conditioned(NamedTuple):
     loss: Objective
 
     def betas(self, thetas: jax.Array) -> jax.Array:
-        return self.origin + _products(self.matrix, thetas)
+        return _products(self.matrix, thetas) + self.origin
 
     def values(self, thetas: jax.Array, step: jax.Array) -> jax.Array | None:
         betas = self.betas(thetas)
         loss = self.loss.values(betas, step)
-        return None if loss is None else self.gain * (loss + penalty.value(betas, *self.penalties))
+        return None if loss is None else (loss + penalty.value(betas, *self.penalties)) * self.gain
 
     def gradients(self, thetas: jax.Array, step: jax.Array) -> jax.Array:
         betas = self.betas(thetas)
         total = self.loss.gradients(betas, step) + penalty.gradient(betas, *self.penalties)
-        return self.gain[:, None] * _products(total, self.matrix)
+        return _products(total, self.matrix) * self.gain[:, None]
 
 
 def _products(left: jax.Array, right: jax.Array) -> jax.Array:
