@@ -5,8 +5,9 @@ import sys
 
 from timing import HERE
 
-ALL = "solvers starts features commands sweep losses reading streaming intervals real_tables forms play"
+HELPERS = ("__main__", "peer_study", "peers", "tables", "timing")
+ALL = sorted(path.stem for path in HERE.glob("*.py") if path.stem not in HELPERS)
 
-for name in sys.argv[1:] or ALL.split():
+for name in sys.argv[1:] or ALL:
     print(f"\n## {name}\n", flush=True)
     subprocess.run([sys.executable, HERE / f"{name}.py"], check=True)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from lossopt.errors import listing
 from lossopt.judging import forms
-from lossopt.judging.comparison import Comparison
+from lossopt.judging.comparison import PERFECT, Comparison
 from lossopt.judging.findings.finding import Finding, Topic
 from lossopt.judging.reasons import reasons
 from lossopt.judging.roles import Role
@@ -145,26 +145,33 @@ class _Verdict:
                 "the loss": loss,
                 "the form": form + (0 if self.winner.shape == plain else penalty),
             }
-        if self.winner.shape == plain and len(parts) == 2:
-            yield "All of that lead over OLS comes from the loss, since OLS has the same form."
+        least = PERFECT * abs(steps[0])
+        parts = {name: part for name, part in parts.items() if abs(part) > least}
+        if len(parts) < 2:
+            share = "Nearly all" if abs(penalty) > least and "the penalty" not in parts else "All"
+            yield from (f"{share} of its lead over OLS comes from {name}." for name in parts)
             return
         width = comparison.difference(baseline, self.best).half_width
         said = [
             f"{name} {'brings' if part >= 0 else 'costs'} {self._amount(abs(part), width)}"
             for name, part in parts.items()
-            if part or name == "the loss"
         ]
         yield f"Of its lead over OLS, {listing(said[:-1])} and {said[-1]}."
 
     def _other_forms(self) -> Iterator[str]:
+        wins, level = [], []
         for form, (leader, twin) in forms.leaders_elsewhere(self.comparison, self.best).items():
-            among = f"Among {form} models"
-            if self.comparison.same(twin, leader):
-                yield f"{among} the same loss wins ({twin}, {self._score(twin)})."
-            elif self.comparison.clearly_beats(leader, twin):
-                yield f"{among} another loss wins ({leader}, {self._score(leader)})."
+            models = form if " " in form else f"{form} models"
+            if self.comparison.clearly_beats(leader, twin):
+                yield f"Among {models} another loss wins: {leader}, with {self._score(leader)}."
+            elif self.comparison.same(twin, leader):
+                wins.append(models)
             else:
-                yield f"{among} the same loss is about level with the leader, {leader}."
+                level.append(models)
+        if wins:
+            yield f"The same loss also wins among {' and '.join(wins)}."
+        if level:
+            yield f"The same loss is about level with the leader among {' and '.join(level)}."
 
     def _certainty(self) -> Iterator[str]:
         comparison = self.comparison
