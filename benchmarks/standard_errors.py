@@ -16,7 +16,7 @@ from lossopt.solvers.fitter import Fitter
 from lossopt.solvers.spec import FitSpec
 
 BETA = np.array([1.0, 0.5, -0.3, 0.4])
-REPEATS, LIMIT = 500, 0.05
+REPEATS, LIMIT = 1000, 0.05
 NOISES = {
     "mae": (MAE(), lambda random, rows: random.normal(size=rows)),
     "quantile 0.9": (Quantile(0.9), lambda random, rows: random.normal(-norm.ppf(0.9), 1, rows)),
@@ -38,7 +38,7 @@ def table(random, rows, noise):
 def coverage():
     header("Loss", "Rows", "Least coverage of a coefficient", "Most")
     for name, (loss, noise) in NOISES.items():
-        for rows in 200, 1000, 5000:
+        for rows in 300, 1500:
             random, hits = np.random.default_rng(0), []
             for _ in range(REPEATS):
                 fit = lossopt.fit(*table(random, rows, noise), loss)

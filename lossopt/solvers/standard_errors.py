@@ -14,7 +14,7 @@ from lossopt.losses.arrays import double_precision
 from lossopt.losses.core import MSE
 from lossopt.losses.families import Kinked
 from lossopt.solvers.basis import Basis, whiten
-from lossopt.solvers.problem import TOLERANCE, VANISHED, Problem, Solution
+from lossopt.solvers.problem import VANISHED, Problem, Solution
 from lossopt.solvers.wide.route import AnyBasis
 from lossopt.support.arrays import Floats, Integers
 
@@ -25,6 +25,7 @@ DENSITY_ROWS = 20_000  # enough to choose a bandwidth by
 LEAST_CURVATURE = 1e-10  # of the mean, so that rows where the loss is straight keep their rank
 ALONE = 1 - 1e-6  # a row with more leverage is fitted whatever its target
 BLIND_SHARE = 0.01  # of a variance: if rows that show no noise hold more, it is unknown
+CHANGED = 1e-4  # of the objective: more than any solver's rounding explains
 
 GroupSums = tuple[Integers, Floats]
 
@@ -54,7 +55,8 @@ class Deferred:
         if isinstance(self._state, tuple):
             problem, origin, beta, objective = self._state
             with double_precision():
-                if not problem.gap(objective, abs(problem.objective(beta) - objective)) < TOLERANCE:
+                allowed = CHANGED * problem.gap_scale(objective) + problem.rounding_loss
+                if not abs(problem.objective(beta) - objective) <= allowed:
                     raise InputError(
                         "X, y or exposure was changed in place after the fit. "
                         "Read standard_errors before that, or fit to a copy."
@@ -72,13 +74,17 @@ class Deferred:
 
 def sandwich(problem: Problem, origin: Floats, beta: Floats) -> Floats:
     """At the optimum `beta`, and clustered if the rows have `units`."""
-    rows = problem.rows.changed(_Differences(problem, beta).as_rows)
+    differences = _Differences(problem, beta)
+    rows = problem.rows.changed(differences.as_rows)
     floor = LEAST_CURVATURE * rows.total_weight / rows.count
     if not 0 < floor < np.inf:
         return np.full(len(beta), np.nan)
     rows = rows.changed(lambda block: block._replace(w=np.maximum(block.weights, floor)))
     basis, total = whiten(rows, problem.intercept), rows.total_weight
     matrix, clustered = _unshifted(basis, origin), rows.head.units is not None
+    # A row draws the fit to itself and so hides its own error; beside a kink the slope stays as it
+    # is. Deviances keep the uncorrected errors that are customary for them.
+    corrected = problem.link == "identity" and not differences.bandwidth
 
     def measure(block: Block) -> tuple[Floats, Floats, list[GroupSums]]:
         whitened, shares = basis.whitened(block), block.weights / total
@@ -88,7 +94,7 @@ def sandwich(problem: Problem, origin: Floats, beta: Floats) -> Floats:
         scores = block.y / total
         if block.units is not None:
             return np.zeros(0), unseen, [_by_group(block.units, whitened * scores[:, None])]
-        if problem.link == "identity":  # a row draws the fit to itself, and hides its own error
+        if corrected:
             scores /= np.where(blind, 1, 1 - leverage)
         influence = whitened * scores[:, None]
         return influence.T @ influence, unseen, []
@@ -108,6 +114,8 @@ class _Differences:
         self.problem, self.beta = problem, beta
         self.typical, self.absolute, relative = problem.error_sizes(beta)
         self.vanished = problem.constant_start()[0] + np.log(VANISHED)
+        under, over = problem.loss.costs() if isinstance(problem.loss, Kinked) else (1, 1)
+        self.tail = max(float(min(under, over) / (under + over)), 1 / (problem.rows.count + 1))
         self.bandwidth, self.basis = 0.0, None
         if problem.link == "identity" and (width := self._bandwidth()):
             share, loss = width / self.typical, problem.loss
@@ -125,11 +133,8 @@ class _Differences:
 
     def _bandwidth(self) -> float:
         """The distance from the kink that holds Hall and Sheather's share of the rows."""
-        problem, normal, level = self.problem, NormalDist(), 0.5
-        if isinstance(problem.loss, Kinked):
-            under, over = map(float, problem.loss.costs())
-            level = float(np.clip(under / (under + over), TOLERANCE, 1 - TOLERANCE))
-        z = normal.inv_cdf(level)
+        problem, normal = self.problem, NormalDist()
+        z = normal.inv_cdf(self.tail)
         shape = 1.5 * normal.pdf(z) ** 2 / (2 * z**2 + 1)
         share = 2 * (normal.inv_cdf(0.975) ** 2 * shape / problem.rows.count) ** (1 / 3)
         sample = problem.rows.sample(DENSITY_ROWS)
@@ -156,13 +161,14 @@ class _Differences:
         left, right = slopes(widths)
         slope, curvature = (left + right) / 2, (right - left) / widths
         if self.basis:
-            # The fit passes through some rows by construction: they say nothing of the density.
             on_kink = distances <= ON_KINK * self.typical
             slope = np.where(on_kink, np.sqrt(np.abs(left * right)), slope)
             # Where rows are few, as in a rare category, the kernel is wider.
             widths = self.bandwidth * np.maximum(self.basis.leverage(block), 1) ** (1 / 3)
             left, right = slopes(widths)
-            curvature = np.where(on_kink, 0, (right - left) / widths)
+            # The fit passes through some rows by construction. Counted in full they would overstate
+            # the density, most of all in a tail; benchmarks/standard_errors.py checks this share.
+            curvature = np.where(on_kink, self.tail, 1) * (right - left) / widths
         elif problem.link == "log":  # these rows are on their way to an optimum at infinity
             curvature[(block.y == 0) & (linear < self.vanished)] = 0
         return block._replace(

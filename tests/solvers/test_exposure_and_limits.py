@@ -46,6 +46,7 @@ def by_slsqp(loss, link, limit, l2=0.0):
         lambda beta: loss(predictions(beta), Y, WEIGHTS) + l2 / 2 * beta[1:] @ beta[1:],
         [LINKS[link].to_linear(np.float64(9)), 0, 0],
         method="SLSQP",
+        bounds=[(-20, 20)] * 3,
         constraints=[
             {"type": "ineq", "fun": lambda beta, s=side: limit + s * bias(predictions(beta))}
             for side in (1, -1)
