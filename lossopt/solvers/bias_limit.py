@@ -20,7 +20,8 @@ from lossopt.solvers.problem import TOLERANCE, Problem, Solution
 from lossopt.support.arrays import Floats, Positions
 
 MOST_ROUNDS = 50
-STEP_LENGTHS = (1.0, 0.5, 0.25, 0.06, 0.01, 0.001)  # an exponential can make a step far too long
+STEP_LENGTHS = (3.0, 2.0, 1.4, 1.0, 0.7, 0.5, 0.25, 0.06, 0.01, 0.001)
+"""The plane ignores how the limit bends: steps fall short of a lower one and overshoot an upper."""
 
 
 class BiasLimit:
@@ -158,11 +159,8 @@ def solve(problem: Problem, limit: BiasLimit, free: Solution, most_steps: int | 
         settled = flat_limit or before - found.objective <= TOLERANCE / 10 * problem.gap_scale(
             before
         )
-        for length in STEP_LENGTHS[:1] if settled else STEP_LENGTHS:
-            trial = limit.at_level(beta + length * way, level)
-            if (reached := problem.objective(trial)) <= before:
-                beta, objective = trial, reached
-                break
+        lengths = [1.0] if settled else STEP_LENGTHS
+        objective, beta = _along(problem, limit, level, beta, np.outer(lengths, way))
         if settled or most_steps or not objective < before:
             break
     # The level is convex, so the plane cuts off no fit that keeps an upper limit.
@@ -173,6 +171,20 @@ def solve(problem: Problem, limit: BiasLimit, free: Solution, most_steps: int | 
     solution = Solution(beta, objective, excess, steps, status, basis, None, at_limit=True)
     tied = tuple(int(kept[column + 1] - 1) for column in found.tied)
     return Limited(solution._replace(tied=tied), boundary, found)
+
+
+def _along(
+    problem: Problem, limit: BiasLimit, level: float, beta: Floats, moves: Floats
+) -> tuple[float, Floats]:
+    """The best of `beta` and of these ever shorter moves from it, each brought back to the level."""
+    least, best = problem.objective(beta), beta
+    for move in moves:
+        trial = limit.at_level(beta + move, level)
+        if (objective := problem.objective(trial)) <= least:
+            least, best = objective, trial
+        elif best is not beta:
+            break
+    return least, best
 
 
 def _start(problem: Problem, limit: BiasLimit, beta: Floats, level: float) -> tuple[float, Floats]:

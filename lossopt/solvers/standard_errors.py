@@ -8,7 +8,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from lossopt.design.rows import Block
+from lossopt.design.rows import Block, MemoryRows
 from lossopt.errors import InputError
 from lossopt.losses.arrays import double_precision
 from lossopt.losses.core import MSE
@@ -160,11 +160,12 @@ class _Differences:
             widths *= np.maximum(distances, self.typical) if real else np.abs(linear)
         left, right = slopes(widths)
         slope, curvature = (left + right) / 2, (right - left) / widths
-        if self.basis:
+        if basis := self.basis:
             on_kink = distances <= ON_KINK * self.typical
             slope = np.where(on_kink, np.sqrt(np.abs(left * right)), slope)
             # Where rows are few, as in a rare category, the kernel is wider.
-            widths = self.bandwidth * np.maximum(self.basis.leverage(block), 1) ** (1 / 3)
+            leverages = MemoryRows(block).map_reduce(lambda part: [basis.leverage(part)])
+            widths = self.bandwidth * np.maximum(np.concatenate(leverages), 1) ** (1 / 3)
             left, right = slopes(widths)
             # The fit passes through some rows by construction. Counted in full they would overstate
             # the density, most of all in a tail; benchmarks/standard_errors.py checks this share.
