@@ -176,7 +176,7 @@ def solve(problem: Problem, limit: BiasLimit, free: Solution, most_steps: int | 
 def _along(
     problem: Problem, limit: BiasLimit, level: float, beta: Floats, moves: Floats
 ) -> tuple[float, Floats]:
-    """The best of `beta` and of these ever shorter moves from it, each brought back to the level."""
+    """The best of `beta` and of these ever shorter moves from it, brought back to the level."""
     least, best = problem.objective(beta), beta
     for move in moves:
         trial = limit.at_level(beta + move, level)

@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy.optimize import linprog, minimize
+from scipy.sparse import csr_array
 
 import lossopt
+from lossopt.design.coded import Coded
 from lossopt.design.matrix import Dense
 from lossopt.design.rows import Block, MemoryRows
 from lossopt.losses import MAE, MAPE, MSE, MSLE, MSPE, EpsilonInsensitive, Gamma, Huber, Quantile
@@ -145,6 +147,30 @@ def test_training_stays_within_the_limit(loss, link):
     assert fitter.optimum(spec) == (exact.objective if link == "identity" else None)
     for beta in trained.path.values():
         assert_allclose(bias(EXPOSURE * LINKS[link].to_prediction(DESIGN @ beta)), -0.05)
+
+
+@pytest.mark.parametrize(
+    ("loss", "options", "levels", "first"),
+    [
+        (MAE(), {"l1": 1e-3}, 30, 1),
+        (MAPE(), {}, 210, 0),
+        (Huber(1.0), {"l1": 1e-3}, 210, 1),
+        (MSE(), {"target_transform": "log"}, 210, 1),
+    ],
+)
+def test_sparse_columns_give_what_dense_ones_do(loss, options, levels, first):
+    random = np.random.default_rng(0)
+    codes, number = np.arange(1500) % levels, random.uniform(0, 2, 1500)
+    values = np.column_stack([np.eye(levels)[codes, first:], number])
+    targets = (3 + codes % 5 + number) * random.lognormal(0, 0.6, 1500)
+    spec = FitSpec(loss, bias_limit=0.01, **options)
+    dense, sparse = (
+        Fitter(MemoryRows(Block(design, targets))).fit([spec], 0)[0]
+        for design in (Dense(values), Coded.from_sparse(csr_array(values)))
+    )
+    assert sparse.status == "converged"
+    assert_allclose(sparse.objective, dense.objective, rtol=1e-6)
+    assert_allclose(sparse.predict(values).sum() / targets.sum(), 0.99)
 
 
 def test_negative_targets_and_the_estimator():

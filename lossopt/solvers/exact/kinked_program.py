@@ -59,6 +59,7 @@ class Program:
 
         The other rows' loss is linear, and falls by `fixed_descent` per unit of beta.
         """
+        block = block._replace(design=Dense(block.design.dense()))
         rest = np.full(block.size, 1 - self.level)
         if self.l1.any():  # each |beta| is one more row, with target 0
             block = joined([block._replace(w=block.weights), self._l1_rows()])
