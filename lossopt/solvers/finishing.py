@@ -23,7 +23,9 @@ def finished(problems: Problems, names: Sequence[str], spec: FitSpec, solution: 
     collinear = solution.basis.collinear() if solution.basis else []
     if solution.basis and collinear:
         betas = solution.basis.shortest(betas, problems.scales)
-    elif problem.l1.any() and not spec.l2 and solution.status == "converged":
+    elif (
+        problem.l1.any() and not (spec.l2 or solution.determined) and solution.status == "converged"
+    ):
         betas[:, -1], collinear = exact.shortest_lasso(problem, solution.beta, problems.scales)
     if collinear:
         notes.append(

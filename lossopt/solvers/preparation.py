@@ -33,7 +33,7 @@ class Problems:
 
         def build() -> Problem:
             if not is_built_in(spec.loss):
-                from lossopt.solvers.exact.autodiff import check_own_loss
+                from lossopt.solvers.gradient.autodiff import check_own_loss
 
                 with double_precision():
                     check_own_loss(spec.loss)

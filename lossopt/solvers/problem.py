@@ -38,6 +38,8 @@ class Solution(NamedTuple):
     """`beta` at the recorded steps of training."""
     tied: tuple[int, ...] = ()
     """Columns whose coefficients differ among equally good solutions, collinearity aside."""
+    determined: bool = False
+    """Whether a lasso's terms in use are already known not to be collinear."""
     at_limit: bool = False
     """Whether a bias limit holds it back."""
 

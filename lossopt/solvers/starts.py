@@ -11,11 +11,9 @@ from lossopt.losses.links import LINKS
 from lossopt.solvers import penalty
 from lossopt.solvers.basis import whiten
 from lossopt.solvers.problem import Problem
-from lossopt.solvers.wide.route import is_wide
 from lossopt.support.arrays import Floats, Mask
 
 SAMPLE_ROWS, ROWS_PER_TERM = 1000, 5
-MOST_TERMS = 300  # of a wide design: with more, the race's dense rows cost more than the fit
 FEWEST_STARTS, MOST_STARTS = 4, 256
 WORK = 1_500_000
 """Starts × rows × the cost of a row, which keeps a race to some hundredths of a second."""
@@ -42,8 +40,6 @@ DAMPING = 1e-10  # of the trace, so that a singular system can be solved
 
 def best(problem: Problem, robust: Floats) -> Floats:
     """A point in the deepest basin found. `robust` is a start that outliers have not moved."""
-    if len(robust) > MOST_TERMS and is_wide(problem.rows):
-        return robust
     size = max(SAMPLE_ROWS, ROWS_PER_TERM * len(robust))
     if _affordable_starts(min(size, problem.rows.count), len(robust)) < 1:
         flat = problem.constant_start()

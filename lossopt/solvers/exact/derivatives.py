@@ -27,9 +27,10 @@ def derivatives(
     the size of an ordinary error on the linear predictor's scale.
     """
     if is_built_in(loss):
-        value, slope, curvature = _closed_forms(loss, link, linear, targets, exposure)
+        predictions, slope, curvature = _closed_forms(loss, link, linear, targets, exposure)
+        value = np.asarray(loss.unchecked(predictions, targets))
     else:
-        from lossopt.solvers.exact import autodiff
+        from lossopt.solvers.gradient import autodiff
 
         value, slope, curvature = autodiff.derivatives(loss, link, linear, targets, exposure)
     if damping is None:
@@ -45,10 +46,19 @@ def derivatives(
     return [value, slope, curvature]
 
 
+def slopes(
+    loss: Loss, link: str, linear: Floats, targets: Floats, exposure: Floats | None
+) -> Floats:
+    """The slopes alone, which say nothing of whether a prediction is in the loss's domain."""
+    if is_built_in(loss):
+        return _closed_forms(loss, link, linear, targets, exposure)[1]
+    return derivatives(loss, link, linear, targets, None, 1.0, exposure)[1]
+
+
 def _closed_forms(
     loss: Loss, link: str, linear: Floats, targets: Floats, exposure: Floats | None
 ) -> list[Floats]:
-    """The chain rule. Both logarithmic links have an exponential as slope and as curvature."""
+    """Predictions, slopes and curvatures. A logarithmic link's slope is also its curvature."""
     rates = LINKS[link].to_prediction(linear)
     predictions = rates if exposure is None else exposure * rates
     slope, curvature = loss._derivatives(predictions, targets)
@@ -61,5 +71,5 @@ def _closed_forms(
         if link != "identity":
             growth = rates if link == "log" else 1 + rates
             slope, curvature = slope * growth, (curvature * growth + slope) * growth
-    parts = loss.unchecked(predictions, targets), slope, curvature
+    parts = predictions, slope, curvature
     return [np.asarray(part) if np.ndim(part) else np.full(len(targets), part) for part in parts]

@@ -8,9 +8,11 @@ import numpy as np
 
 from lossopt.design.matrix import Dense
 from lossopt.design.rows import Block, MemoryRows
+from lossopt.losses.families import Squared
 from lossopt.solvers.basis import GRAM_LIMIT, Basis, whiten, whiten_by_sample
+from lossopt.solvers.exact import quasi_newton
 from lossopt.solvers.exact.derivatives import derivatives
-from lossopt.solvers.exact.newton_step import State, step_from
+from lossopt.solvers.exact.newton_step import State, is_determined, step_from
 from lossopt.solvers.problem import TOLERANCE, Problem, Solution
 from lossopt.solvers.wide.route import AnyBasis, basis_of, is_wide
 from lossopt.support.arrays import Floats
@@ -29,8 +31,8 @@ NO_GAIN = 1e-17  # of the objective: less than its last digit
 ROUGH_GAIN = 1e-2  # of the objective: enough where another method goes on
 WIDE_ROUNDING = 0.1  # of a typical error
 ALLOWED_RISE = 1e-10  # of the objective, once rounding hides the gain
-ARMIJO = 1e-4  # the customary share of the predicted fall that a step must deliver
 TO_BOUNDARY = 0.8  # of the way to a prediction of 0
+ARMIJO = 1e-4  # the customary share of the predicted fall that a step must deliver
 SHORTEST_STEP = 1e-18  # of a full step; a shorter one changes nothing
 
 
@@ -38,6 +40,10 @@ def solve(problem: Problem, start: Floats, most_steps: int | None) -> Solution:
     rows, ridge = problem.rows, problem.ridge()
     if is_wide(rows):
         return _by_stages(problem, basis_of(rows, problem.intercept, ridge), start, 1.0, most_steps)
+    if problem.family is Squared:  # the lasso, whose Hessian is the Gram matrix at every step
+        state = _evaluate(problem, None, 1.0, start, 0.0)
+        basis = whiten(rows, problem.intercept, ridge, state.hessian - np.diag(problem.l2))
+        return _minimise(problem, basis, state, 0.0, most_steps or MOST_STEPS, 1.0)
     sample_size = max(16_000, 50 * rows.width)
     sample = rows.sample(sample_size) if rows.count > 4 * sample_size else None
     basis = sample and whiten_by_sample(sample, problem.intercept, ridge)
@@ -51,6 +57,12 @@ def solve(problem: Problem, start: Floats, most_steps: int | None) -> Solution:
     basis = basis or whiten(rows, problem.intercept, ridge)
     if basis.condition >= GRAM_LIMIT and not problem.penalised:
         return _in_whitened_columns(problem, basis, start, most_steps)
+    if not sample and most_steps is None and quasi_newton.suits(problem):
+        found = quasi_newton.solve(problem, basis, start)
+        if found.status == "converged":
+            return found
+        if found.objective < problem.objective(start):
+            start = found.beta
     return _by_stages(problem, basis, start, damping, most_steps)
 
 
@@ -59,7 +71,8 @@ def approach(problem: Problem, basis: AnyBasis, start: Floats) -> Floats:
     linear_size, absolute, relative = problem.errors_ahead(start)
     softer = problem.loss.softened(WIDE_ROUNDING * absolute, WIDE_ROUNDING * relative)
     staged = dataclasses.replace(problem, loss=softer)
-    return _minimise(staged, basis, start, 1.0, MOST_STEPS, linear_size, ROUGH_GAIN).beta
+    state = _evaluate(staged, basis, linear_size, start, 1.0)
+    return _minimise(staged, basis, state, 1.0, MOST_STEPS, linear_size, ROUGH_GAIN).beta
 
 
 def _in_whitened_columns(
@@ -95,7 +108,8 @@ def _by_stages(
         if earlier is not None and not problem.l1.any():
             # The solution is piecewise linear in the width.
             start = min(beta, beta + (beta - earlier) / 10, key=staged.objective)
-        found = _minimise(staged, basis, start, damping, limit, linear_size)
+        state = _evaluate(staged, basis, linear_size, start, damping)
+        found = _minimise(staged, basis, state, damping, limit, linear_size)
         steps, damping = steps + found.steps, STAGE_DAMPING
         earlier, beta = beta if stage > 2 else None, found.beta
         if staged is problem:
@@ -121,14 +135,14 @@ def _within(gap: float, problem: Problem, found: Solution) -> bool:
 def _minimise(
     problem: Problem,
     basis: AnyBasis,
-    beta: Floats,
+    state: State,
     damping: float,
     limit: int,
     typical: float,
     enough: float = NO_GAIN,
 ) -> Solution:
-    evaluate = functools.partial(_evaluate, problem, basis, float(typical))
-    state = evaluate(beta, damping)
+    evaluate = functools.partial(_evaluate, problem, basis, typical)
+    quadratic = damping == 0  # only a Hessian that never changes goes undamped
     previous, fresh, steps, done = np.inf, True, 0, False
     recent = collections.deque([np.inf] * PATIENCE, PATIENCE)
     while steps < limit and np.isfinite(state.objective) and np.isfinite(state.hessian).all():
@@ -149,6 +163,7 @@ def _minimise(
         recent.append(state.objective)
         # While steps shrink fast the Hessian, the costly part, has hardly changed.
         reuse = damping <= REUSE_DAMPING and gain <= min(previous / 20, scale / 10) and convex
+        reuse = reuse or quadratic
         full_damping = max(damping / 20, LEAST_DAMPING) if convex else min(1.0, damping * 10)
         length = longest = _longest_step(problem, state.beta, move)
         trial = evaluate(state.beta + length * move, None if reuse else full_damping)
@@ -167,10 +182,13 @@ def _minimise(
             trial = evaluate(trial.beta, damping)
         elif not reuse:
             damping = full_damping
+        if quadratic:
+            trial = trial._replace(hessian=state.hessian)
         fresh, previous = trial.hessian.size > 0, gain
         state = trial if fresh else trial._replace(hessian=_updated(state, trial))
     status = "converged" if done else "step_limit" if np.isfinite(state.objective) else "diverged"
-    return Solution(state.beta, state.objective, previous if done else None, steps, status, basis)
+    found = Solution(state.beta, state.objective, previous if done else None, steps, status, basis)
+    return found._replace(determined=done and is_determined(problem, state))
 
 
 def _longest_step(problem: Problem, beta: Floats, move: Floats) -> float:
@@ -196,18 +214,21 @@ def _updated(before: State, after: State) -> Floats:
 
 
 def _evaluate(
-    problem: Problem, basis: AnyBasis, typical: float, beta: Floats, damping: float | None
+    problem: Problem, basis: AnyBasis | None, typical: float, beta: Floats, damping: float | None
 ) -> State:
     """The objective and the derivatives of its smooth part; no damping, an empty Hessian."""
-    loss, link, wide = problem.loss, problem.link, not isinstance(basis, Basis)
+    loss, link, wide = problem.loss, problem.link, not isinstance(basis, Basis | None)
 
     def measure(block: Block) -> tuple[Floats, Floats, Floats | list[Floats]]:
         values, slopes, *curvature = derivatives(
             loss, link, block.design.matvec(beta), block.y, damping, typical, block.exposure
         )
         sums = block.total(values), block.design.rmatvec(block.weighted(slopes))
-        parts = [block.weighted(part) for part in curvature]
-        return *sums, parts if wide or not parts else block.design.gram(parts[0])
+        if wide or not curvature:
+            return *sums, [block.weighted(part) for part in curvature]
+        if problem.family is Squared and (curvature[0] == 2).all():  # needs no scaled copy
+            return *sums, 2 * block.design.gram(block.w)
+        return *sums, block.design.gram(block.weighted(curvature[0]))
 
     value, gradient, parts = problem.rows.map_reduce(measure)
     total, hessian = problem.rows.total_weight, np.empty((0, 0))

@@ -9,7 +9,7 @@ from lossopt.solvers.exact import interior_point
 from lossopt.solvers.precision import LAST_DIGITS, SOLVE_ROUNDING, SUM_ROUNDING, TINY
 from lossopt.solvers.problem import Problem
 from lossopt.solvers.wide.route import AnyBasis
-from lossopt.support.arrays import Floats, Mask
+from lossopt.support.arrays import Floats, Mask, Positions
 
 
 class State(NamedTuple):
@@ -26,9 +26,13 @@ def step_from(problem: Problem, basis: AnyBasis, state: State) -> tuple[Floats, 
 
         return newton_step.step_from(problem, basis, state)
     matrix = basis.matrix
+    movable = np.asarray(matrix.any(axis=1))
+    guess = _lasso_by_pivoting(problem.l1, state, movable) if problem.l1.any() else None
+    if guess is not None and problem.convex:
+        return guess - state.beta, _lasso_gain(problem, state, guess - state.beta), True
     gradient = state.gradient @ matrix
     hessian = matrix.T @ state.hessian @ matrix
-    if len(hessian) > 16 and not problem.l1.any() and _clearly_convex(hessian):
+    if len(hessian) > 16 and not problem.l1.any() and clearly_convex(hessian):
         step = -np.linalg.solve(hessian, gradient)
         return matrix @ step, float(-gradient @ step / 2), True
     curvatures, axes = np.linalg.eigh(hessian)
@@ -36,14 +40,14 @@ def step_from(problem: Problem, basis: AnyBasis, state: State) -> tuple[Floats, 
     convex = bool(np.all(curvatures > -least))
     curvatures = np.maximum(np.abs(curvatures), least)
     if problem.l1.any():
-        move = _lasso_step(problem, state, matrix @ axes, curvatures)
-        shrinkage = problem.l1 @ (np.abs(state.beta) - np.abs(state.beta + move))
-        return move, abs(shrinkage - (state.gradient + state.hessian @ move / 2) @ move), convex
+        if guess is None:
+            guess = _lasso_by_interior_point(problem, state, matrix @ axes, curvatures)
+        return guess - state.beta, _lasso_gain(problem, state, guess - state.beta), convex
     step = -axes @ (gradient @ axes / curvatures)
     return matrix @ step, float(-gradient @ step / 2), convex
 
 
-def _clearly_convex(hessian: Floats) -> bool:
+def clearly_convex(hessian: Floats) -> bool:
     """A Cholesky factor tells at a tenth of the cost of the eigenvalues."""
     try:
         np.linalg.cholesky(hessian - SOLVE_ROUNDING * np.trace(hessian) * np.eye(len(hessian)))
@@ -52,12 +56,31 @@ def _clearly_convex(hessian: Floats) -> bool:
     return True
 
 
-def _lasso_step(problem: Problem, state: State, axes: Floats, curvatures: Floats) -> Floats:
+def is_determined(problem: Problem, state: State) -> bool:
+    """Whether a lasso's Hessian shows that the terms in use are not collinear."""
+    if not problem.l1.any() or problem.l2.any() or state.hessian.ndim == 1:
+        return False
+    used = np.append(problem.intercept, state.beta[1:] != 0)
+    return clearly_convex(_scaled(state.hessian, np.flatnonzero(used))[0])
+
+
+def _scaled(hessian: Floats, terms: Positions) -> tuple[Floats, Floats]:
+    """These terms' part of the Hessian with a unit diagonal, and the sizes that were taken out."""
+    sizes = np.sqrt(np.abs(hessian.diagonal()[terms])).clip(TINY)
+    return hessian[np.ix_(terms, terms)] / sizes / sizes[:, None], sizes
+
+
+def _lasso_gain(problem: Problem, state: State, move: Floats) -> float:
+    shrinkage = problem.l1 @ (np.abs(state.beta) - np.abs(state.beta + move))
+    return abs(shrinkage - (state.gradient + state.hessian @ move / 2) @ move)
+
+
+def _lasso_by_interior_point(
+    problem: Problem, state: State, axes: Floats, curvatures: Floats
+) -> Floats:
     """An interior point finds which coefficients are zero; then the others are solved exactly."""
     l1, beta = problem.l1, state.beta
     columns, movable = np.flatnonzero(l1), np.asarray(axes.any(axis=1))
-    if (guess := _lasso_by_pivoting(l1, state, movable)) is not None:
-        return guess - beta
     A = 2 * l1[columns, None] * axes[columns]
     t = -2 * l1[columns] * beta[columns]
     hinges = interior_point.Hinges(
@@ -72,7 +95,7 @@ def _lasso_step(problem: Problem, state: State, axes: Floats, curvatures: Floats
     unused = 2 * l1[columns] * np.minimum(point.shares, 1 - point.shares)
     trial[columns[np.abs(trial * state.hessian.diagonal())[columns] <= unused]] = 0
     exact = _with_signs(l1, state, trial, np.sign(trial), movable)[0]
-    return (exact if np.all(np.sign(exact[columns]) == np.sign(trial[columns])) else trial) - beta
+    return exact if np.all(np.sign(exact[columns]) == np.sign(trial[columns])) else trial
 
 
 def _lasso_by_pivoting(l1: Floats, state: State, movable: Mask) -> Floats | None:
@@ -98,10 +121,9 @@ def _with_signs(
     """The quadratic model's minimum if the coefficients have these signs; whether it is unique."""
     free = np.flatnonzero(movable & ((signs != 0) | (l1 == 0)))
     slope = state.gradient + state.hessian @ (start - state.beta) + l1 * signs
-    sizes = np.sqrt(np.abs(state.hessian.diagonal()[free])).clip(TINY)
-    scaled = state.hessian[np.ix_(free, free)] / sizes / sizes[:, None]
+    scaled, sizes = _scaled(state.hessian, free)
     beta, scaled_slope = start.copy(), slope[free] / sizes
-    unique = _clearly_convex(scaled)
+    unique = clearly_convex(scaled)
     step = (
         np.linalg.solve(scaled, scaled_slope)
         if unique

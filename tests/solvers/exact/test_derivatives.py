@@ -9,8 +9,8 @@ import pytest
 from lossopt import losses
 from lossopt.losses.arrays import double_precision
 from lossopt.losses.registry import BUILT_IN
-from lossopt.solvers.exact import autodiff
 from lossopt.solvers.exact.derivatives import derivatives
+from lossopt.solvers.gradient import autodiff
 
 VARIANTS = [
     losses.Quantile(0.8, smoothing=0.7),
