@@ -214,7 +214,7 @@ def _updated(before: State, after: State) -> Floats:
 
 
 def _evaluate(
-    problem: Problem, basis: AnyBasis | None, typical: float, beta: Floats, damping: float | None
+    problem: Problem, basis: "AnyBasis | None", typical: float, beta: Floats, damping: float | None
 ) -> State:
     """The objective and the derivatives of its smooth part; no damping, an empty Hessian."""
     loss, link, wide = problem.loss, problem.link, not isinstance(basis, Basis | None)
