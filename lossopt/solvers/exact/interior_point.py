@@ -81,7 +81,7 @@ def minimise(problem: Hinges, shares: Floats, typical: float, most_steps: int) -
         normal.flat[:: rank + 1] += LEAST_PIVOT
 
         def respond(pulls: Floats, normal: Floats = normal, surplus: Floats = surplus) -> Response:
-            move = np.linalg.solve(normal, surplus + At @ pulls)
+            move = np.asarray(np.linalg.solve(normal, surplus + At @ pulls), float)
             return move, move @ At
 
         box, slack, move = stepped(box, slack, residuals, respond, small, Q is not None)
@@ -112,7 +112,7 @@ def stepped(
     """
     ratios, box_step, mu = slack / box, np.empty_like(box), (box * slack).sum() / box.size
     weights = 1 / (ratios[0] + ratios[1])
-    aim, wanted = 0.0, residuals
+    aim, wanted = np.zeros((2, 1)), residuals
     for correcting in (False, True):
         move, fall = respond(weights * wanted)
         np.multiply(weights, wanted - fall, out=box_step[0])

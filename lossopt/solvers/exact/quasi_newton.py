@@ -15,7 +15,7 @@ from lossopt.solvers.exact.newton_step import clearly_convex
 from lossopt.solvers.problem import TOLERANCE, Problem, Solution
 from lossopt.support.arrays import Floats
 
-FEWEST_TERMS, LEAST_WORK = 16, 1e7  # below either, in rows × terms², Hessians are cheap
+FEWEST_TERMS, FEWEST_ENTRIES = 16, 500_000  # below either, Newton's further digits come cheap
 FINAL_GAIN = 3e-11  # of the first objective. The step that it predicts is still taken
 GRACE_STEPS, SLOWEST_FALL = 4, 0.2  # after so many steps, the gain must shrink at this rate
 STEEPEST_END = 0.9  # of a step's first slope, as in Wolfe's condition
@@ -24,7 +24,7 @@ FLAT = 1e-3  # of a typical curvature: the proof counts this much for a row, or 
 
 def suits(problem: Problem) -> bool:
     rows = problem.rows
-    costly = rows.width >= FEWEST_TERMS and rows.count * rows.width**2 >= LEAST_WORK
+    costly = rows.width >= FEWEST_TERMS and rows.count * rows.width >= FEWEST_ENTRIES
     bounded = problem.link == "identity" and problem.loss.predictions != "real"
     return costly and problem.convex and not (problem.loss.has_kink or problem.l1.any() or bounded)
 
