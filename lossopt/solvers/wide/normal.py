@@ -19,7 +19,8 @@ from lossopt.solvers.precision import LAST_DIGITS, TINY
 from lossopt.support.arrays import Floats, Mask
 from lossopt.support.threads import CORES, in_parallel
 
-MOST_DENSE_CROSS = 2**23  # entries; a larger block of levels by other terms is mostly empty
+# The block of levels by other terms is dense if it is small, or this well filled and not too large.
+SMALL_CROSS, DENSE_FILL, MOST_DENSE_CROSS = 2**18, 0.1, 2**24
 CHUNK = 2**22  # entries of a dense intermediate
 CACHED_ROWS = 8192
 ROWS_FOR_THREADS = 30_000
@@ -95,7 +96,8 @@ class Layout:
         rows, levels, products = self._level_of_entry
         places = levels, self.others.indices
         by_others = coo_array((products * weights[rows], places), (count, self.others.shape[1]))
-        if count * len(self.rest) <= MOST_DENSE_CROSS:
+        entries = len(rows) + count * self.numbers.shape[1]
+        if count * len(self.rest) <= min(SMALL_CROSS + entries / DENSE_FILL, MOST_DENSE_CROSS):
             return diagonal, np.hstack([by_numbers @ self.numbers, by_others.toarray()])
         return diagonal, hstack([csr_array(by_numbers @ self.numbers), by_others.tocsr()], "csr")
 
