@@ -1,10 +1,11 @@
 """A design whose category levels and other sparse columns cost only their nonzero entries."""
 
+import functools
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.sparse import csr_array, eye_array, vstack
+from scipy.sparse import csc_array, csr_array, eye_array, vstack
 
 from lossopt.design.matrix import Dense, Design
 from lossopt.design.shifted import Shifted
@@ -53,7 +54,7 @@ class Coded(Design):
         for at, ((first, shares), levels) in enumerate(zip(categories, codes, strict=True)):
             own = np.arange(first, first + len(shares) - 1)
             is_number[own] = False
-            terms[:, at] = np.concatenate([[-1], own, [-1]])[levels]
+            terms[:, at] = np.concatenate([[-1], own, [-1]], dtype=np.int32)[levels]
             unseen[first] = Unseen(levels == len(shares), np.zeros(width))
             unseen[first].shares[own] = shares[1:]
         present = terms >= 0
@@ -75,6 +76,10 @@ class Coded(Design):
     def stored_width(self) -> int:
         return len(self.places) + 2 * -(-self.sparse.nnz // max(self.height, 1))
 
+    @functools.cached_property
+    def _transposed(self) -> csc_array:
+        return self.sparse.T
+
     def matvec(self, beta: Floats) -> Floats:
         coef = beta[..., 1:]
         values = coef[..., self.places] @ self.numbers.T
@@ -85,7 +90,7 @@ class Coded(Design):
         return values
 
     def rmatvec(self, values: Floats) -> Floats:
-        sums = self.sparse.T @ values
+        sums = self._transposed @ values
         sums[self.places] = values @ self.numbers
         for rows, shares in self.unseen.values():
             sums += values[rows].sum() * shares

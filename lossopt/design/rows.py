@@ -181,18 +181,23 @@ class MemoryRows(Rows):
         if block.w is None:
             self.total_weight = self.count
 
-    def map_reduce(self, measure: Callable[[Block], T], combine: Callable[[T, T], T] = add) -> T:
+    @functools.cached_property
+    def _blocks(self) -> list[Block]:
         fitting = BLOCK_ENTRIES // (self.block.design.stored_width + 1)
         size = max(FEWEST_BLOCK_ROWS, min(BLOCK_ROWS, fitting))
         if self.count <= size:
-            with double_precision():
-                return measure(self.block)
+            return [self.block]
         count = 2 * -(-self.count // (2 * size))  # an even number, of equal sizes
         edges = [self.count * index // count for index in range(count + 1)]
-        blocks = [
+        return [
             self.block.select(slice(start, end), self.block.start + start)
             for start, end in itertools.pairwise(edges)
         ]
+
+    def map_reduce(self, measure: Callable[[Block], T], combine: Callable[[T, T], T] = add) -> T:
+        if len(blocks := self._blocks) == 1:
+            with double_precision():
+                return measure(self.block)
 
         def span(first: int) -> T:
             with double_precision():

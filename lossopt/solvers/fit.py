@@ -2,11 +2,13 @@
 
 import dataclasses
 
+import numpy as np
+
 from lossopt.design.features import Categories, Features
 from lossopt.design.linear_predictor import LinearPredictor
 from lossopt.errors import InputError, listing
 from lossopt.losses.base import Loss
-from lossopt.solvers.standard_errors import Deferred
+from lossopt.solvers.standard_errors import Deferred, DeferredClassical
 from lossopt.support.arrays import Floats
 from lossopt.support.inputs import as_exposure, require_same_order
 
@@ -29,7 +31,9 @@ class Fit:
     notes: tuple[str, ...] = ()
     at_bias_limit: bool = False
     """Whether the best fit without the bias limit breaks it."""
-    _errors: Floats | Deferred | None = dataclasses.field(default=None, repr=False)
+    _errors: Floats | Deferred | DeferredClassical | None = dataclasses.field(
+        default=None, repr=False
+    )
     path: dict[int, Floats] = dataclasses.field(default_factory=dict, repr=False)
     """For optax fits, [intercept, *coef] at steps evenly spaced on a log axis."""
 
@@ -46,7 +50,11 @@ class Fit:
     @property
     def standard_errors(self) -> Floats | None:
         """Of `beta`, for a converged, unpenalised, convex fit; NaN where not determined."""
-        return self._errors.get() if isinstance(self._errors, Deferred) else self._errors
+        return (
+            self._errors.get()
+            if isinstance(self._errors, Deferred | DeferredClassical)
+            else self._errors
+        )
 
     @property
     def beta(self) -> Floats:
@@ -54,7 +62,7 @@ class Fit:
 
     @property
     def predictor(self) -> LinearPredictor:
-        at_hand = None if isinstance(self._errors, Deferred) else self._errors
+        at_hand = self._errors if isinstance(self._errors, np.ndarray) else None
         return LinearPredictor(self.link, self.intercept, self.coef, at_hand)
 
     def predict(self, X: object, exposure: object = None) -> Floats:

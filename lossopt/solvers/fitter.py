@@ -12,6 +12,7 @@ from lossopt.errors import InputError
 from lossopt.losses.arrays import double_precision
 from lossopt.losses.registry import is_built_in
 from lossopt.solvers import bias_limit, standard_errors, starts
+from lossopt.solvers.basis import Basis
 from lossopt.solvers.bias_limit import Limited
 from lossopt.solvers.exact import dispatch as exact
 from lossopt.solvers.finishing import finished
@@ -24,7 +25,7 @@ from lossopt.solvers.rounding import exactly_collinear
 from lossopt.solvers.separation import Separation
 from lossopt.solvers.settings import SolverSettings
 from lossopt.solvers.spec import FitSpec
-from lossopt.solvers.wide.route import gathered, is_slow_to_train, is_trainable
+from lossopt.solvers.wide.route import gathered, has_small_core, is_slow_to_train, is_trainable
 from lossopt.support.arrays import Floats, Integers
 from lossopt.support.threads import single_threaded_blas
 
@@ -55,7 +56,7 @@ class Fitter:
     ) -> list[Fit]:
         """`progress` is told of each share of a fit as it is done."""
         tall = self.rows.width < NARROW_WIDTH and self.rows.count * self.rows.width > MANY_ENTRIES
-        with double_precision(), single_threaded_blas(tall):
+        with double_precision(), single_threaded_blas(tall or has_small_core(self.rows)):
             solved: dict[int, Solution] = {}
             unfinished: dict[int, Solution] = {}
             for index, spec in enumerate(specs):
@@ -125,7 +126,9 @@ class Fitter:
         # Training stops just short of the kinks that the optimum lies on.
         optimum = self._exact(spec, None) if solution.path else solution
         if standard_errors.is_ordinary(problem) and optimum.basis:
-            errors = standard_errors.classical(problem, origin, optimum.objective, optimum.basis)
+            at_once = isinstance(optimum.basis, Basis)
+            make = standard_errors.classical if at_once else standard_errors.DeferredClassical
+            errors = make(problem, origin, optimum.objective, optimum.basis)
             return dataclasses.replace(fit, _errors=errors)
         if self.rows.width > standard_errors.MOST_TERMS:
             return fit

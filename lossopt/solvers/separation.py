@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from lossopt.design.rows import Block, Rows
-from lossopt.solvers.wide.route import AnyBasis, any_basis
+from lossopt.solvers.basis import whiten
+from lossopt.solvers.wide.route import AnyBasis, any_basis, basis_of, is_wide
 from lossopt.support.arrays import Mask
 
 # A row lies outside a span if it misses it by more than this share of its own terms' size.
@@ -35,10 +36,15 @@ class Separation(NamedTuple):
 
 def find_separation(rows: Rows, intercept: bool = True) -> Separation | None:
     """None where the positive targets alone determine all that the rows determine."""
-    positive = rows.where(lambda block: block.y > 0)
-    if positive.count in (0, rows.count):
+    count = rows.map_reduce(lambda block: np.count_nonzero(block.y > 0))
+    if count in (0, rows.count):
         return None
-    basis = any_basis(positive, intercept)
+    basis: AnyBasis
+    if is_wide(rows):
+        whole, counted = basis_of(rows, intercept), rows.without_terms().everything().y > 0
+        basis = whole.of(whole.layout, intercept, False, counted.astype(float))
+    else:
+        basis = whiten(rows.where(lambda block: block.y > 0), intercept)
     if not len(basis.dependent):
         return None
     everything = any_basis(rows, intercept)

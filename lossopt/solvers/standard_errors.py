@@ -4,6 +4,8 @@ Slopes and curvatures come from differences, which suit every loss. Across a kin
 difference is a triangular kernel's estimate of the density there, as in Powell's sandwich.
 """
 
+import functools
+from collections.abc import Callable
 from statistics import NormalDist
 
 import numpy as np
@@ -70,6 +72,22 @@ class Deferred:
             return {"_state": self.get()}
         except InputError:
             return {"_state": np.full(len(self._state[2]), np.nan)}
+
+
+class DeferredClassical:
+    """For a wide design, whose errors cost as much as its fit."""
+
+    def __init__(self, problem: Problem, origin: Floats, objective: float, basis: AnyBasis) -> None:
+        self._state: Floats | Callable[[], Floats]
+        self._state = functools.partial(classical, problem, origin, objective, basis)
+
+    def get(self) -> Floats:
+        if callable(self._state):
+            self._state = self._state()
+        return self._state
+
+    def __getstate__(self) -> dict[str, object]:
+        return {"_state": self.get()}
 
 
 def sandwich(problem: Problem, origin: Floats, beta: Floats) -> Floats:

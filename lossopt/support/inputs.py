@@ -227,6 +227,8 @@ def as_matrix(X: object, without: Collection[int] = ()) -> Floats:
     """A one-dimensional X is a single feature. A data frame may leave some columns out."""
     if without:
         assert isinstance(X, Sized)
+        if _is_pandas(X):  # its numbers may then need no copy
+            return as_numbers(X.iloc[:, np.setdiff1d(range(X.shape[1]), list(without))], "X")
         kept = [
             (name, _column(X, at)) for at, name in enumerate(column_names(X)) if at not in without
         ]

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import os
 import queue
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
@@ -92,7 +93,8 @@ if hasattr(os, "register_at_fork"):
 
 
 @functools.cache
-def _blas() -> "ThreadpoolController":
+def _blas(with_scipy: bool) -> "ThreadpoolController":
+    """SciPy brings a BLAS of its own, which is only found once it is loaded."""
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="blas")
@@ -105,5 +107,5 @@ def single_threaded_blas(wanted: bool = True) -> Iterator[None]:
         # The limit is process-wide, so one thread at a time sets it, and that one lifts it.
         if wanted and _limiting.acquire(blocking=False):
             stack.callback(_limiting.release)
-            stack.enter_context(_blas().limit(limits=1))
+            stack.enter_context(_blas("scipy.linalg" in sys.modules).limit(limits=1))
         yield

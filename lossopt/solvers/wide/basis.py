@@ -34,14 +34,17 @@ class WideBasis:
     """The last curvatures of Newton's method, which it may use again, with their factors."""
 
     @classmethod
-    def of(cls, layout: Layout, intercept: bool, penalised: bool) -> Self:
+    def of(
+        cls, layout: Layout, intercept: bool, penalised: bool, counted: Floats | None = None
+    ) -> Self:
+        """`counted` is 1 for the rows to go by, and 0 for the others."""
         free = np.ones(layout.length, bool)
         if penalised:
             free[0] = intercept
             return cls(layout, free, csr_array((0, layout.length)))
         free[0] = intercept or layout.origin is not None
         # Which columns repeat others does not depend on the weights.
-        gram = layout.gram(None)
+        gram = layout.gram(counted)
         sizes = np.sqrt(gram.whole_diagonal())
         empty = np.flatnonzero(sizes == 0)
         free[empty], sizes[empty] = False, 1
@@ -49,12 +52,11 @@ class WideBasis:
         for at in np.flatnonzero(dependent == 0):  # a term gives way to the intercept
             dependent[at] = 1 + np.argmax((np.abs(relations[[at]].toarray()[0]) * sizes)[1:])
         free[dependent], free[0] = False, intercept
-        probe = _mixed(relations, 1)[0]
-        missed = layout.numbers @ probe[layout.rest[: layout.numbers.shape[1]]]
-        missed += layout.others @ probe[layout.rest[layout.numbers.shape[1] :]]
-        missed += layout.factor @ probe[layout.levels]
+        missed = np.zeros(1)
+        if len(dependent) and counted is None:
+            missed = layout.matvec(_mixed(relations, 1)[0])
         null = vstack([relations, eye_array(layout.length, format="csr")[empty]], "csr")
-        return cls(layout, free, null, bool(np.linalg.norm(missed) <= EXACT_RELATION))
+        return cls(layout, free, null, bool(np.linalg.norm(missed) <= EXACT_RELATION), counted)
 
     def weighted(self, rows: Rows) -> Self:
         """With these rows' weights, which leverages and standard errors depend on."""

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
-from scipy.sparse import coo_array, csr_array, hstack
+from scipy.sparse import coo_array, csr_array
 
 from lossopt.design.coded import Coded, scaled_rows
-from lossopt.design.matrix import MOST_DENSE_TERMS, Dense, Design
+from lossopt.design.matrix import MOST_DENSE_TERMS, Design
 from lossopt.design.shifted import Shifted
 from lossopt.errors import InputError
 from lossopt.solvers.precision import LAST_DIGITS, TINY
@@ -22,7 +22,7 @@ from lossopt.support.threads import CORES, in_parallel
 # The block of levels by other terms is dense if it is small, or this well filled and not too large.
 SMALL_CROSS, DENSE_FILL, MOST_DENSE_CROSS = 2**18, 0.1, 2**24
 CHUNK = 2**22  # entries of a dense intermediate
-CACHED_ROWS = 8192
+CACHED_ROWS, CACHED_LEVELS = 8192, 1024
 ROWS_FOR_THREADS = 30_000
 # Shares of the diagonal to add, until rounding no longer makes a matrix look indefinite.
 JITTERS = LAST_DIGITS * 100.0 ** np.arange(8)
@@ -56,11 +56,21 @@ class Layout:
                 f"columns of which no row has two); the limit is {MOST_DENSE_TERMS:,}"
             )
         self.height, self.length = height, design.width + 1
-        self.factor, self.others = sparse[:, in_factor], sparse[:, is_other]
+        self.threads = CORES if height > ROWS_FOR_THREADS else 1
+        self.factor, self.others = in_parallel(
+            lambda chosen: sparse[:, chosen], [in_factor, is_other], self.threads
+        )
         self.numbers = np.empty((height, len(design.places) + 1))
-        for first in range(0, height, CACHED_ROWS):
-            part = slice(first, first + CACHED_ROWS)
-            self.numbers[part, 0], self.numbers[part, 1:] = 1, design.numbers[part]
+        self._parts = [slice(first, first + CACHED_ROWS) for first in range(0, height, CACHED_ROWS)]
+
+        def copy(part: slice, numbers: Floats = design.numbers) -> None:
+            self.numbers[part, 0], self.numbers[part, 1:] = 1, numbers[part]
+
+        in_parallel(copy, self._parts, self.threads)
+
+    def matvec(self, beta: Floats) -> Floats:
+        of_numbers, of_others = np.split(beta[self.rest], [self.numbers.shape[1]])
+        return self.numbers @ of_numbers + self.others @ of_others + self.factor @ beta[self.levels]
 
     def gram(self, weights: Floats | None) -> "Gram":
         return Gram(self, *(self._even_blocks if weights is None else self._blocks(weights)))
@@ -71,8 +81,7 @@ class Layout:
 
     def _blocks(self, weights: Floats) -> Blocks:
         tasks = (self._level_blocks, self._rest_block)
-        threads = CORES if self.height > ROWS_FOR_THREADS else 1
-        (diagonal, cross), (corner,) = in_parallel(lambda task: task(weights), tasks, threads)
+        (diagonal, cross), (corner,) = in_parallel(lambda task: task(weights), tasks, self.threads)
         return diagonal, cross, corner
 
     @functools.cached_property
@@ -94,12 +103,17 @@ class Layout:
         diagonal = np.bincount(factor.indices, values * factor.data, count).astype(float)
         by_numbers = csr_array((values, factor.indices, factor.indptr), factor.shape).T
         rows, levels, products = self._level_of_entry
-        places = levels, self.others.indices
-        by_others = coo_array((products * weights[rows], places), (count, self.others.shape[1]))
-        entries = len(rows) + count * self.numbers.shape[1]
+        first = self.numbers.shape[1]
+        places = levels, self.others.indices + first
+        by_others = coo_array((products * weights[rows], places), (count, len(self.rest)))
+        entries = len(rows) + count * first
         if count * len(self.rest) <= min(SMALL_CROSS + entries / DENSE_FILL, MOST_DENSE_CROSS):
-            return diagonal, np.hstack([by_numbers @ self.numbers, by_others.toarray()])
-        return diagonal, hstack([csr_array(by_numbers @ self.numbers), by_others.tocsr()], "csr")
+            cross = by_others.toarray()
+            cross[:, :first] = by_numbers @ self.numbers
+            return diagonal, cross
+        cross = csr_array(by_numbers @ self.numbers)
+        cross.resize(by_others.shape)
+        return diagonal, cross + by_others.tocsr()
 
     @functools.cached_property
     def _others_by_column(self) -> csr_array | None:
@@ -109,9 +123,8 @@ class Layout:
     def _rest_block(self, weights: Floats) -> tuple[Floats, ...]:
         count, others = self.numbers.shape[1], self.others
         corner = np.zeros((len(self.rest),) * 2)
-        for first in range(0, self.height, CACHED_ROWS):
-            part = slice(first, first + CACHED_ROWS)
-            corner[:count, :count] += Dense(self.numbers[part, 1:]).gram(weights[part])
+        for part in self._parts:
+            corner[:count, :count] += (self.numbers[part].T * weights[part]) @ self.numbers[part]
         weighted = scaled_rows(others, weights)
         corner[count:, :count] = weighted.T @ self.numbers
         corner[:count, count:] = corner[count:, :count].T
@@ -163,8 +176,14 @@ class Gram(NamedTuple):
     def complement(self, inverse: Floats) -> Floats:
         """The Schur complement, given the inverse of each level's diagonal entry."""
         if isinstance(self.cross, np.ndarray):
-            scaled = self.cross * np.sqrt(inverse)[:, None]
-            return self.corner - scaled.T @ scaled
+            cross, roots = self.cross, np.sqrt(inverse)[:, None]
+
+            def square(first: int) -> Floats:
+                scaled = cross[first : first + CACHED_LEVELS] * roots[first : first + CACHED_LEVELS]
+                return scaled.T @ scaled
+
+            firsts = range(0, len(cross), CACHED_LEVELS)
+            return self.corner - sum(in_parallel(square, firsts))
         return self.corner - (self.cross.T.tocsr() @ scaled_rows(self.cross, inverse)).toarray()
 
     def factorised(self, ridge: Floats, free: Mask) -> "Factorised":

@@ -7,6 +7,7 @@ from lossopt.design.matrix import MOST_DENSE_TERMS, Dense
 from lossopt.design.rows import MemoryRows, Rows
 from lossopt.solvers.basis import Basis, whiten
 from lossopt.support.arrays import Floats
+from lossopt.support.threads import single_threaded_blas
 
 if TYPE_CHECKING:
     from lossopt.solvers.wide.basis import WideBasis
@@ -16,6 +17,7 @@ AnyBasis: TypeAlias = "Basis | WideBasis"
 
 FEWEST_TERMS = 200  # below it the dense solvers are quick, and they also settle ties
 MOST_QUICKLY_TRAINED = 400  # terms; optax works on dense rows, at a cost that grows with them
+MOST_UNTHREADED = 1000  # terms beside the largest factor
 MOST_GATHERED_VALUES = 2**27  # more rows than this stay streamed, if the dense solvers can do
 
 _known: "WeakKeyDictionary[object, tuple[Layout, dict[tuple[bool, bool], WideBasis]]]"
@@ -35,6 +37,12 @@ def _is_mostly_sparse(rows: Rows) -> bool:
     stored = design.stored_width
     cheap = stored < rows.width / 2 and rows.count * stored <= MOST_GATHERED_VALUES
     return cheap or rows.width > MOST_DENSE_TERMS
+
+
+def has_small_core(rows: Rows) -> bool:
+    """Whether the rows are wide, with too little to factorise to repay the threads of BLAS."""
+    with single_threaded_blas(_is_mostly_sparse(rows)):
+        return is_wide(rows) and len(basis_of(rows, True).layout.rest) < MOST_UNTHREADED
 
 
 def is_trainable(rows: Rows) -> bool:
