@@ -10,8 +10,8 @@ import numpy as np
 
 from lossopt.design.rows import Block, MemoryRows, Rows
 from lossopt.solvers.exact import interior_point
-from lossopt.solvers.exact.kinked_program import Vertex
-from lossopt.solvers.precision import LAST_DIGITS, SUM_ROUNDING, TINY
+from lossopt.solvers.exact.kinked_program import TARGET_ROUNDING, Vertex
+from lossopt.solvers.precision import SUM_ROUNDING, TINY
 from lossopt.solvers.wide.basis import WideBasis
 from lossopt.solvers.wide.least_squares import least_squares
 from lossopt.solvers.wide.normal import Layout
@@ -25,6 +25,7 @@ BAND = 2.5  # half its width, in rough standard errors of a row's prediction
 WIDEST_BAND = 0.6  # beyond this share of rows a band saves nothing
 MOST_BAND_STEPS, MOST_STEPS = 60, 200
 FINAL_GAP = 1e-10  # of the objective
+OUTLYING = 100  # times a usual target's cost
 FEASIBLE = 1e-9  # of a column's weight: the imbalance of its shares that rounding explains
 
 
@@ -143,10 +144,16 @@ def _minimise(
     chosen = np.ones(block.size, bool) if widths is None else np.abs(errors) <= BAND * widths
     band = _Band(program, chosen, above)
     first, residuals = len(band.columns), band.targets - band.matvec(beta)
-    rounding = LAST_DIGITS * float(block.total(np.abs(block.y))) + TINY
+    rounding = TARGET_ROUNDING * float(block.total(np.abs(block.y))) + TINY
     box, slack = _central(residuals, max(np.abs(residuals).mean() / 2, rounding / block.size))
     allowed = FEASIBLE * (block.design.absolute().rmatvec(block.weights) + l1)
     objective = float(block.total((level - ~above) * errors)) + l1 @ np.abs(beta) + l2 @ beta**2 / 2
+    if objective <= rounding:  # no objective is below 0
+        return Vertex(beta, objective, True), 0
+    # A few huge targets must not end the search for the other rows' plane.
+    sample = block.select(slice(0, None, 1 + block.size // FEWEST_BAND_ROWS))
+    usual = typical_size(sample.weighted(sample.y - np.median(sample.y)))
+    objective = min(objective, OUTLYING * usual * block.size)
     best = Vertex(beta, np.inf, False)
     for step in range(most_steps + 1):
         residuals = band.targets - band.matvec(beta)

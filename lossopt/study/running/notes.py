@@ -8,6 +8,7 @@ from lossopt.judging.findings import leaks, outliers, shape
 from lossopt.judging.findings.far_values import far_values
 from lossopt.judging.findings.finding import Finding, Topic
 from lossopt.judging.roles import Role
+from lossopt.models.linear import EXACT_FOR_ADAM
 from lossopt.models.saved import Model
 from lossopt.study.running.fold_result import FoldResult
 from lossopt.study.running.folds import Fold
@@ -58,8 +59,12 @@ def fit_notes(
     """What the solvers said of the best's fit, which is the one that users take away."""
     if comparison.best:
         for note in refits[comparison.best].notes:
+            if note == EXACT_FOR_ADAM:
+                continue
             shared = note in refits[comparison.baseline].notes
             yield note if shared else f"For {comparison.best}, {note[0].lower()}{note[1:]}"
+    if any(EXACT_FOR_ADAM in fold.notes for each in folds.values() for fold in each):
+        yield EXACT_FOR_ADAM
     if short := [label for label in folds if any(fold.fell_short for fold in folds[label])]:
         yield (
             f"Training stopped short of the optimum for {listing(short)}, so the exact solver's "
