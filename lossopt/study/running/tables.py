@@ -1,5 +1,6 @@
 """Fold results laid out as the rows of the results tables."""
 
+import functools
 from collections.abc import Iterable, Iterator, Sequence
 
 import polars as pl
@@ -30,12 +31,12 @@ def tables(
         ),
         "fits": map(_fit, results),
         "curves": (row for each in results for row in _curves(each)),
-        "coefficients": (row for each in results for row in _coefficients(each)),
         "comparisons": comparison.rows,
         **figure_data.tables(comparison, shown),
         **more,
     }
-    return {name: pl.DataFrame(list(rows[name]), SCHEMAS[name], orient="row") for name in rows}
+    found = {name: pl.DataFrame(list(rows[name]), SCHEMAS[name], orient="row") for name in rows}
+    return found | {"coefficients": _coefficients(results)}
 
 
 def candidates(planned: Sequence[Candidate]) -> pl.DataFrame:
@@ -85,10 +86,18 @@ def _curves(result: FoldResult) -> Iterator[Row]:
                 yield result.label, result.fold, step, side, metric, value
 
 
-def _coefficients(result: FoldResult) -> Iterator[Row]:
-    values, errors = result.coefficients, result.standard_errors
-    if values is None:
-        return
-    for index, term in enumerate(["intercept", *result.terms]):
-        error = None if errors is None else float(errors[index])
-        yield result.label, result.fold, term, float(values[index]), error
+def _coefficients(results: Sequence[FoldResult]) -> pl.DataFrame:
+    """Built by columns, since a category can give a fit 100,000 rows."""
+    names = functools.cache(lambda terms: pl.Series(["intercept", *terms]))
+    schema = SCHEMAS["coefficients"]
+    return pl.concat(
+        pl.DataFrame({"term": names(tuple(each.terms)), "value": each.coefficients})
+        .with_columns(
+            candidate=pl.lit(each.label),
+            fold=each.fold,
+            standard_error=pl.lit(None) if each.standard_errors is None else each.standard_errors,
+        )
+        .select(pl.col(name).cast(kind) for name, kind in schema.items())
+        for each in results
+        if each.coefficients is not None
+    )
