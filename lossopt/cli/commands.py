@@ -16,7 +16,7 @@ from lossopt.cli.arguments import SPLIT_FLAGS, data_flags
 from lossopt.data.options import DataOptions, ReadOptions
 from lossopt.errors import InputError
 from lossopt.report.backend import load_matplotlib
-from lossopt.support import plugins
+from lossopt.study import plugins
 from lossopt.support.wording import printable
 
 if TYPE_CHECKING:

@@ -46,6 +46,8 @@ class Model(msgspec.Struct, frozen=True, kw_only=True, eq=False):
     """In the file its fields stand beside the others."""
 
     def __post_init__(self) -> None:
+        if taken := set(self.predictor.__struct_fields__) & set(self.__struct_fields__):
+            raise InputError(f"a predictor's field cannot be named {min(taken)!r}, as a model's is")
         found = self.predictor.coefficients()
         if found and len(found.values) != 1 + len(self.encoder.terms):
             raise ValueError("its coefficients do not fit its encoder")

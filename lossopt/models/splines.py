@@ -93,5 +93,5 @@ class Splines(ModelForm):
 
 
 def _with_tuned_penalty(spec: FitSpec) -> FitSpec:
-    """Unless the user chose one."""
-    return spec if spec.l1 or spec.l2 else dataclasses.replace(spec, tunes_l2=True)
+    """Unless it has one, or a rule for one."""
+    return spec if spec.l1 or spec.l2 or spec.is_tuned else dataclasses.replace(spec, tunes_l2=True)

@@ -32,7 +32,7 @@ RATES = {"sgd": 1.0, "momentum": 0.3, "adagrad": 1.0, "adadelta": 10.0}
 LINE_SEARCH = "lbfgs"
 SELF_PACED = (LINE_SEARCH, "rprop")
 SET_ELSEWHERE = {"learning_rate": "learning_rate", "key": "seed", "seed": "seed"}
-"""Arguments of optax's that are no options, each with the setting that does its study."""
+"""Arguments of optax's that are no options, each with the setting that does its job."""
 
 
 @dataclasses.dataclass(frozen=True)

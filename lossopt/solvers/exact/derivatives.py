@@ -26,7 +26,7 @@ def derivatives(
     reweighted least squares, which is safe where the loss is straight or bends down. `typical` is
     the size of an ordinary error on the linear predictor's scale.
     """
-    if is_built_in(loss):
+    if _has_closed_forms(loss):
         predictions, slope, curvature = _closed_forms(loss, link, linear, targets, exposure)
         value = np.asarray(loss.unchecked(predictions, targets))
     else:
@@ -50,9 +50,14 @@ def slopes(
     loss: Loss, link: str, linear: Floats, targets: Floats, exposure: Floats | None
 ) -> Floats:
     """The slopes alone, which say nothing of whether a prediction is in the loss's domain."""
-    if is_built_in(loss):
+    if _has_closed_forms(loss):
         return _closed_forms(loss, link, linear, targets, exposure)[1]
     return derivatives(loss, link, linear, targets, None, 1.0, exposure)[1]
+
+
+def _has_closed_forms(loss: Loss) -> bool:
+    """A user's subclass may inherit them and change the formula, so it is not trusted."""
+    return is_built_in(loss) and type(loss)._derivatives is not Loss._derivatives
 
 
 def _closed_forms(

@@ -12,7 +12,7 @@ from typing import Any, TypeVar, cast
 
 from lossopt.design.rows import Block
 from lossopt.errors import InputError
-from lossopt.support import plugins
+from lossopt.study import plugins
 from lossopt.support.threads import CORES, in_background
 
 try:
@@ -126,7 +126,7 @@ def _held(make: Callable[[], Block]) -> _Held:
 def connected(address: str) -> Iterator[ClusterRunner]:
     """Start workers on loopback for "local"; otherwise join the scheduler at `address`."""
     with contextlib.ExitStack() as stack:
-        # A table that fits in memory is sent all_rows, on purpose.
+        # A table that fits in memory is sent whole, on purpose.
         stack.enter_context(
             dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"})
         )

@@ -118,7 +118,7 @@ def test_a_plugin_is_asked_for_and_then_the_config_loads(tmp_path):
     (tmp_path / "mine.py").write_text(PLUGIN)
     code = f"""
 import pathlib, lossopt, mine
-from lossopt.support import plugins
+from lossopt.study import plugins
 from lossopt.study.results import storage
 from lossopt.study.config import loading as config
 results = lossopt.run({CARS} | {{"losses": ["mse"], "metrics": ["mae", mine.square]}})

@@ -14,7 +14,7 @@ LOADED: list[ModuleType] = []
 
 def load(name: str) -> None:
     """Each named Loss registers itself; each public function of two arguments goes by its name."""
-    from lossopt.losses import registry
+    from lossopt.losses import registry  # brings NumPy, which a config error need not wait for
 
     LOADED.append(module := _module(name))
     for key, function in inspect.getmembers(module, inspect.isfunction):
