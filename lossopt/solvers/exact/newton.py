@@ -42,8 +42,8 @@ def solve(problem: Problem, start: Floats, most_steps: int | None) -> Solution:
         return _by_stages(problem, basis_of(rows, problem.intercept, ridge), start, 1.0, most_steps)
     if problem.family is Squared:  # the lasso, whose Hessian is the Gram matrix at every step
         state = _evaluate(problem, None, 1.0, start, 0.0)
-        basis = whiten(rows, problem.intercept, ridge, state.hessian - np.diag(problem.l2))
-        return _minimise(problem, basis, state, 0.0, most_steps or MOST_STEPS, 1.0)
+        of_gram = whiten(rows, problem.intercept, ridge, state.hessian - np.diag(problem.l2))
+        return _minimise(problem, of_gram, state, 0.0, most_steps or MOST_STEPS, 1.0)
     sample_size = max(16_000, 50 * rows.width)
     sample = rows.sample(sample_size) if rows.count > 4 * sample_size else None
     basis = sample and whiten_by_sample(sample, problem.intercept, ridge)
