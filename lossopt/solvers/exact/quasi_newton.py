@@ -52,7 +52,7 @@ def solve(problem: Problem, basis: Basis, start: Floats) -> Solution:
             continue
         beta, gradient, length = beta + matrix @ step, gradient + change, 1.0
         secants.append((step, change))
-        curvature = change @ change / (step @ change)
+        curvature = float(change @ change / (step @ change))
     return Solution(beta, problem.objective(beta), None, steps, "step_limit", basis)
 
 
@@ -97,10 +97,12 @@ def _proved(problem: Problem, basis: Basis, beta: Floats, steps: int) -> Solutio
         part / problem.rows.total_weight for part in problem.rows.map_reduce(measure)
     )
     objective = float(value) + problem.penalty(beta)
-    step = gradient = (gradient + problem.l2 * beta) @ matrix
+    gradient = (gradient + problem.l2 * beta) @ matrix
+    square = float(gradient @ gradient)
     if missing.any():
         least = np.eye(len(gradient)) - matrix.T @ missing @ matrix
-        step = np.linalg.solve(least, gradient) if clearly_convex(least) else np.nan * gradient
-    excess = float(gradient @ step / (2 * floor))
+        convex = clearly_convex(least)
+        square = float(gradient @ np.linalg.solve(least, gradient)) if convex else np.inf
+    excess = square / (2 * floor)
     done = np.isfinite(objective) and excess <= TOLERANCE / 10 * problem.gap_scale(objective)
     return Solution(beta, objective, excess, steps, "converged" if done else "step_limit", basis)

@@ -49,11 +49,11 @@ def test_the_bound_without_a_hessian_holds(loss, l2):
 
 def test_a_category_on_which_the_loss_is_flat_gets_no_bound():
     X, y, *_ = table(3000, 60)
-    X[:, 0], y[:3] = np.arange(3000) < 3, [1e4, 2e4, -1e4]
+    X[:, 0], y[:2] = np.arange(3000) < 2, [100, -100]
     problem = posed(losses.Huber(1.0), "identity", X, y)
-    found = quasi_newton.solve(problem, whiten(problem.rows, True), problem.constant_start())
-    assert found.status != "converged"
-    assert fit(X, y, losses.Huber(1.0)).coef[0] == pytest.approx(1e4, rel=0.01)
+    optimum = dispatch.solve(problem).beta
+    optimum[1] = 0  # as good as any value between the two rows
+    assert quasi_newton._proved(problem, whiten(problem.rows, True), optimum, 0).excess == np.inf
 
 
 def test_the_lasso_names_a_repeated_column_only_if_it_is_in_use():
