@@ -91,7 +91,27 @@ def whiten(
         gram = rows.map_reduce(lambda block: block.design.gram(block.w)) if gram is None else gram
         if basis := _from_gram(gram, intercept, ridge):
             return basis
+        if ridge is None and (basis := _from_gram_of_kept(rows, intercept, gram)):
+            return basis
     return whiten_by_qr(rows, intercept, ridge)
+
+
+def _from_gram_of_kept(rows: Rows, intercept: bool, gram: Floats) -> Basis | None:
+    """For a wide design, whose collinear columns are found far quicker than by QR."""
+    from lossopt.solvers.wide import route  # which imports this module
+
+    if not route.is_wide(rows):
+        return None
+    wide = route.basis_of(rows, intercept)
+    places, dependent = np.union1d(0, wide.kept), wide.dependent
+    found = _from_gram(gram[np.ix_(places, places)], intercept, None)
+    if found is None or not wide.certain:
+        return None
+    matrix, null = np.zeros((len(gram), len(wide.kept))), wide.null.toarray()
+    matrix[places] = found.matrix
+    relation = -np.linalg.solve(null[:, dependent], null[:, wide.kept]).T
+    relation[np.abs(relation) < SOLVE_ROUNDING * np.abs(relation).max(axis=0, initial=0)] = 0
+    return Basis(matrix, found.condition, wide.kept, dependent, relation)
 
 
 def whiten_by_sample(sample: Block, intercept: bool, ridge: Floats | None = None) -> Basis | None:

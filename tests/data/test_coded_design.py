@@ -59,3 +59,13 @@ def test_every_product_matches_dummies_made_by_hand(items):
         lambda X: X.unseen_rows(3),
     ):
         np.testing.assert_allclose(use(coded), use(plain), atol=1e-10)
+
+
+def test_categories_beside_the_largest_share_the_room_for_terms():
+    rows = np.arange(24_000)
+    sizes = {"a": 8000, "b": 6000, "c": 1000}
+    frame = pl.DataFrame({name: (rows % size).astype(str) for name, size in sizes.items()})
+    kinds = dict.fromkeys(sizes, "category")
+    encoder = learn_encoder([summarise(frame, kinds)], kinds, DataOptions())
+    a, b, c = map(encoder.sources.count, sizes)
+    assert (a, c) == (7999, 999) and 4990 < b + c <= 5000

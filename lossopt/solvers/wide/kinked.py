@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lossopt.design.rows import Block, MemoryRows, Rows
+from lossopt.solvers import penalty
 from lossopt.solvers.exact import interior_point
 from lossopt.solvers.exact.kinked_program import TARGET_ROUNDING, Vertex
 from lossopt.solvers.precision import SUM_ROUNDING, TINY
@@ -22,10 +23,16 @@ from lossopt.support.statistics import typical_size
 FEWEST_BAND_ROWS = 30_000  # fewer all take part
 DAMPINGS = (1.0, 1.0, 1.0, 0.4, 0.2, 0.1)  # of the steps on a smoothed loss that find the band
 BAND = 2.5  # half its width, in rough standard errors of a row's prediction
+INSIDE = 1.7  # the share of rows to round the kink over, in standard errors of that share
+LEAST_NARROWING = 0.5  # rows that are tied on the plane must not close the band
+LEEWAY, MOST_WIDENINGS = 0.45, 4  # a level's mean share must lie this near to a half
+MEDIANS_IN_SIGMA = 1.5  # of normal errors' sizes
+LEAST_SIZE, PRIOR_ROWS = 0.1, 2  # keep a level's noise, against the usual, from following few rows
 WIDEST_BAND = 0.6  # beyond this share of rows a band saves nothing
 MOST_BAND_STEPS, MOST_STEPS = 60, 200
 FINAL_GAP = 1e-10  # of the objective
 OUTLYING = 100  # times a usual target's cost
+ZEROING_SLACK = 100  # times the gap: what exact zeros may cost
 FEASIBLE = 1e-9  # of a column's weight: the imbalance of its shares that rounding explains
 
 
@@ -38,6 +45,10 @@ class Program(NamedTuple):
     l2: Floats
     basis: WideBasis
 
+    def objective(self, beta: Floats, errors: Floats) -> float:
+        cost = self.block.total((self.level - (errors < 0)) * errors)
+        return float(cost + penalty.value(beta, self.l1, self.l2))
+
 
 def solve(
     rows: Rows, level: float, intercept: bool, l1: Floats, l2: Floats, most_steps: int | None
@@ -48,9 +59,12 @@ def solve(
     size = typical_size(block.y - np.median(block.y[:: 1 + block.size // FEWEST_BAND_ROWS]))
     ridge = (l2 * size + l1) / rows.total_weight if (l1 + l2).any() else None
     beta, steps = least_squares(rows, intercept, ridge)[0], 0
+    tails = min(1, 4 * level, 4 * (1 - level))  # a band that is as large as a tail is no guide
     if block.size >= FEWEST_BAND_ROWS and most_steps is None:
         beta, widths = _approach(program, beta)
-        if np.mean(np.abs(block.residuals(beta)) <= BAND * widths) < WIDEST_BAND:
+        if ridge is None:
+            widths = _balanced(program, beta, widths)
+        if np.mean(np.abs(block.residuals(beta)) <= BAND * widths) < WIDEST_BAND * tails:
             vertex, steps = _minimise(program, beta, widths, MOST_BAND_STEPS)
             if vertex.finished:
                 return vertex, steps, basis
@@ -63,10 +77,13 @@ def _approach(program: Program, beta: Floats) -> tuple[Floats, Floats]:
     block, level, l1, l2, basis = program
     layout, rows, w = basis.layout, MemoryRows(block), block.weights
     # Each level's share of the variance of a prediction, as if levels were independent.
-    variances, factor = np.full(block.size, layout.numbers.shape[1] / block.size), layout.factor
-    for part in (factor.power(2), layout.others.power(2)):
+    variances = np.full(block.size, layout.numbers.shape[1] / block.size)
+    for part in (layout.factor.power(2), layout.others.power(2)):
         variances += part @ ((w**2 @ part) / np.maximum(w @ part, TINY**0.5) ** 2)
-    errors, member = np.sqrt(variances), factor.astype(bool).astype(float)
+    errors, member = np.sqrt(variances), layout.factor.astype(bool).astype(float)
+    inside = min(INSIDE * np.sqrt(level * (1 - level)) * errors.mean(), 1)
+    if basis.free[0]:
+        beta = np.append(beta[0] + np.quantile(block.residuals(beta), level), beta[1:])
     widths, curvatures = np.empty(block.size), np.empty(block.size)
 
     def measure(part: Block) -> Floats:
@@ -81,13 +98,34 @@ def _approach(program: Program, beta: Floats) -> tuple[Floats, Floats]:
             sizes = np.abs(block.residuals(beta))
             usual = typical_size(sizes[:: 1 + block.size // FEWEST_BAND_ROWS])
             # By geometric means, since one level's rows may be far noisier than another's.
-            logs = np.log(sizes / usual + 0.1) @ member / (member.sum(axis=0) + 2)
-            widths[:] = 1.5 * usual * np.exp(member @ logs) * errors
+            logs = np.log(sizes / usual + LEAST_SIZE) @ member / (member.sum(axis=0) + PRIOR_ROWS)
+            widths[:] = MEDIANS_IN_SIGMA * usual * np.exp(member @ logs) * errors
+        if step in (2, 4):  # fewer rows lie near a quantile in a tail
+            sample = slice(0, None, 1 + block.size // FEWEST_BAND_ROWS)
+            distances = np.abs(block.select(sample).residuals(beta)) / widths[sample]
+            widths *= max(np.quantile(distances, inside), LEAST_NARROWING)
         descent = rows.map_reduce(measure)
         ridge = l2 + l1 / np.maximum(np.abs(beta), widths.min())
         normal = layout.gram(curvatures).factorised(ridge, basis.free)
         beta = beta + normal.solve(descent - ridge * beta)
     return beta, widths
+
+
+def _balanced(program: Program, beta: Floats, widths: Floats) -> Floats:
+    """Wider for the rows of each level whose band could not balance the rows outside it."""
+    block, layout = program.block, program.basis.layout
+    errors, w = block.residuals(beta), block.weights
+    parts = [part.astype(bool).astype(float) for part in (layout.factor, layout.others)]
+    for _ in range(MOST_WIDENINGS):
+        inside, above = w * (np.abs(errors) <= BAND * widths), w * (errors > BAND * widths)
+        # The shares of the rows inside must make up what those above leave of the level's own.
+        off_centre, lopsided = (1 - program.level) * w - above - inside / 2, np.zeros(block.size)
+        for part in parts:
+            lopsided += part @ (np.abs(off_centre @ part) > LEEWAY * (inside @ part))
+        if not (lopsided := (lopsided > 0) & (inside == 0)).any():
+            break
+        widths = np.where(lopsided, 2 * widths, widths)
+    return widths
 
 
 class _Band:
@@ -100,7 +138,7 @@ class _Band:
         self.layout = basis.layout if whole else Layout(self.block.design)
         self.columns = np.flatnonzero(self.l1)
         self.costs = np.concatenate([2 * self.l1[self.columns], self.block.weights])
-        slopes = block.weighted((above & ~chosen) - (1 - level))
+        slopes = block.weighted(np.where(above & ~chosen, level, level - 1))
         self.descent = block.design.rmatvec(slopes) - self.l1
         self.targets = self.costs * np.concatenate([np.zeros(len(self.columns)), self.block.y])
 
@@ -138,7 +176,7 @@ def _minimise(
     program: Program, beta: Floats, widths: Floats | None, most_steps: int
 ) -> tuple[Vertex, int]:
     """With `widths`, only rows that come within them of the plane take part."""
-    block, level, l1, l2, basis = program
+    block, _, l1, l2, basis = program
     errors = block.residuals(beta)
     above = errors > 0
     chosen = np.ones(block.size, bool) if widths is None else np.abs(errors) <= BAND * widths
@@ -147,7 +185,7 @@ def _minimise(
     rounding = TARGET_ROUNDING * float(block.total(np.abs(block.y))) + TINY
     box, slack = _central(residuals, max(np.abs(residuals).mean() / 2, rounding / block.size))
     allowed = FEASIBLE * (block.design.absolute().rmatvec(block.weights) + l1)
-    objective = float(block.total((level - ~above) * errors)) + l1 @ np.abs(beta) + l2 @ beta**2 / 2
+    objective = program.objective(beta, errors)
     if objective <= rounding:  # no objective is below 0
         return Vertex(beta, objective, True), 0
     # A few huge targets must not end the search for the other rows' plane.
@@ -169,8 +207,7 @@ def _minimise(
                 band, best = _Band(program, chosen, above), Vertex(beta, np.inf, False)
                 residuals, gap = band.targets - band.matvec(beta), np.inf
         if step % 4 == 0:
-            cost = float(block.total((level - (errors < 0)) * errors))
-            objective = min(objective, cost + l1 @ np.abs(beta) + l2 @ beta**2 / 2)
+            objective = min(objective, program.objective(beta, errors))
         surplus = (band.rmatvec(box[0]) + band.descent - l2 * beta) * basis.free
         small = max(FINAL_GAP * objective, rounding)
         if np.all(np.abs(surplus) <= allowed) and gap < best.excess:
@@ -206,15 +243,10 @@ def _joined(
 
 def _with_zeros(program: Program, found: Vertex, box: Floats) -> Vertex:
     """The interior point only approaches 0. A coefficient is there if it leaves slope unused."""
-    block, level, l1, l2, _ = program
-
-    def objective(beta: Floats) -> float:
-        errors = block.residuals(beta)
-        return block.total((level - (errors < 0)) * errors) + l1 @ np.abs(beta) + l2 @ beta**2 / 2
-
-    columns, beta, before = np.flatnonzero(l1), found.beta.copy(), objective(found.beta)
+    block, l1, beta = program.block, program.l1, found.beta.copy()
+    columns, before = np.flatnonzero(l1), program.objective(beta, block.residuals(beta))
     shares = (l1 * np.abs(beta))[columns] / (before / len(columns) + TINY)
     beta[columns[shares < box.min(axis=0)]] = 0
-    rise = max(objective(beta) - before, 0)
-    harmless = rise <= 100 * (found.excess + FINAL_GAP * before)
+    rise = max(program.objective(beta, block.residuals(beta)) - before, 0)
+    harmless = rise <= ZEROING_SLACK * (found.excess + FINAL_GAP * before)
     return found._replace(beta=beta, excess=found.excess + rise) if harmless else found

@@ -8,8 +8,11 @@ import pytest
 from scipy import optimize, sparse
 
 import lossopt
+from lossopt.design.features import Features
+from lossopt.design.rows import Block, MemoryRows
 from lossopt.errors import InputError
 from lossopt.sklearn import LossRegressor
+from lossopt.solvers.basis import whiten
 from lossopt.solvers.wide import kinked
 
 
@@ -97,6 +100,17 @@ def test_a_pandas_category_of_whole_numbers_is_a_category():
     assert fit.terms == ("zip=9", "zip=30", "x")
     np.testing.assert_allclose(fit.beta, [1, 9, -1, 2])
     np.testing.assert_allclose(fit.predict(pd.DataFrame({"zip": [9], "x": [1]})), [12])
+
+
+def test_the_dense_basis_of_sparse_rows_whitens_them():
+    X, y, _ = table(nested=True)
+    basis = whiten(MemoryRows(Block(Features(X).design({}), y)), intercept=True)
+    full = np.column_stack([np.ones(len(y)), X.toarray()])
+    whitened, rank = full @ basis.matrix, np.linalg.matrix_rank(full)
+    np.testing.assert_allclose(whitened.T @ whitened / len(y), np.eye(rank), atol=1e-8)
+    np.testing.assert_allclose(
+        full[:, basis.kept] @ basis.relation, full[:, basis.dependent], atol=1e-9
+    )
 
 
 def test_what_is_too_wide_is_refused():
