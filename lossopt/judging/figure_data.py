@@ -74,7 +74,5 @@ def murphy(sample: Floats, loss: Loss | None) -> Iterator[tuple[float, float]]:
     low, high = np.minimum(actual, predicted), np.maximum(actual, predicted)
     for threshold in np.unique(np.quantile(actual, np.linspace(0.01, 0.99, THRESHOLDS))):
         wrong_side = (low <= threshold) & (threshold < high)
-        yield (
-            threshold,
-            costs @ (wrong_side if by_count else wrong_side * np.abs(actual - threshold)),
-        )
+        sizes = 1 if by_count else np.abs(actual - threshold)
+        yield threshold, np.sum(costs * sizes, where=wrong_side)

@@ -12,6 +12,7 @@ from lossopt.support.arrays import Floats
 FEW_ROWS = 50
 # A fact is worth telling if it is at least this marked.
 LEAST_SHIFT, LEAST_LOPSIDED, LEAST_NEGATIVE, LEAST_FANNING = 0.02, 0.55, 0.02, 2.0
+LARGEST_SHIFT = 0.95  # beyond it a percentage reads as a prediction of zero
 # Under normal errors the worst twentieth of the rows make 28% of the squared error.
 TAIL, HEAVY_TAIL = 0.05, 0.45
 
@@ -52,11 +53,12 @@ def _why_this_loss(
     too_high, squares = np.mean(squared > actual), np.sort((actual - squared) ** 2)
     tail = squares[-int(TAIL * len(squares)) :].sum() / squares.sum()
     if abs(shift) >= LEAST_SHIFT:
-        way = "below" if shift < 0 else "above"
-        said = f"{rewarded}, and {best} aims {abs(shift):.0%} {way} the mean"
-        if max(too_high, 1 - too_high) >= LEAST_LOPSIDED:
-            side, share = ("high", too_high) if too_high > 0.5 else ("low", 1 - too_high)
-            said += f", which is too {side} for {share:.0%} of the rows"
+        way, side = ("below", "high") if shift < 0 else ("above", "low")
+        said = f"{rewarded}, so {best} predicts {way} the mean"
+        if abs(shift) < LARGEST_SHIFT:
+            said += f", typically by {abs(shift):.0%}"
+        if (share := too_high if shift < 0 else 1 - too_high) >= LEAST_LOPSIDED:
+            said += f"; the mean is too {side} for {share:.0%} of the rows"
         yield said
     elif tail >= HEAVY_TAIL:
         yield f"{TAIL:.0%} of the rows make {tail:.0%} of the squared error, so mse follows them"

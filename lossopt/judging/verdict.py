@@ -140,7 +140,7 @@ class _Verdict:
         ]
         penalty, form, loss = (before - after for before, after in itertools.pairwise(steps))
         parts = {"the loss": loss, "the form": form, "the penalty": penalty}
-        if abs(penalty) < LEAST_PART * (steps[0] - steps[-1]):
+        if slight := abs(penalty) < LEAST_PART * (steps[0] - steps[-1]):
             parts = {
                 "the loss": loss,
                 "the form": form + (0 if self.winner.shape == plain else penalty),
@@ -148,7 +148,7 @@ class _Verdict:
         least = PERFECT * abs(steps[0])
         parts = {name: part for name, part in parts.items() if abs(part) > least}
         if len(parts) < 2:
-            share = "Nearly all" if abs(penalty) > least and "the penalty" not in parts else "All"
+            share = "Nearly all" if slight and abs(penalty) > least else "All"
             yield from (f"{share} of its lead over OLS comes from {name}." for name in parts)
             return
         width = comparison.difference(baseline, self.best).half_width
@@ -159,19 +159,20 @@ class _Verdict:
         yield f"Of its lead over OLS, {listing(said[:-1])} and {said[-1]}."
 
     def _other_forms(self) -> Iterator[str]:
-        wins, level = [], []
+        wins = []
         for form, (leader, twin) in forms.leaders_elsewhere(self.comparison, self.best).items():
-            models = form if " " in form else f"{form} models"
+            models = f"{form} models" if self.entrants[leader].form == "linear" else form
             if self.comparison.clearly_beats(leader, twin):
                 yield f"Among {models} another loss wins: {leader}, with {self._score(leader)}."
             elif self.comparison.same(twin, leader):
                 wins.append(models)
             else:
-                level.append(models)
+                yield (
+                    f"Among {models} {leader} leads, with {self._score(leader)}, but not clearly: "
+                    f"{twin} has {self._score(twin)}."
+                )
         if wins:
             yield f"The same loss also wins among {' and '.join(wins)}."
-        if level:
-            yield f"The same loss is about level with the leader among {' and '.join(level)}."
 
     def _certainty(self) -> Iterator[str]:
         comparison = self.comparison

@@ -142,7 +142,8 @@ def _draw_metric(
             _draw(ax, palette, label, curves[metric, "train"][label], False)
     seen = []
     if palette.baseline:
-        seen.append(level := scoreboard.fold_means(record, part)[metric][palette.baseline])
+        trained = record.curves["fold"].unique().to_list()
+        seen.append(level := scoreboard.fold_means(record, part, trained)[metric][palette.baseline])
         ax.axhline(level, **REFERENCE)
     # Scaled to starts, bests and ends: an early overshoot must not flatten everything else.
     for label in in_view:

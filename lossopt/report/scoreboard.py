@@ -48,8 +48,10 @@ def overall(record: ResultTables) -> Scores:
     }
 
 
-def fold_means(record: ResultTables, part: str) -> Scores:
+def fold_means(record: ResultTables, part: str, folds: list[int] | None = None) -> Scores:
     scores = record.scores.filter(part=part)
+    if folds:
+        scores = scores.filter(pl.col("fold").is_in(folds))
     found: Scores = {metric: {} for metric in record.summary["metrics"]}
     for metric, label, value in (
         scores.group_by("metric", "candidate").agg(pl.col("value").mean()).iter_rows()

@@ -31,6 +31,7 @@ from lossopt.support.arrays import Floats
 SAMPLED_ROWS = 20_000
 MOST_SAMPLED_VALUES = 2_000_000
 VALUES_WORTH_SAVING_SINGLY = 5_000_000
+LARGE_FOLD = 100_000  # encoded values, past which curves and errors cost seconds for each fold
 
 
 @dataclasses.dataclass(frozen=True)
@@ -63,6 +64,8 @@ class Study:
         """Tell `finished` each candidate's result, as early as that costs nothing."""
         fitter = Fitter(fold.train, fold.encoder.terms, standardise=True)
         metrics = self.metrics_for(fitter)
+        is_refit, is_large = fold.index is None, fold.train.count * fold.train.width > LARGE_FOLD
+        draws_curves = fold.index == 0 or not (is_refit or is_large)
         for group in _groups(candidates, fold):
             rows, own = fold, fitter
             if group[0].by_segment:
@@ -77,12 +80,13 @@ class Study:
                 self.seed,
                 rows.clusters,
                 progress,
+                wants_errors=is_refit or not is_large or self.split.kind == "none",
             )
-            specs = [_for_refit(each.spec) if fold.index is None else each.spec for each in group]
+            specs = [each.spec if draws_curves else _direct(each.spec) for each in group]
             with double_precision():
                 models = group[0].form.fit(training, specs)
                 results = [_result(*each, rows) for each in zip(group, models, strict=True)]
-                if fold.index is not None:
+                if not is_refit:
                     self._assess(rows, metrics, specs, models, results)
             for result in results:
                 finished(result)
@@ -121,7 +125,7 @@ def _groups(candidates: Sequence[Candidate], fold: Fold) -> list[list[Candidate]
     return list(groups.values())
 
 
-def _for_refit(spec: FitSpec) -> FitSpec:
+def _direct(spec: FitSpec) -> FitSpec:
     """Training that was to run to the optimum can go straight there: no curve is drawn of it."""
     direct = spec.solver.trains and spec.solver.is_default
     return dataclasses.replace(spec, solver=SolverSettings()) if direct else spec
