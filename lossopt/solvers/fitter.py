@@ -19,13 +19,14 @@ from lossopt.solvers.finishing import finished
 from lossopt.solvers.fit import Fit
 from lossopt.solvers.gradient import conditioning
 from lossopt.solvers.gradient.conditioning import Preconditioner
+from lossopt.solvers.gradient.levels_matrix import LevelsMatrix
 from lossopt.solvers.preparation import Problems
 from lossopt.solvers.problem import TOLERANCE, Problem, Solution
 from lossopt.solvers.rounding import exactly_collinear
 from lossopt.solvers.separation import Separation
 from lossopt.solvers.settings import SolverSettings
 from lossopt.solvers.spec import FitSpec
-from lossopt.solvers.wide.route import gathered, has_small_core, is_slow_to_train, is_trainable
+from lossopt.solvers.wide.route import gathered, has_small_core, is_slow_to_train, trains_on_codes
 from lossopt.support.arrays import Floats, Integers
 from lossopt.support.threads import single_threaded_blas
 
@@ -177,18 +178,26 @@ class Fitter:
     def _run(self, spec: FitSpec) -> "Run":
         from lossopt.solvers.gradient.batch import Run
 
-        if not is_trainable(self.problem(spec).rows):
-            raise InputError(
-                f"optax cannot train {self.rows.width:,} terms; its limit is {MOST_DENSE_TERMS:,}. "
-                "Use the solver 'auto', with no training settings."
-            )
         problem, (known, boundary, on_boundary) = self.problem(spec), self._limited(spec, None)
         if boundary and on_boundary:
             problem, known = boundary.problem, on_boundary
+        coded = trains_on_codes(problem.rows)
+        if problem.rows.width > MOST_DENSE_TERMS and not coded:
+            cause = (
+                "within a bias limit" if boundary else "with so many beside the largest category"
+            )
+            raise InputError(
+                f"optax cannot train {problem.rows.width:,} terms {cause}. "
+                "Use the solver 'auto', with no training settings."
+            )
         if not spec.solver.conditioning:
             # The trained parameters are the coefficients of the raw columns, starting from zero.
-            matrix = np.eye(len(problem.l1))
-            matrix[0] = [1, *self._problems.origin(spec)] if problem.intercept else 0
+            first = (
+                np.append(1, self._problems.origin(spec)) if problem.intercept else 0 * problem.l1
+            )
+            matrix = (
+                LevelsMatrix.raw(first) if coded else np.vstack([first, np.eye(len(first))[1:]])
+            )
             start, raw = problem.offset, Preconditioner(matrix, 1.0)
             return Run(problem, spec.solver, start, raw, known._replace(basis=None))
 

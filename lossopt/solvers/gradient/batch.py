@@ -14,7 +14,14 @@ from lossopt.solvers.basis import GRAM_LIMIT, Basis
 from lossopt.solvers.gradient import loop
 from lossopt.solvers.gradient.conditioning import Preconditioner
 from lossopt.solvers.gradient.device_rows import padded_width
-from lossopt.solvers.gradient.objectives import Conditioned, MeanLoss, Measured, Quadratic
+from lossopt.solvers.gradient.levels_matrix import LevelsMatrix
+from lossopt.solvers.gradient.objectives import (
+    Conditioned,
+    DeviceLevels,
+    MeanLoss,
+    Measured,
+    Quadratic,
+)
 from lossopt.solvers.problem import Problem, Solution
 from lossopt.solvers.settings import SolverSettings
 from lossopt.support.arrays import Floats
@@ -32,10 +39,14 @@ class Run(NamedTuple):
     """The exact solver's answer, which training is measured against."""
 
     @property
+    def is_coded(self) -> bool:
+        return isinstance(self.preconditioner.matrix, LevelsMatrix)
+
+    @property
     def is_quadratic(self) -> bool:
         """Whether the Gram matrix gives the gradient, with digits to spare."""
         problem, basis = self.problem, self.known.basis
-        squared = problem.family is Squared and not self.solver.batch_size
+        squared = problem.family is Squared and not (self.solver.batch_size or self.is_coded)
         return squared and not (isinstance(basis, Basis) and basis.condition >= GRAM_LIMIT)
 
     @property
@@ -81,7 +92,7 @@ class Batch:
         self.rates = np.stack([run.solver.rates(steps) for run in runs], axis=1)
         self.bounded = np.array([run.is_bounded for run in runs]) if guarded else None
         self.origins = self._padded([run.start for run in runs])
-        self.matrices = self._padded([run.preconditioner.matrix for run in runs])
+        self.matrices = self._matrices([run.preconditioner.matrix for run in runs])
         gains = np.array([run.preconditioner.gain for run in runs])
         l1 = self._padded([run.problem.l1 for run in runs])
         l2 = self._padded([run.problem.l2 for run in runs])
@@ -92,6 +103,13 @@ class Batch:
         matrices = jax.device_put(self.matrices)
         self.objective = Conditioned(self.origins, matrices, gains, (l1, l2), self.loss)
         self.position = loop.begin(optimizer, np.zeros_like(self.origins), self.rates[0], SLOTS)
+
+    def _matrices(self, given: Sequence[Floats | LevelsMatrix]) -> Floats | DeviceLevels:
+        if not isinstance(only := given[0], LevelsMatrix):
+            return self._padded([each for each in given if isinstance(each, np.ndarray)])
+        diagonal = self._padded([only.diagonal])[0]
+        columns = np.pad(only.columns, ((0, len(diagonal) - len(only.columns)), (0, 0)))
+        return DeviceLevels(*jax.device_put((diagonal, columns, only.places)))
 
     def _padded(self, arrays: Sequence[Floats]) -> Floats:
         width = padded_width(len(self.runs[0].start) - 1)
@@ -106,6 +124,9 @@ class Batch:
         self.position = jax.block_until_ready(position)
 
     def betas(self, thetas: Array) -> Floats:
+        if isinstance(self.matrices, DeviceLevels):
+            moves = jax.vmap(self.matrices.matvec)(jax.device_put(thetas[:, 0]))
+            return self.origins + np.asarray(moves)[:, None]
         return self.origins + (self.matrices @ np.asarray(thetas)[..., None])[..., 0]
 
     def paths(self, recorded: Sequence[int]) -> list[dict[int, Floats]]:

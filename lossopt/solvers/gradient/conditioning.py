@@ -10,9 +10,10 @@ from lossopt.design.rows import Block, Rows
 from lossopt.losses.families import Squared
 from lossopt.losses.links import LINKS
 from lossopt.solvers.basis import Basis, whiten
+from lossopt.solvers.gradient.levels_matrix import LevelsMatrix
 from lossopt.solvers.precision import LAST_DIGITS
 from lossopt.solvers.problem import Problem
-from lossopt.solvers.wide.route import AnyBasis
+from lossopt.solvers.wide.route import AnyBasis, basis_of, trains_on_codes
 from lossopt.support.arrays import Floats
 
 NARROWEST = 1e-6
@@ -28,7 +29,7 @@ LARGEST_MOVE = 5.0
 class Preconditioner(NamedTuple):
     """beta = origin + matrix @ theta, and the optimizer sees gain × the objective."""
 
-    matrix: Floats
+    matrix: Floats | LevelsMatrix
     gain: float
 
 
@@ -63,9 +64,12 @@ def between(
         rows = _with_far_rows_held(rows, basis, distance)
         basis, _ = region.measured(rows)
     mean_curvature = rows.total_weight / problem.rows.total_weight
+    gain = 1 / (mean_curvature * distance**2)
+    if not isinstance(basis, Basis):
+        return Preconditioner(distance * LevelsMatrix.whitening(basis), gain)
     matrix = np.zeros((len(aim), basis.matrix.shape[1]))
     matrix[kept] = basis.matrix * distance
-    return Preconditioner(matrix, 1 / (mean_curvature * distance**2))
+    return Preconditioner(matrix, gain)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -75,11 +79,15 @@ class _Region:
     typical: float
     penalty_curvature: Floats
 
-    def measured(self, rows: Rows) -> tuple[Basis, float]:
+    def measured(self, rows: Rows) -> tuple[AnyBasis, float]:
         """The basis of rows that are weighted by curvature, and the way's length in it."""
         way, total = self.way, rows.total_weight
         ridge = self.penalty_curvature * (self.problem.rows.total_weight / total)
-        basis = whiten(rows, self.problem.intercept, ridge if ridge.any() else None)
+        basis: AnyBasis
+        if trains_on_codes(self.problem.rows):
+            basis = basis_of(self.problem.rows, self.problem.intercept, ridge).weighted(rows, ridge)
+        else:
+            basis = whiten(rows, self.problem.intercept, ridge if ridge.any() else None)
         square = rows.map_reduce(lambda block: block.total(block.design.matvec(way) ** 2)) / total
         return basis, float(np.sqrt(square + ridge @ way**2)) or self.typical
 
@@ -117,7 +125,7 @@ def _penalty_curvature(problem: Problem, origin: Floats, aim: Floats) -> Floats:
     return problem.l2 + problem.l1**2 / np.maximum(costs, least)
 
 
-def _with_far_rows_held(rows: Rows, basis: Basis, distance: float) -> Rows:
+def _with_far_rows_held(rows: Rows, basis: AnyBasis, distance: float) -> Rows:
     """More weight for rows that an ordinary step would move far enough to overflow a link."""
     enough = rows.total_weight * (distance / LARGEST_MOVE) ** 2
 

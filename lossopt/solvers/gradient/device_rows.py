@@ -3,10 +3,12 @@
 from typing import NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
+from lossopt.design.matrix import Design
 from lossopt.design.rows import Block
-from lossopt.support.arrays import Floats
+from lossopt.support.arrays import Floats, Integers
 
 # For many runs a tile stays in a core's cache, and is too small for XLA to share out.
 CPU_TILE_ROWS = 256
@@ -23,13 +25,19 @@ class DeviceRows(NamedTuple):
     y: jax.Array
     w: jax.Array
     exposure: jax.Array | None
+    places: jax.Array | None = None
+    """For sparse rows, the place in `beta` of each entry of X, which has only the nonzero ones."""
 
     def linear(self, betas: jax.Array) -> jax.Array:
         """A tile's linear predictors, a row per run."""
+        if self.places is not None:
+            return (betas[:, self.places] * self.X).sum(axis=1)
         # XLA on CPU multiplies by a vector several times faster than by a matrix of one row.
         return (betas[0] @ self.X)[None] if len(betas) == 1 else betas @ self.X
 
-    def rmatvec(self, values: jax.Array) -> jax.Array:
+    def rmatvec(self, values: jax.Array, width: int) -> jax.Array:
+        if self.places is not None:
+            return jnp.zeros((len(values), width)).at[:, self.places].add(values[:, None] * self.X)
         return (self.X @ values[0])[None] if len(values) == 1 else values @ self.X.T
 
     def select(self, positions: jax.Array) -> "DeviceRows":
@@ -49,13 +57,18 @@ def tile_rows(count: int, runs: int) -> int:
     return _rounded_up(-(-count // tiles), 32)
 
 
-def to_device(block: Block, total_weight: float, size: int) -> DeviceRows:
+def to_device(block: Block, total_weight: float, size: int, coded: bool = False) -> DeviceRows:
     count, width = _rounded_up(block.size, size), block.design.width
 
     def tiled(values: Floats, filler: float) -> Floats:
         return np.append(values, np.full(count - block.size, filler)).reshape(-1, size)
 
     # Padding repeats the first row, so that it lies in the loss's domain whenever that does.
+    exposure = None if block.exposure is None else tiled(block.exposure, block.exposure[0])
+    y, w = tiled(block.y, block.y[0]), tiled(block.weights / total_weight, 0)
+    if coded:
+        entries, places = _nonzero_entries(block.design, count, size)
+        return DeviceRows(*jax.device_put((entries, y, w, exposure, places)))
     X, given = np.zeros((count // size, padded_width(width), size)), block.design.dense()
     full, terms = block.size // size, slice(1, width + 1)
     rest, by_row = block.size - full * size, X.transpose(0, 2, 1)
@@ -65,9 +78,22 @@ def to_device(block: Block, total_weight: float, size: int) -> DeviceRows:
         for first in range(0, source.shape[1], COPIED_ROWS):
             rows = slice(first, first + COPIED_ROWS)
             target[:, rows, terms] = source[:, rows]
-    exposure = None if block.exposure is None else tiled(block.exposure, block.exposure[0])
-    y, w = tiled(block.y, block.y[0]), tiled(block.weights / total_weight, 0)
     return DeviceRows(*jax.device_put((X, y, w, exposure)))
+
+
+def _nonzero_entries(design: Design, count: int, size: int) -> tuple[Floats, Integers]:
+    """Those of [1 X] and their places, in tiles, with as many for each row as the fullest has."""
+    from lossopt.design.coded import Coded
+
+    assert isinstance(design, Coded)
+    sparse = design.as_sparse()[np.pad(np.arange(design.height), (0, count - design.height))]
+    lengths = np.diff(sparse.indptr)
+    filled = np.arange(lengths.max()) < lengths[:, None]
+    entries, places = (np.zeros((count, 1 + lengths.max()), kind) for kind in (float, np.int32))
+    entries[:, 0] = 1
+    entries[:, 1:][filled], places[:, 1:][filled] = sparse.data, sparse.indices + 1
+    shape = count // size, size, -1
+    return entries.reshape(shape).swapaxes(1, 2), places.reshape(shape).swapaxes(1, 2)
 
 
 def _rounded_up(number: int, multiple: int) -> int:

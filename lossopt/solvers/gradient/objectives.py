@@ -92,7 +92,7 @@ class MeanLoss:
             def slopes(losses: RowLosses, at: jax.Array) -> jax.Array:
                 return jax.vjp(losses, at)[1](tile.w)[0]
 
-            return tile.rmatvec(self._over_runs(slopes, betas, step, tile))
+            return tile.rmatvec(self._over_runs(slopes, betas, step, tile), betas.shape[1])
 
         return self._summed(of_tile, jnp.zeros_like(betas), step)
 
@@ -154,16 +154,32 @@ class Measured(NamedTuple):
         return self.slope
 
 
+class DeviceLevels(NamedTuple):
+    """One run's `LevelsMatrix`."""
+
+    diagonal: jax.Array
+    columns: jax.Array
+    places: jax.Array
+
+    def matvec(self, theta: jax.Array) -> jax.Array:
+        return self.diagonal * theta + self.columns @ theta[self.places]
+
+    def rmatvec(self, gradient: jax.Array) -> jax.Array:
+        return (self.diagonal * gradient).at[self.places].add(gradient @ self.columns)
+
+
 class Conditioned(NamedTuple):
     """gain × (loss + penalty), as a function of theta, where beta = origin + matrix @ theta."""
 
     origin: Array
-    matrix: jax.Array
+    matrix: jax.Array | DeviceLevels
     gain: Array
     penalties: tuple[Array, Array]
     loss: Objective
 
     def betas(self, thetas: jax.Array) -> jax.Array:
+        if isinstance(self.matrix, DeviceLevels):
+            return self.matrix.matvec(thetas[0]) + self.origin
         return _products(self.matrix, thetas) + self.origin
 
     def values(self, thetas: jax.Array, step: jax.Array) -> jax.Array | None:
@@ -174,6 +190,8 @@ class Conditioned(NamedTuple):
     def gradients(self, thetas: jax.Array, step: jax.Array) -> jax.Array:
         betas = self.betas(thetas)
         total = self.loss.gradients(betas, step) + penalty.gradient(betas, *self.penalties)
+        if isinstance(self.matrix, DeviceLevels):
+            return self.matrix.rmatvec(total[0])[None] * self.gain[:, None]
         return _products(total, self.matrix) * self.gain[:, None]
 
 

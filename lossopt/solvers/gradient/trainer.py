@@ -32,6 +32,7 @@ class Trainer:
 
     def __init__(self, runs: Sequence[Run], seed: int) -> None:
         self.solver, self.rows = runs[0].solver, runs[0].problem.rows
+        self.coded = runs[0].is_coded
         self.optimizer = loop.Optimizer.of(self.solver, seed)
         if self.solver.searches_line and not isinstance(self.rows, MemoryRows):
             raise InputError("lbfgs searches along a line and needs its rows in memory; use adam")
@@ -97,7 +98,7 @@ class Trainer:
         for signature, same in alike.items():
             for first in range(0, len(same), BATCH_RUNS):
                 group = same[first : first + BATCH_RUNS]
-                alone = self.optimizer.evaluates_objective or signature is None
+                alone = self.optimizer.evaluates_objective or signature is None or self.coded
                 if alone or len(group) < FEWEST_BATCH_RUNS:
                     yield from ([index] for index in group)
                 else:
@@ -128,7 +129,7 @@ class Trainer:
 
     def _on_device(self, size: int) -> DeviceRows:
         if size not in self.tiles:
-            self.tiles[size] = to_device(self.rows.everything(), self.step_weight, size)
+            self.tiles[size] = to_device(self.rows.everything(), self.step_weight, size, self.coded)
         return self.tiles[size]
 
     def _measured(self, batches: Sequence[Batch], shrinkage: Floats, step: int) -> list[Measured]:

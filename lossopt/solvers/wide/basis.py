@@ -30,6 +30,8 @@ class WideBasis:
     certain: bool = True
     """Whether those columns are exactly dependent, so that holding them fixed loses nothing."""
     weights: Floats | None = None
+    ridge: Floats | None = None
+    """Adds to the diagonal of the mean Gram matrix."""
     latest: list[tuple[Floats, Factorised]] = dataclasses.field(default_factory=list)
     """The last curvatures of Newton's method, which it may use again, with their factors."""
 
@@ -58,15 +60,17 @@ class WideBasis:
         null = vstack([relations, eye_array(layout.length, format="csr")[empty]], "csr")
         return cls(layout, free, null, bool(np.linalg.norm(missed) <= EXACT_RELATION), counted)
 
-    def weighted(self, rows: Rows) -> Self:
+    def weighted(self, rows: Rows, ridge: Floats | None = None) -> Self:
         """With these rows' weights, which leverages and standard errors depend on."""
-        if rows.head.w is None:
+        if rows.head.w is None and ridge is None:
             return self
-        return dataclasses.replace(self, weights=rows.without_terms().everything().w)
+        return dataclasses.replace(self, weights=rows.without_terms().everything().w, ridge=ridge)
 
     @functools.cached_property
     def factorised(self) -> Factorised:
-        return self.layout.gram(self.weights).factorised(np.zeros(len(self.free)), self.free)
+        gram = self.layout.gram(self.weights)
+        ridge = np.zeros(len(self.free)) if self.ridge is None else self.ridge * gram.corner[0, 0]
+        return gram.factorised(ridge, self.free)
 
     @property
     def kept(self) -> Positions:

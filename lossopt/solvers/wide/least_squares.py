@@ -15,12 +15,9 @@ def least_squares(
     rows: Rows, intercept: bool, ridge: Floats | None = None
 ) -> tuple[Floats, WideBasis, float, float]:
     """Beta, its basis, the mean squared residual, and how far that may exceed the least."""
-    basis, total = basis_of(rows, intercept, ridge).weighted(rows), rows.total_weight
+    basis, total = basis_of(rows, intercept, ridge).weighted(rows, ridge), rows.total_weight
     beta = np.zeros(rows.width + 1)
-    if ridge is None:
-        ridge, normal = np.zeros_like(beta), basis.factorised
-    else:
-        normal = basis.layout.gram(basis.weights).factorised(total * ridge, basis.free)
+    ridge = np.zeros_like(beta) if ridge is None else ridge
 
     def measure(block: Block) -> tuple[Floats, float]:
         residuals = block.residuals(beta) if beta.any() else block.y
@@ -31,7 +28,7 @@ def least_squares(
     for _ in range(MOST_REFINEMENTS):
         moments, squares = rows.map_reduce(measure)
         descent = moments - total * ridge * beta
-        change = normal.solve(descent)
+        change = basis.factorised.solve(descent)
         beta, excess = beta + change, abs(float(change @ descent))
         if excess <= LAST_DIGITS * squares or excess >= previous / 2:
             break

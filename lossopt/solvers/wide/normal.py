@@ -246,11 +246,16 @@ class Factorised(NamedTuple):
     def _forward(self, values: Floats) -> Floats:
         return solve_triangular(self.lower, values, lower=True, check_finite=False)
 
+    def root(self) -> Floats:
+        """R, with a row for each of the rest, such that R Rᵀ inverts the Schur complement."""
+        root = np.zeros((len(self.gram.layout.rest), len(self.kept)))
+        root[self.kept] = self._forward(np.eye(len(self.kept))).T
+        return root
+
     def variances(self, vectors: csr_array) -> Floats:
         """vᵀ G⁻¹ v for each row v, which is as long as `beta`."""
         layout, cross = self.gram.layout, self.gram.cross
-        root = np.zeros((len(layout.rest), len(self.kept)))
-        root[self.kept] = self._forward(np.eye(len(self.kept))).T
+        root = self.root()
         levels, rest = vectors[:, layout.levels], vectors[:, layout.rest]
         found = levels.power(2) @ self.inverse
         levels = levels.multiply(self.inverse).tocsr()

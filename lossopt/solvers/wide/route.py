@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 AnyBasis: TypeAlias = "Basis | WideBasis"
 
 FEWEST_TERMS = 200  # below it the dense solvers are quick, and they also settle ties
-MOST_QUICKLY_TRAINED = 400  # terms; optax works on dense rows, at a cost that grows with them
+MOST_QUICKLY_TRAINED = 400  # terms; with more, optax takes many times as long as the exact solvers
 MOST_UNTHREADED = 1000  # terms beside the largest factor
 MOST_GATHERED_VALUES = 2**27  # more rows than this stay streamed, if the dense solvers can do
 
@@ -45,9 +45,12 @@ def has_small_core(rows: Rows) -> bool:
         return is_wide(rows) and len(basis_of(rows, True).layout.rest) < MOST_UNTHREADED
 
 
-def is_trainable(rows: Rows) -> bool:
-    """Whether optax can have the square preconditioner that it needs."""
-    return rows.width <= MOST_DENSE_TERMS
+def trains_on_codes(rows: Rows) -> bool:
+    """Whether optax gets sparse rows, and a preconditioner that is not square."""
+    if not is_slow_to_train(rows):
+        return False
+    layout = basis_of(rows, True).layout
+    return layout.origin is None and layout.length * len(layout.rest) <= MOST_DENSE_TERMS**2
 
 
 def is_slow_to_train(rows: Rows) -> bool:

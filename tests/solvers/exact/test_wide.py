@@ -113,10 +113,18 @@ def test_the_dense_basis_of_sparse_rows_whitens_them():
     )
 
 
+@pytest.mark.parametrize("loss", ["mse", "gamma"])
+def test_optax_trains_on_codes_to_the_exact_optimum(loss):
+    X, y, _ = table(3000, items=450)
+    trained = lossopt.fit(X, y, loss, "adam")
+    assert trained.solver == "adam" and len(trained.path) > 5
+    assert trained.objective == pytest.approx(lossopt.fit(X, y, loss).objective, rel=1e-6)
+
+
 def test_what_is_too_wide_is_refused():
     X, y, _ = table(items=5100)
     with pytest.raises(InputError, match="optax cannot train"):
-        lossopt.fit(X, y, "mae", "sgd", steps=5)
+        lossopt.fit(X, y, "mape", "sgd", steps=5, bias_limit=0.0)
     with pytest.raises(InputError, match="beside its largest category"):
         lossopt.ols(sparse.hstack([X, X]), y)
 
