@@ -124,7 +124,7 @@ def test_optax_trains_on_codes_to_the_exact_optimum(loss):
 def test_what_is_too_wide_is_refused():
     X, y, _ = table(items=5100)
     with pytest.raises(InputError, match="optax cannot train"):
-        lossopt.fit(X, y, "mape", "sgd", steps=5, bias_limit=0.0)
+        lossopt.fit(X, y, "mape", "sgd", steps=5, bias_limit=0.0, l2=1e-3)
     with pytest.raises(InputError, match="beside its largest category"):
         lossopt.ols(sparse.hstack([X, X]), y)
 
