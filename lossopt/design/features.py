@@ -49,11 +49,14 @@ class Features:
 
     def require_finite(self, weights: Floats | None = None) -> None:
         """Rows with weight 0 may hold anything."""
-        if isinstance(self._values, np.ndarray):
-            name = "the numbers of X" if self._labelled else "X"
-            inputs.require_finite(self._values, name, weights)
+        if not isinstance(self._values, np.ndarray):
+            inputs.require_finite(self._values @ np.zeros(self.width), "X", weights)
+        elif self._labelled:
+            names = [name for at, name in enumerate(self.names) if at not in self._labelled]
+            for name, column in zip(names, self._values.T, strict=True):
+                inputs.require_finite(column, f"X[{name!r}]", weights)
         else:
-            inputs.require_finite(self._values @ np.zeros(self.width), "the rows of X", weights)
+            inputs.require_finite(self._values, "X", weights)
 
     def categories(self, weights: Floats | None) -> Categories:
         found = {at: Category.learned(column, weights) for at, column in self._labelled.items()}
