@@ -90,6 +90,13 @@ def test_a_setting_that_could_change_is_refused(stump):
         forms(model=stump(unused=[1]))
 
 
+def test_a_predictor_cannot_overwrite_a_key_of_the_model_file(stump, tmp_path):
+    (tmp_path / "clash.py").write_text(PLUGIN.replace("levels", "label"))
+    clashing = runpy.run_path(str(tmp_path / "clash.py"))["Stump"]
+    with pytest.raises(lossopt.InputError, match="cannot be named 'label'"):
+        lossopt.run(CARS | {"model": clashing(), "solver": "exact"})
+
+
 def test_a_form_without_coefficients_reaches_the_report_and_a_saved_model(stump, tmp_path, command):
     x = np.linspace(-1, 2, 60)
     y = np.where(x > 0.5, 9.0, 2.0) + np.sin(40 * x) / 10

@@ -79,6 +79,17 @@ def test_a_folder_of_format_1_opens_whole(tmp_path):
     assert lossopt.Results.load(tmp_path).summary == results.summary
 
 
+def test_a_folder_of_format_2_opens_whole():
+    stored = Path(__file__).parents[2] / "stored" / "format2"
+    results = lossopt.Results.load(stored)
+    for name in SCHEMAS:
+        assert len(getattr(results, name)) == len(pl.read_csv(stored / f"{name}.csv"))
+    assert results.held_out.equals(pl.read_parquet(stored / "held_out.parquet"))
+    assert results.summary["verdict"][0].encode() in results.report_files()["report.html"]
+    expected = pl.read_csv(stored.parent / "format2_rows.csv")
+    assert results.models["curved"].predict(expected) == pytest.approx(expected["prediction"])
+
+
 def test_a_newer_format_is_refused(tmp_path):
     (tmp_path / "summary.json").write_text(json.dumps({"format": 3}))
     with pytest.raises(lossopt.InputError, match="format 3, newer than this lossopt reads"):
