@@ -26,9 +26,8 @@ def tables(
     for label in shown:
         folds = comparison.folds[label]
         sample, loss = pooled(folds), comparison.metric.checked_loss
-        for name, pairs in zip(
-            found, (points(folds), trend(sample), murphy(sample, loss)), strict=True
-        ):
+        drawn = points(folds).tolist(), list(trend(sample)), list(murphy(sample, loss))
+        for name, pairs in zip(found, drawn, strict=True):
             found[name] += [(label, float(x), float(y)) for x, y in pairs]
     return found
 

@@ -42,8 +42,6 @@ class Training:
     """Each row's group, where rows are not independent."""
     progress: Callable[[float], None] = lambda _: None
     """To be told of each fit, or share of one, as it is done."""
-    wants_errors: bool = True
-    """Whether standard errors are worth their time."""
 
 
 class History(NamedTuple):

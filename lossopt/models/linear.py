@@ -79,9 +79,7 @@ def _fitted(
         if spec.constant:
             fit = _with_best_constant(fit, training)
         own = None if fit.link == "identity" else guards
-        errors = None
-        if training.wants_errors:
-            errors = training.fitter.standard_errors(spec, fit, training.clusters)
+        errors = training.fitter.standard_errors(spec, fit, training.clusters)
         settings = fit.loss.settings() | {"l1": float(spec.l1), "l2": float(spec.l2)}
         models.append(
             Fitted(

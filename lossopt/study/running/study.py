@@ -31,7 +31,7 @@ from lossopt.support.arrays import Floats
 SAMPLED_ROWS = 20_000
 MOST_SAMPLED_VALUES = 2_000_000
 VALUES_WORTH_SAVING_SINGLY = 5_000_000
-LARGE_FOLD = 100_000  # encoded values, past which curves and errors cost seconds for each fold
+LARGE_FOLD = 100_000  # encoded values, past which curves cost seconds for each fold
 
 
 @dataclasses.dataclass(frozen=True)
@@ -80,7 +80,6 @@ class Study:
                 self.seed,
                 rows.clusters,
                 progress,
-                wants_errors=is_refit or not is_large or self.split.kind == "none",
             )
             specs = [each.spec if draws_curves else _direct(each.spec) for each in group]
             with double_precision():

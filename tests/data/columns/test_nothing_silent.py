@@ -22,7 +22,7 @@ def test_na_is_a_level_among_words_and_a_gap_among_numbers(load, write, stream, 
     summary = summarise(table.parts[0].load(), table.features)
     encoder = learn_encoder([summary], table.features, DataOptions(), table.spellings)
     new = read_for_prediction(write("c,x,k\nNA,NA,NA\n,1,1\n", "new.csv"), encoder)
-    assert new.rows() == [("NA", None, None), (None, 1, "1")]
+    assert new["c", "x", "k"].rows() == [("NA", None, None), (None, 1, "1")]
     assert load(text, missing=("NA",)).column("c").null_count() == 3
 
 

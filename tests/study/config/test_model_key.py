@@ -42,7 +42,8 @@ CARS = {"data": {"dataset": "cars"}, "losses": ["mae"]}
 
 @pytest.fixture
 def stump(tmp_path, monkeypatch):
-    form.lookup("linear")
+    for name in form.BUILT_IN:
+        form.lookup(name)
     monkeypatch.setattr(form, "_NAMED", dict(form._NAMED))
     (tmp_path / "mine.py").write_text(PLUGIN)
     return runpy.run_path(str(tmp_path / "mine.py"))["Stump"]
@@ -94,7 +95,7 @@ def test_a_predictor_cannot_overwrite_a_key_of_the_model_file(stump, tmp_path):
     (tmp_path / "clash.py").write_text(PLUGIN.replace("levels", "label"))
     clashing = runpy.run_path(str(tmp_path / "clash.py"))["Stump"]
     with pytest.raises(lossopt.InputError, match="cannot be named 'label'"):
-        lossopt.run(CARS | {"model": clashing(), "solver": "exact"})
+        lossopt.run(CARS | {"model": clashing(at=15.0), "solver": "exact"})
 
 
 def test_a_form_without_coefficients_reaches_the_report_and_a_saved_model(stump, tmp_path, command):

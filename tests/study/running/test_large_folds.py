@@ -24,7 +24,6 @@ def test_only_the_first_fold_is_trained_and_the_scores_stay(compare, monkeypatch
     assert first_fold.scores["value"].to_numpy() == pytest.approx(
         every_fold.scores["value"].to_numpy(), rel=1e-2, abs=1e-3, nan_ok=True
     )
-    assert set(first_fold.coefficients.drop_nulls("standard_error")["fold"]) == {None}
 
 
 def test_settings_of_the_users_train_every_fold(compare, monkeypatch):
