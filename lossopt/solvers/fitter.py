@@ -22,7 +22,6 @@ from lossopt.solvers.gradient.conditioning import Preconditioner
 from lossopt.solvers.gradient.levels_matrix import LevelsMatrix
 from lossopt.solvers.preparation import Problems
 from lossopt.solvers.problem import TOLERANCE, Problem, Solution
-from lossopt.solvers.rounding import exactly_collinear
 from lossopt.solvers.separation import Separation
 from lossopt.solvers.settings import SolverSettings
 from lossopt.solvers.spec import FitSpec
@@ -45,7 +44,7 @@ class Fitter:
 
     def __init__(self, rows: Rows, names: Sequence[str] = (), standardise: bool = False) -> None:
         with double_precision():
-            self.rows = exactly_collinear(gathered(rows))
+            self.rows = gathered(rows)
         self.names = names or [f"column {index}" for index in range(rows.width)]
         self._problems = Problems(self.rows, standardise)
 

@@ -16,6 +16,7 @@ from lossopt.solvers import basis
 from lossopt.solvers.bias_limit import BiasLimit
 from lossopt.solvers.exact import dispatch as exact
 from lossopt.solvers.problem import Problem
+from lossopt.solvers.rounding import exactly_collinear
 from lossopt.solvers.separation import Separation, find_separation
 from lossopt.solvers.spec import FitSpec
 from lossopt.support.arrays import Floats
@@ -88,6 +89,14 @@ class Problems:
             rows = self.rows
             return rows.without_terms() if spec.constant else rows.shifted(self.origin(spec))
 
+        def without_noise() -> Rows | None:
+            origin = self.origin(spec)
+            return exactly_collinear(self.rows, spec.intercept, origin, lambda: self.scales)
+
+        # A penalty by itself keeps a fit from following rounding errors.
+        is_free = not (spec.constant or spec.l1 or spec.l2)
+        if is_free and (rows := self.once(("without noise", spec.intercept), without_noise)):
+            return rows
         return self.once(("shifted", spec.constant, spec.intercept), shifted)
 
     def seen_by(self, spec: FitSpec) -> Rows:
