@@ -50,6 +50,13 @@ class Split:
             return 0
         return len(self.keys) - int(self.keys.max()) - 1
 
+    def seen_in_training(self, copies: Integers, counted: Mask) -> int:
+        """How many `counted` rows are held out while one of their copies is trained on."""
+        seen = np.zeros(len(copies), bool)
+        for roles in map(self.roles, range(self.folds)):
+            seen |= (roles == TEST) & np.isin(copies, copies[counted & (roles == TRAIN)])
+        return int(np.sum(seen & counted))
+
     def roles(self, fold: int) -> Integers:
         """TRAIN, TEST or UNUSED for every row of the table."""
         labels, roles = self.assignments[fold]

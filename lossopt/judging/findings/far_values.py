@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from lossopt.data.table import Table
+from lossopt.data.table import Part, Table
 from lossopt.errors import listing
 from lossopt.judging.findings.finding import Finding, Topic
 from lossopt.support.arrays import Floats
@@ -23,11 +23,10 @@ def far_values(table: Table) -> Iterator[Finding]:
     if not numbers or not most:
         return
     # The ends of each column are enough, however large the table.
+    extremes = pl.all().top_k(most + 1).append(pl.all().bottom_k(most + 1))
     ends = [
-        part.load(numbers).select(pl.all().top_k(most + 1).append(pl.all().bottom_k(most + 1)))
-        if part.rows > 2 * (most + 1)
-        else part.load(numbers)
-        for part in table.parts
+        rows.select(extremes) if rows.height > 2 * (most + 1) else rows
+        for rows in (_fitted_rows(table, part, numbers) for part in table.parts)
     ]
     found = {}
     for values in pl.concat(ends):
@@ -37,7 +36,8 @@ def far_values(table: Table) -> Iterator[Finding]:
         return
     name = max(found, key=lambda name: found[name][0])
     _, value, low, high = found.pop(name)
-    place = table.locate((table.column(name) == value).arg_true()[0])
+    is_fitted = table.column(table.weight) > 0 if table.weight else True
+    place = table.locate(((table.column(name) == value) & is_fitted).arg_true()[0])
     usual = f"is {low:g}" if low == high else f"lies between {low:g} and {high:g}"
     others = f" Far values are also in {listing(map(repr, found))}." if found else ""
     yield Finding(
@@ -45,6 +45,11 @@ def far_values(table: Table) -> Iterator[Finding]:
         f"{name!r} is {value:g} at {place}, though nearly every other value {usual}. Every fit "
         f"bends towards that row, so check it.{others}",
     )
+
+
+def _fitted_rows(table: Table, part: Part, columns: list[str]) -> pl.DataFrame:
+    rows = part.load(columns)
+    return rows.filter(part.load([table.weight]).to_series() > 0) if table.weight else rows
 
 
 def _farthest(ends: Floats, most: int) -> tuple[float, float, float, float] | None:

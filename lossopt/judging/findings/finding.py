@@ -10,6 +10,7 @@ class Topic(enum.Enum):
     LEAK = "Possible leak"
     KNOWN_LEVELS = "Known levels only"
     COPIES = "Copies"
+    TRAINED_ON = "Copies on both sides"
     CURVATURE = "Curvature"
     CATEGORIES = "Labels as numbers"
     DRIFT = "Drifting bias"

@@ -32,32 +32,39 @@ def sample_of(table: Table) -> pl.DataFrame:
 
 def leak(table: Table, sample: pl.DataFrame) -> Iterator[Finding]:
     numbers = [name for name, kind in table.features.items() if kind == "number"]
-    raw = sample.select(*numbers, table.target)
-    for what, columns, target, names in _views(raw):
+    targets = {"the target": pl.col(table.target)}
+    if table.exposure:
+        targets["the target per unit of exposure"] = pl.col(table.target) / pl.col(table.exposure)
+    for subject, target in targets.items():
+        if evidence := _given_away(sample.select(*numbers, target), subject):
+            yield Finding(Topic.LEAK, f"{evidence}. {_ADVICE}")
+            return
+
+
+def _given_away(raw: pl.DataFrame, subject: str) -> str | None:
+    """How the other columns give the last one away, if they do."""
+    *numbers, last = raw.columns
+    for what, columns, target, names in _views(raw, subject):
         if found := _few_columns_explain(columns, target):
             chosen, explained = found
             named = listing(dict.fromkeys(repr(names[column]) for column in sorted(chosen)))
-            yield Finding(
-                Topic.LEAK, f"{explained:.2%} of {what} is explained by {named} alone. {_ADVICE}"
-            )
-            return
+            return f"{explained:.2%} of {what} is explained by {named} alone"
     for name in numbers:
-        pairs = raw.select(name, table.target).drop_nulls()
+        pairs = raw.select(name, last).drop_nulls()
         if pairs.height >= max(FEW_ROWS, raw.height / 2) and not names_a_time(name):
-            ranks = pairs.select(pl.corr(name, table.target, method="spearman")).item()
+            ranks = pairs.select(pl.corr(name, last, method="spearman")).item()
             if ranks is not None and ranks**2 > 1 - LEAK_UNEXPLAINED:
-                yield Finding(
-                    Topic.LEAK,
-                    f"{name!r} puts the rows in the same order as the target does (rank "
-                    f"correlation {ranks:.3f}). {_ADVICE}",
+                return (
+                    f"{name!r} puts the rows in the same order as {subject} does (rank "
+                    f"correlation {ranks:.3f})"
                 )
-                return
+    return None
 
 
-def _views(raw: pl.DataFrame) -> Iterator[tuple[str, Floats, Floats, Sequence[str]]]:
+def _views(raw: pl.DataFrame, subject: str) -> Iterator[tuple[str, Floats, Floats, Sequence[str]]]:
     """Ways to see the table, in each of which a sum of columns may give the target, its last."""
     values = raw.fill_null(strategy="mean").fill_null(0).to_numpy()
-    yield "the target's variance", values[:, :-1], values[:, -1], raw.columns
+    yield f"the variance of {subject}", values[:, :-1], values[:, -1], raw.columns
     # Filled gaps would hide a leak in the other rows.
     gappy = [each.name for each in raw if 0 < each.null_count() < raw.height / 4]
     raw = raw.select(each for each in raw if not each.has_nulls() or each.name in gappy)
@@ -66,7 +73,7 @@ def _views(raw: pl.DataFrame) -> Iterator[tuple[str, Floats, Floats, Sequence[st
         return
     if gappy:
         yield (
-            "the target's variance in rows without gaps",
+            f"the variance of {subject} in rows without gaps",
             values[:, :-1],
             values[:, -1],
             raw.columns,
@@ -74,7 +81,7 @@ def _views(raw: pl.DataFrame) -> Iterator[tuple[str, Floats, Floats, Sequence[st
     positive = np.flatnonzero((values > 0).all(axis=0))
     if raw.width - 1 in positive:  # as revenue = price × units
         logs, names = np.log(values[:, positive]), [raw.columns[at] for at in positive]
-        yield "the variance of the target's log", logs[:, :-1], logs[:, -1], names
+        yield f"the variance of the log of {subject}", logs[:, :-1], logs[:, -1], names
 
 
 def _few_columns_explain(X: Floats, y: Floats) -> tuple[list[int], float] | None:
@@ -110,17 +117,20 @@ def _few_columns_explain(X: Floats, y: Floats) -> tuple[list[int], float] | None
 
 
 def known_levels(
-    table: Table, sample: pl.DataFrame, predict: Callable[[pl.DataFrame], Floats]
+    table: Table,
+    distinct_rows: int,
+    sample: pl.DataFrame,
+    predict: Callable[[pl.DataFrame], Floats],
 ) -> Iterator[Finding]:
     """A column of many small levels that matters to a model, under folds that split them."""
     spreads, fitted = {}, predict(sample)
     mean_square = np.mean((sample[table.target].to_numpy() - fitted) ** 2)
     for name, kind in table.features.items():
         levels = table.column(name).n_unique() if kind == "category" else 0
-        if levels >= max(MANY_LEVELS, table.rows / ROWS_OF_AN_INDIVIDUAL):
+        if levels >= max(MANY_LEVELS, distinct_rows / ROWS_OF_AN_INDIVIDUAL):
             shuffled = predict(sample.with_columns(pl.col(name).shuffle(seed=0)))
             # Levels with no real effect would still take up this much of the noise.
-            by_chance = mean_square * levels / max(table.rows - levels, 1)
+            by_chance = mean_square * levels / max(distinct_rows - levels, 1)
             spreads[name] = np.var(shuffled - fitted) / 2 - by_chance
     if spreads and spreads[name := max(spreads, key=spreads.__getitem__)] > mean_square / 2:
         yield Finding(

@@ -2,6 +2,11 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
+from lossopt.data.copies import find_copies
+from lossopt.data.splits import Split
+from lossopt.data.table import Table
 from lossopt.errors import listing
 from lossopt.judging.comparison import Comparison
 from lossopt.judging.findings import leaks, outliers, shape
@@ -13,6 +18,7 @@ from lossopt.models.saved import Model
 from lossopt.study.running.fold_result import FoldResult
 from lossopt.study.running.folds import Fold
 from lossopt.study.running.study import Study
+from lossopt.support.arrays import Integers
 from lossopt.support.wording import counted
 
 
@@ -20,15 +26,15 @@ def table_findings(
     study: Study, all_rows: Fold, models: dict[str, Model], comparison: Comparison
 ) -> Iterator[Finding]:
     split, table, sample = study.split, study.table, leaks.sample_of(study.table)
-    if split.copies:
-        yield Finding(
-            Topic.COPIES,
-            f"{counted(split.copies, 'row')} of {table.rows:,} repeat an earlier one, target "
-            "included. Copies stay in one fold, so no model is scored on a row it has seen.",
-        )
-    yield from leaks.leak(table, sample)
     if table.weight:
         sample = sample.filter(sample[table.weight] > 0)
+    distinct_rows, copies = table.rows, split.keys if split.copies else find_copies(table)
+    if copies is not None:
+        yield from _copies(table, split, copies)
+        # A row's own copy would confirm any pattern, so each counts once as evidence.
+        sample = sample.unique([*table.features, table.target], keep="first", maintain_order=True)
+        distinct_rows = int(copies.max()) + 1
+    yield from leaks.leak(table, sample)
     entrants = comparison.entrants
     leaders = [
         each for each in comparison.ranked if entrants[each].role in (Role.RIVAL, Role.BASELINE)
@@ -44,13 +50,30 @@ def table_findings(
         )
     if ols := models.get(comparison.baseline):
         if split.dependence == "rows" and split.kind != "none" and not table.test_rows:
-            yield from leaks.known_levels(table, sample, ols.predict_typed)
+            yield from leaks.known_levels(table, distinct_rows, sample, ols.predict_typed)
 
         def locate(position: int) -> str:
             return table.locate(all_rows.judged_positions[position])
 
         yield from outliers.findings(all_rows.train, ols.predictor, locate, comparison.metric)
     yield from far_values(table)
+
+
+def _copies(table: Table, split: Split, copies: Integers) -> Iterator[Finding]:
+    if split.copies:
+        yield Finding(
+            Topic.COPIES,
+            f"{counted(split.copies, 'row')} of {table.rows:,} repeat an earlier one, target "
+            "included. Copies stay in one fold, so no model is scored on a row it has seen.",
+        )
+        return
+    weights = table.column(table.weight).to_numpy() if table.weight else np.ones(table.rows)
+    if seen := split.seen_in_training(copies, weights > 0):
+        yield Finding(
+            Topic.TRAINED_ON,
+            f"the models were trained on copies of {counted(seen, 'held-out row')}, target "
+            "included. The scores flatter a model that remembers rows, so remove the copies.",
+        )
 
 
 def fit_notes(
