@@ -27,6 +27,9 @@ _TIMES = ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S%p", "%I:%M%p")
 _COMPACT = r"^(\d{4})(\d\d)(\d\d)[T ](\d\d):?(\d\d):?(\d\d)"
 _DIVIDER = r"^\d{1,2}([-/.])\d{1,2}[-/.]"
 _DATE_NAME = re.compile(r"(^|[\W_])(?i:date(time)?|datum|fecha|timestamp)($|[\W_A-Z\d])|[a-z]Date")
+# A total so far, as in sales_to_date. The end of a period, as in valid_to_date, is a date.
+_TO_DATE = re.compile(r"(?<=[^\W_])[\W_]+(?i:to[\W_]?date)|(?<=[a-z])ToDate")
+_PERIOD = re.compile(r"valid|effective|active|from", re.IGNORECASE)
 _SERIAL_ZERO = datetime(1899, 12, 30)
 # 1927 to 2064, reaching past 1970. Years, and the day counts of R and Stata, are smaller.
 _FIRST_SERIAL, _SERIAL_OF_1970, _LAST_SERIAL = 10_000, 25_569, 60_000
@@ -49,6 +52,18 @@ def numbering_of(name: str, sample: pl.Series) -> Numbering | None:
         return "serial"
     dates = numbers.to_frame().select(numbered_dates(pl.first(), "yyyymmdd")).to_series()
     return None if dates.has_nulls() else "yyyymmdd"
+
+
+def names_a_running_total(name: str) -> bool:
+    return bool(_TO_DATE.search(name)) and not _PERIOD.search(name)
+
+
+def are_amounts(name: str, sample: pl.Series) -> bool:
+    """Whether numbers that could be serial dates are sums of money, by their name or cents."""
+    numbers = sample.to_frame("values").select(_as_float(pl.first())).to_series().drop_nulls()
+    # Hundredths of a day are no way to tell the time, but quarters are.
+    in_cents = (numbers.round(2) == numbers).all() and (numbers * 4 % 1 != 0).any()
+    return names_a_running_total(name) or (in_cents and not _DATE_NAME.fullmatch(name))
 
 
 def numbered_dates(values: pl.Expr, numbering: Numbering) -> pl.Expr:

@@ -4,6 +4,7 @@ import re
 
 import polars as pl
 
+from lossopt.data.columns.dates import names_a_running_total
 from lossopt.data.columns.spelling import ColumnKind
 from lossopt.data.files.names import NAMELESS, name_key
 
@@ -20,7 +21,7 @@ _NEARLY_ALL = 0.9  # text with this share of distinct values names its rows
 
 
 def names_a_time(name: str) -> bool:
-    return _TIME.search(name_key(name)) is not None
+    return _TIME.search(name_key(name)) is not None and not names_a_running_total(name)
 
 
 def holds_keys(name: str, sample: pl.Series) -> bool:

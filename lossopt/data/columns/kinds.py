@@ -4,7 +4,7 @@ import re
 
 import polars as pl
 
-from lossopt.data.columns.dates import numbering_of
+from lossopt.data.columns.dates import are_amounts, numbering_of
 from lossopt.data.columns.durations import two_fields_of
 from lossopt.data.columns.numbers import UNIT
 from lossopt.data.columns.spelling import STYLES, ColumnKind, Spelling
@@ -36,7 +36,8 @@ def sample_values(source: Source, name: str) -> pl.Series:
 
 def guess_kind(name: str, sample: pl.Series) -> ColumnKind | None:
     """What most values look like. None for a type, such as lists, that no model can use."""
-    if numbering_of(name, sample):
+    numbering = numbering_of(name, sample)
+    if numbering and not (numbering == "serial" and are_amounts(name, sample)):
         return "date"
     if two_fields_of(sample):
         is_timetable = sample.dtype == pl.String and _has_few_levels(sample)

@@ -31,7 +31,11 @@ def read_frame(
         for own, (_, values) in zip(names, columns, strict=True):
             if isinstance(values, pl.Series):
                 series[own] = values
-            elif zone := getattr(getattr(values.dtype, "pyarrow_dtype", values.dtype), "tz", None):
+                continue
+            is_category = values.dtype.name == "category"
+            if is_category and _holds_dates(values) and name_key(own) not in as_text:
+                values = values.astype(values.cat.categories.dtype)
+            if zone := getattr(getattr(values.dtype, "pyarrow_dtype", values.dtype), "tz", None):
                 if hasattr(values.dtype, "pyarrow_dtype"):  # pandas 2 would drop its zone wrongly
                     values = values.astype(f"datetime64[us, {zone}]")
                 series[own] = _from_pandas(values.dt.tz_localize(None))
@@ -61,10 +65,17 @@ def _columns(table: object) -> list[tuple[str, "pl.Series | pd.Series"]]:
 
 def _with_index(table: "pd.DataFrame") -> "pd.DataFrame":
     """An index with a name or with dates is data; any other only counts the rows."""
-    is_named, label = any(table.index.names), table.index.name or "date"
-    if (is_named or table.index.inferred_type in _DATED_INDEXES) and label not in table.columns:
-        return table.reset_index(names=None if is_named else label, allow_duplicates=True)
-    return table
+    names = list(table.index.names)
+    for at, name in enumerate(table.index.names):
+        if not name and "date" not in names and _holds_dates(table.index.get_level_values(at)):
+            names[at] = "date"
+    if all(name in table.columns for name in names if name):
+        return table
+    return table.rename_axis(index=names).reset_index(allow_duplicates=True)
+
+
+def _holds_dates(values: "pd.Index | pd.Series") -> bool:
+    return getattr(values.dtype, "categories", values).inferred_type in _DATED_INDEXES
 
 
 def _from_sequence(values: Iterable[object]) -> pl.Series:
