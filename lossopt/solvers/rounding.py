@@ -54,7 +54,7 @@ def _rounded_relations(rows: Rows, intercept: bool) -> Floats:
     # One other value may stand in a column's gaps.
     others = np.where(fits, np.nan, sample)
     terms = np.flatnonzero(~(np.fmin.reduce(others) < np.fmax.reduce(others)))
-    rounded = np.append(False, rounded.any(axis=0)[terms])
+    rounded = np.append(False, rounded[:, terms].any(axis=0))
     if not rounded.any() or is_wide(rows) or whiten(rows, intercept).condition < SAFE_CONDITION:
         return np.zeros((0, rows.width + 1))
     single = rows.changed(lambda block: block._replace(design=block.design.columns(terms)))
