@@ -2,8 +2,8 @@
 
 python benchmarks/features.py [SHAPE ...] [PART OF A FEATURE'S NAME ...]
 
-A cell is: warm time (first call), and the peer's warm time over ours. † marks a peer that
-stopped over 1e-6 above our objective, and ‡ one that ended that far below it.
+It prints three tables: the peer's warm time over ours, our warm time, and our first call. † marks
+a peer that stopped over 1e-6 above our objective, and ‡ one that ended that far below it.
 """
 
 import sys
@@ -136,15 +136,14 @@ def studies(frame, folder):
 def measure(ours, rivals, judge=None):
     first = best_of(ours, most=1)[0]
     warm, result = best_of(ours, 0.3, 5)
-    cell = f"{duration(warm)} ({duration(first)})"
     if not rivals:
-        return cell, None
+        return "", duration(warm), duration(first), None
     # A peer's first call may compile; it is left out unless it is slow for other reasons.
-    times = {name: best_of(call, 2.0, 4) for name, call in rivals.items()}
+    times = {name: best_of(call, 1.0, 4) for name, call in rivals.items()}
     peer = min(times, key=lambda name: times[name][0])
     above = judge(times[peer][1], result) if judge else 0
     mark = "‡" if above < -1e-6 else "" if above <= 1e-6 else "†"
-    return f"{cell} **{times[peer][0] / warm:.1f}×**{mark}", peer
+    return f"{times[peer][0] / warm:.1f}×{mark}", duration(warm), duration(first), peer
 
 
 def main(*words):
@@ -152,13 +151,23 @@ def main(*words):
     shapes = [word for word in words if word in SHAPES] or list(SHAPES)
     wanted = [word for word in words if word not in SHAPES] or [""]
     frames = [table(*SHAPES[shape]) for shape in shapes]
+    times = {"Warm": [], "First call": []}
     header("Feature", *shapes, "Peers")
     with tempfile.TemporaryDirectory() as folder:
         for group in (fits, scores, data, studies):
             for cases in zip(*(group(frame, Path(folder)) for frame in frames), strict=True):
                 if any(word in cases[0][0] for word in wanted):
-                    cells, rivals = zip(*(measure(*setup()) for _, setup in cases), strict=True)
-                    row(cases[0][0], *cells, ", ".join(dict.fromkeys(filter(None, rivals))))
+                    name, found = cases[0][0], [measure(*setup()) for _, setup in cases]
+                    ratios, warm, first, rivals = zip(*found, strict=True)
+                    times["Warm"].append((name, *warm))
+                    times["First call"].append((name, *first))
+                    if any(rivals):
+                        row(name, *ratios, ", ".join(dict.fromkeys(rivals)))
+    for title, lines in times.items():
+        print()
+        header(title, *shapes)
+        for line in lines:
+            row(*line)
 
 
 if __name__ == "__main__":

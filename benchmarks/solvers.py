@@ -68,6 +68,16 @@ def first_calls():
         "with imports": [in_new_process(data, load + call) for load, call in (ours, theirs)],
     }.items():
         row(label, *map(duration, times), f"{times[1] / times[0]:.1f}×")
+    data += "y = r.poisson(np.exp(1 + X[:, 0] / 2))"
+    print()
+    header("First fit, with imports", "lossopt", "scikit-learn", "Ratio")
+    for name in ("huber", "poisson"):
+        peer = f"{name.title()}Regressor"
+        ours = in_new_process(data, f"import lossopt\nlossopt.fit(X, y, {name!r})")
+        theirs = in_new_process(
+            data, f"from sklearn.linear_model import {peer}\n{peer}().fit(X, y)"
+        )
+        row(name, duration(ours), duration(theirs), f"{theirs / ours:.1f}×")
 
 
 def main(seed="1", *names):

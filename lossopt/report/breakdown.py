@@ -38,7 +38,8 @@ def _breakdown(record: ResultTables, best: str, title: str, table: pl.DataFrame)
     table = table.filter(pl.col("segment").is_in(largest.to_list()))
     own = table.filter(candidate=best, metric=metric)
     columns = {title: own["segment"].to_list(), "rows": [f"{rows:,}" for rows in own["rows"]]}
-    for label in dict.fromkeys([best, *baselines(record)]):
+    rivals = [label for label in summary["ranking"] if label not in baselines(record)]
+    for label in dict.fromkeys([best, *rivals[:1], *baselines(record)]):
         values = table.filter(candidate=label, metric=metric)["value"]
         columns[f"{metric} of {label}"] = [number(value, percent) for value in values]
     if summary["candidates"][best]["bias"] is not None:
