@@ -32,7 +32,9 @@ def require_free(out: Path, source: Path, keep: Sequence[str]) -> None:
     if columns.names() not in ([PREDICTION], [*keep, PREDICTION]) or (
         source.exists() and out.samefile(source)
     ):
-        raise InputError(f"{out} exists and lossopt did not write it; choose another --out")
+        raise InputError(
+            f"{out} exists with other contents than these predictions; choose another --out"
+        )
 
 
 def write(table: pl.DataFrame, out: Path | None) -> None:

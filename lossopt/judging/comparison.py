@@ -81,6 +81,7 @@ class Comparison:
         scored = [label for label in folds if np.isfinite(self.score(label))]
         self.outside_domain = [label for label in scored if self._often_outside(label)]
         """Candidates that neither win nor tie, since the metric is undefined for their output."""
+        self.bias_limit = bias_limit
         self.over_bias_limit = [] if bias_limit is None else self._clearly_beyond(bias_limit)
         self.barred = {*self.outside_domain, *self.over_bias_limit}
         self.ranked = sorted(

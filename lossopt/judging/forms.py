@@ -11,8 +11,10 @@ def grid(comparison: Comparison) -> dict[str, dict[str, str]]:
     rows: dict[str, dict[str, str]] = {}
     for label, entrant in comparison.entrants.items():
         if entrant.role is Role.RIVAL:
-            plain = entrant.transform == "identity" and entrant.loss.label not in rows
-            name = names.setdefault(entrant.training, entrant.loss.label if plain else label)
+            name = entrant.loss.label
+            if entrant.transform != "identity":
+                name = f"{entrant.transform}_{name}"
+            name = names.setdefault(entrant.training, label if name in rows else name)
             rows.setdefault(name, {}).setdefault(entrant.shape, label)
     if all(len(cells) < 2 for cells in rows.values()):
         return {}
@@ -27,7 +29,7 @@ def grid(comparison: Comparison) -> dict[str, dict[str, str]]:
 
 def squared_loss_in(comparison: Comparison, form: str) -> str | None:
     """The best candidate that has OLS's loss in this form."""
-    for label in comparison.ranked:
+    for label in (*comparison.ranked, *comparison.over_bias_limit):
         entrant = comparison.entrants[label]
         plain = type(entrant.loss) is MSE and entrant.transform == "identity"
         if plain and entrant.role is Role.RIVAL and entrant.shape == form:

@@ -27,7 +27,9 @@ def reasons(comparison: Comparison, best: str, squared: str) -> Iterator[str]:
         best if squared == baseline else squared, baseline
     ):
         yield from _why_multiply(actual, pooled(comparison.folds[baseline])[1])
-    if comparison.clearly_beats(best, squared):
+    # Under a limit on bias, or in another form, more than the loss sets the two apart.
+    alike = comparison.bias_limit is None and comparison.entrants[squared].shape == winner.shape
+    if alike and comparison.clearly_beats(best, squared):
         yield from _why_this_loss(
             comparison, best, actual, ours, pooled(comparison.folds[squared])[1]
         )
@@ -52,7 +54,9 @@ def _why_this_loss(
     shift = np.median(ours - squared) / np.median(np.abs(squared))
     too_high, squares = np.mean(squared > actual), np.sort((actual - squared) ** 2)
     tail = squares[-int(TAIL * len(squares)) :].sum() / squares.sum()
-    if abs(shift) >= LEAST_SHIFT:
+    # A shift that the training rows do not show is drift, not the loss's aim.
+    aim = np.mean([fold.scores["train"]["bias"] for fold in comparison.folds[best]])
+    if abs(shift) >= LEAST_SHIFT and aim * shift > 0:
         way, side = ("below", "high") if shift < 0 else ("above", "low")
         said = f"{rewarded}, so {best} predicts {way} the mean"
         if abs(shift) < LARGEST_SHIFT:

@@ -18,6 +18,11 @@ MOST_NAMED = 5
 FAR_LESS_BIAS, BIAS_WORTH_SAVING = 0.5, 0.03
 # A bias below this shows as 0.0%, and a part of the lead below this share is not worth naming.
 NO_BIAS, LEAST_PART = 5e-4, 0.05
+CAUTIONS = (
+    (Topic.LEAK, "the features all but give the target away"),
+    (Topic.TRAINED_ON, "some held-out rows are copies of training rows"),
+    (Topic.DRIFT, "its bias drifts between time windows"),
+)
 
 
 def sentences(comparison: Comparison, findings: Sequence[Finding], weighted: bool) -> list[str]:
@@ -28,8 +33,8 @@ def sentences(comparison: Comparison, findings: Sequence[Finding], weighted: boo
             f"{metric.undefined}. Use fewer folds or another metric."
         ]
     said = list(_Verdict(comparison, comparison.best).sentences(weighted))
-    if any(finding.topic is Topic.LEAK for finding in findings):
-        said.insert(1, "Caution: the features all but give the target away; see the notes.")
+    topics = {finding.topic for finding in findings}
+    said[1:1] = [f"Caution: {text}; see the notes." for topic, text in CAUTIONS if topic in topics]
     return said
 
 
@@ -78,10 +83,12 @@ class _Verdict:
             self.comparison.score(label), width, self.metric.percent, least_digits=3
         )
 
-    def _amount(self, value: float, half_width: float, unit: bool = True) -> str:
-        if not self.metric.percent:
-            return to_precision(value, half_width)
-        return to_precision(100 * value, 100 * half_width) + (" points" if unit else "")
+    def _amount(self, value: float, half_width: float, unit: bool = True, digits: int = 1) -> str:
+        scale = 100 if self.metric.percent else 1
+        said = to_precision(scale * value, scale * half_width, least_digits=digits)
+        if not (unit and self.metric.percent):
+            return said
+        return "1 point" if said == "1" else f"{said} points"
 
     def _headline(self) -> str:
         held_out, name, winner = self.comparison.resampler, self.metric.name, self.winner
@@ -153,7 +160,8 @@ class _Verdict:
             return
         width = comparison.difference(baseline, self.best).half_width
         said = [
-            f"{name} {'brings' if part >= 0 else 'costs'} {self._amount(abs(part), width)}"
+            f"{name} {'brings' if part >= 0 else 'costs'} "
+            + self._amount(abs(part), width, digits=2)
             for name, part in parts.items()
         ]
         yield f"Of its lead over OLS, {listing(said[:-1])} and {said[-1]}."
@@ -172,7 +180,7 @@ class _Verdict:
                     f"{twin} has {self._score(twin)}."
                 )
         if wins:
-            yield f"The same loss also wins among {' and '.join(wins)}."
+            yield f"The same loss also leads among {' and '.join(wins)}."
 
     def _certainty(self) -> Iterator[str]:
         comparison = self.comparison
@@ -201,6 +209,17 @@ class _Verdict:
         if biased := self.comparison.over_bias_limit:
             named = listing(biased, MOST_NAMED)
             yield f"{named} cannot win: the held-out bias is clearly over the limit."
+        if self.winner.role is Role.RIVAL or not (breach := self._breach(self.best)):
+            return
+        yield f"As a baseline {self.best} has no bias limit, and breaks it: {breach}."
+        for label in self.comparison.ranked:
+            if self.entrants[label].role is Role.RIVAL:
+                yield f"Within the limit, train with {label}: it scores {self._score(label)}."
+                return
+
+    def _breach(self, label: str) -> str:
+        limit, bias = self.comparison.bias_limit, self.comparison.score(label, "bias")
+        return f"its bias is {bias:+.1%}" if limit is not None and abs(bias) > limit else ""
 
     def _total(self, weighted: bool) -> Iterator[str]:
         biases = {each: self.comparison.score(each, "bias") for each in [self.best, *self.close]}
@@ -226,7 +245,11 @@ class _Verdict:
                     verb = "is not clearly better than"
                 elif label in comparison.unproved:
                     verb = "probably beats"
-                yield f"It {verb} {name}, which scores {self._score(label)}."
+                said = f"It {verb} {name}, which scores {self._score(label)}"
+                breach = self._breach(label)
+                yield f"{said} but breaks the limit: {breach}." if breach else f"{said}."
+                if label == comparison.constant:  # segments that do no better add nothing
+                    return
 
     def _unfinished(self) -> Iterator[str]:
         if unfinished := [

@@ -19,6 +19,7 @@ from lossopt.solvers.separation import with_finite_optimum
 from lossopt.solvers.settings import SolverSettings
 from lossopt.solvers.spec import FitSpec
 from lossopt.solvers.wide.route import is_slow_to_train
+from lossopt.support.arrays import Floats
 
 EXACT_FOR_ADAM = "With so many levels the exact solver took Adam's place, so there is no curve."
 
@@ -76,9 +77,12 @@ def _fitted(
     for spec, wanted, trained in zip(specs, asked, fits, strict=True):
         notes = [] if spec is wanted else [EXACT_FOR_ADAM]
         fit = _exact_if_better(training, spec, trained)
+        fell_short = fit is not trained
         if spec.constant:
             fit = _with_best_constant(fit, training)
         own = None if fit.link == "identity" else guards
+        if own and spec.bias_limit is not None and fit.status != "diverged":
+            fit = _within_limit(training, spec, fit, own, spec.bias_limit)
         errors = training.fitter.standard_errors(spec, fit, training.clusters)
         settings = fit.loss.settings() | {"l1": float(spec.l1), "l2": float(spec.l2)}
         models.append(
@@ -96,7 +100,7 @@ def _fitted(
                 },
                 [] if spec.constant else [*fit.notes, *notes],
                 _history(training.fitter, spec, trained, own) if trained.path else None,
-                fell_short=fit is not trained and not spec.constant,
+                fell_short=fell_short and not spec.constant,
             )
         )
     return models
@@ -110,6 +114,36 @@ def _exact_if_better(training: Training, spec: FitSpec, fit: Fit) -> Fit:
         [dataclasses.replace(spec, solver=SolverSettings())], training.seed
     )
     return exact if exact.status == "converged" or exact.objective < fit.objective else fit
+
+
+def _within_limit(
+    training: Training, spec: FitSpec, fit: Fit, guards: Safeguards, limit: float
+) -> Fit:
+    """Where the safeguards break the limit: the better of this fit and the free one, shifted."""
+    from lossopt.models import guarded_total  # SciPy's root finders are slow to load
+
+    fitter = training.fitter
+    if guarded_total.keeps_limit(fit, fitter.rows, guards, limit):
+        return fit
+    unlimited = dataclasses.replace(spec, bias_limit=None, solver=SolverSettings())
+    trials = [
+        guarded_total.shifted_into_limit(each, fitter.rows, guards, limit)
+        for each in (fit, *fitter.fit([unlimited], training.seed))
+        if each.status != "diverged"
+    ]
+    guarded = [replace(each.predictor, safeguards=guards) for each in trials]
+    objectives = _objectives(fitter, spec, guarded)
+    best = int(np.argmin(objectives))
+    return dataclasses.replace(trials[best], objective=float(objectives[best]))
+
+
+def _objectives(fitter: Fitter, spec: FitSpec, predictors: list[LinearPredictor]) -> Floats:
+    problem, rows = fitter.problem(spec), fitter.rows
+    loss = training_loss(problem.loss, spec.target_transform)
+    if spec.target_transform != "identity":  # it is the rate that is transformed
+        rows = rows.with_rates(np.asarray)
+    penalties = [problem.penalty(each.beta) for each in predictors]
+    return score(rows, predictors, [loss])[loss.name] + penalties
 
 
 def _with_best_constant(fit: Fit, training: Training) -> Fit:
@@ -127,11 +161,7 @@ def _history(fitter: Fitter, spec: FitSpec, fit: Fit, guards: Safeguards | None)
     problem, optimum, betas = fitter.problem(spec), fitter.optimum(spec), fit.path.values()
     # Training minimises the loss of the bare formula, without the safeguards.
     bare = [LinearPredictor(fit.link, beta[0], beta[1:]) for beta in betas]
-    loss = training_loss(problem.loss, spec.target_transform)
-    rows = fitter.rows
-    if spec.target_transform != "identity":  # it is the rate that is transformed
-        rows = rows.changed(lambda block: block._replace(y=block.rates, exposure=None))
-    objectives = score(rows, bare, [loss])[loss.name] + [*map(problem.penalty, betas)]
+    objectives = _objectives(fitter, spec, bare)
     gaps = None
     if optimum is not None:
         gaps = np.maximum(objectives - optimum, 0) / problem.gap_scale(optimum)

@@ -114,7 +114,15 @@ def _coefficients(record: ResultTables) -> dict[str, list[tuple[str, str]]]:
             said = []
             if math.isfinite(errors.get(term, math.nan)):
                 said.append(f"SE {number(errors[term])}")
-            if record.summary["candidates"][label]["link"] != "identity" and term in values:
-                said.append(f"×{number(math.exp(min(values[term], LARGEST_LOG)))}")
+            if record.summary["candidates"][label]["link"] == "log" and term in values:
+                said.append(f"×{_factor(values[term])}")
             table[term].append((number(values.get(term)), ", ".join(said)))
     return table
+
+
+def _factor(coefficient: float) -> str:
+    """Near 1, with the digits that tell it from 1."""
+    factor = math.exp(min(coefficient, LARGEST_LOG))
+    if not 1e-10 < abs(coefficient) < 0.01:
+        return number(factor)
+    return f"{factor:.{2 - math.floor(math.log10(abs(coefficient)))}f}"

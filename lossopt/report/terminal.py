@@ -15,6 +15,7 @@ from lossopt.report import scoreboard
 from lossopt.support.wording import printable
 
 PLAIN_WIDTH = 160
+MOST_NAMED_FORMS = 2  # with more columns, the grid has no room for labels
 
 
 def as_text(record: ResultTables, terminal: bool = False) -> str:
@@ -65,13 +66,17 @@ def _grid(record: ResultTables) -> Table:
     forms, rows = scoreboard.grid(record)
     room = max(len(line.cells[0].regret) for lines in rows.values() for line in lines if line)
     table = Table("loss", box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    named = len(forms) <= MOST_NAMED_FORMS
     for form in forms:
         table.add_column(Text(printable(form)), justify="right", overflow="fold")
         table.add_column(style="dim", overflow="fold")
     for loss, lines in rows.items():
         texts = [Text(printable(loss))]
         for line in lines:
-            texts += [_score(line.cells[0], room), _label(line)] if line else [Text(), Text()]
+            if line:
+                texts += [_score(line.cells[0], room), _label(line) if named else Text(line.mark)]
+            else:
+                texts += [Text(), Text()]
         table.add_row(*texts)
     return table
 

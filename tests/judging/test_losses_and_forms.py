@@ -59,7 +59,7 @@ def test_the_verdict_splits_the_lead_between_the_loss_and_the_form(default):
     ).groups()
     ols, squared, best = (100 * default.score(each) for each in ("ols", "mse_log", "mape_log"))
     assert (float(loss), float(form)) == pytest.approx((squared - best, ols - squared), abs=0.5)
-    assert "The same loss also wins among additive models" in default.verdict
+    assert "The same loss also leads among additive models" in default.verdict
 
 
 def test_a_lead_in_the_form_of_ols_is_all_the_losses():

@@ -1,0 +1,37 @@
+"""A bias limit that holds for a multiplicative model's predictions after its safeguards.
+
+Under a log link, the cheapest way to raise a total can be one huge prediction, which is capped.
+"""
+
+import dataclasses
+
+from msgspec.structs import replace
+from scipy.optimize import brentq
+
+from lossopt.design.linear_predictor import Safeguards
+from lossopt.design.rows import Rows
+from lossopt.metrics.catalogue import METRICS
+from lossopt.metrics.scoring import score
+from lossopt.solvers.fit import Fit
+from lossopt.solvers.problem import TOLERANCE
+
+LARGEST_SHIFT = 1e3  # of the intercept: it takes every prediction to a safeguard
+
+
+def keeps_limit(fit: Fit, rows: Rows, guards: Safeguards, limit: float) -> bool:
+    return abs(_bias(fit, rows, guards, 0.0)) <= limit + TOLERANCE
+
+
+def shifted_into_limit(fit: Fit, rows: Rows, guards: Safeguards, limit: float) -> Fit:
+    """With the nearest intercept that keeps the limit. Nothing is proved of such a fit."""
+    bias = _bias(fit, rows, guards, 0.0)
+    nearest = min(max(bias, -limit), limit)
+    shift = brentq(
+        lambda shift: _bias(fit, rows, guards, shift) - nearest, -LARGEST_SHIFT, LARGEST_SHIFT
+    )
+    return dataclasses.replace(fit, intercept=fit.intercept + shift, gap=None, at_bias_limit=True)
+
+
+def _bias(fit: Fit, rows: Rows, guards: Safeguards, shift: float) -> float:
+    guarded = replace(fit.predictor, intercept=fit.intercept + shift, safeguards=guards)
+    return float(score(rows, [guarded], [METRICS["bias"]])["bias"][0])
