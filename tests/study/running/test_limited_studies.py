@@ -21,8 +21,8 @@ def test_a_baseline_that_wins_by_breaking_the_limit_is_called_out():
 
 def test_a_capped_model_keeps_the_limit_on_its_training_rows():
     rng = np.random.default_rng(0)
-    x = np.append(rng.normal(size=299), 40)
-    table = pl.DataFrame({"x": x, "y": np.exp(np.minimum(x, 3) / 4) * rng.lognormal(0, 1, 300)})
+    x = rng.lognormal(0, 1, 300)
+    table = pl.DataFrame({"x": x, "y": x * rng.lognormal(0, 1, 300)})
     bare = lossopt.fit(x, table["y"], "mape", link="log", bias_limit=0.05).predict(x)
     assert bare.max() > 10 * table["y"].max()
     losses = [{"name": "mape", "link": "log"}]
