@@ -27,7 +27,7 @@ def test_a_capped_model_keeps_the_limit_on_its_training_rows():
     assert bare.max() > 10 * table["y"].max()
     losses = [{"name": "mape", "link": "log"}]
     results = study(table, metric="mape", losses=losses, bias_limit=0.05)
-    total = results.models["mape"].predict(table).sum()
+    total = results.models["mape"].predict_typed(table).sum()
     assert total / table["y"].sum() == pytest.approx(0.95, abs=1e-5)
 
 
