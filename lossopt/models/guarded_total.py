@@ -6,7 +6,6 @@ Under a log link, the cheapest way to raise a total can be one huge prediction, 
 import dataclasses
 
 from msgspec.structs import replace
-from scipy.optimize import brentq
 
 from lossopt.design.linear_predictor import Safeguards
 from lossopt.design.rows import Rows
@@ -24,6 +23,8 @@ def keeps_limit(fit: Fit, rows: Rows, guards: Safeguards, limit: float) -> bool:
 
 def shifted_into_limit(fit: Fit, rows: Rows, guards: Safeguards, limit: float) -> Fit:
     """With the nearest intercept that keeps the limit. Nothing is proved of such a fit."""
+    from scipy.optimize import brentq  # slow to load, and seldom needed
+
     bias = _bias(fit, rows, guards, 0.0)
     nearest = min(max(bias, -limit), limit)
     shift = brentq(

@@ -11,6 +11,7 @@ from lossopt.design.predictor import Predictor
 from lossopt.errors import listing
 from lossopt.metrics.catalogue import training_loss
 from lossopt.metrics.scoring import score
+from lossopt.models import guarded_total
 from lossopt.models.form import Fitted, History, ModelForm, Training
 from lossopt.models.tuning import tuned
 from lossopt.solvers.fit import Fit
@@ -120,8 +121,6 @@ def _within_limit(
     training: Training, spec: FitSpec, fit: Fit, guards: Safeguards, limit: float
 ) -> Fit:
     """Where the safeguards break the limit: the better of this fit and the free one, shifted."""
-    from lossopt.models import guarded_total  # SciPy's root finders are slow to load
-
     fitter = training.fitter
     if guarded_total.keeps_limit(fit, fitter.rows, guards, limit):
         return fit
