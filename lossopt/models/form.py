@@ -91,6 +91,10 @@ class ModelForm:
         """One model for each spec, in order. They come together so that they can share work."""
         raise NotImplementedError(f"{type(self).__name__} must define fit")
 
+    def with_defaults(self, spec: FitSpec) -> FitSpec:
+        """A user's spec, with anything that this form adds where it is silent."""
+        return spec
+
     def settings(self) -> dict[str, object]:
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
 

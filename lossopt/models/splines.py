@@ -55,6 +55,10 @@ class Splines(ModelForm):
                 f"splines: knots must be a whole number from 3 to 100, not {self.knots!r}"
             )
 
+    def with_defaults(self, spec: FitSpec) -> FitSpec:
+        has_penalty = spec.l1 or spec.l2 or spec.is_tuned
+        return spec if has_penalty else dataclasses.replace(spec, tunes_l2=True)
+
     def fit(self, training: Training, specs: Sequence[FitSpec]) -> list[Fitted]:
         splines, encoder = self._splines(training), training.encoder
         rows = training.rows.changed(
@@ -68,7 +72,7 @@ class Splines(ModelForm):
         ]
         fitter = Fitter(rows, terms, standardise=True)
         smooth = dataclasses.replace(training, rows=rows, fitter=fitter)
-        models = fit_linear(smooth, [_with_tuned_penalty(spec) for spec in specs], categories)
+        models = fit_linear(smooth, specs, categories)
 
         def wrapped(linear: Predictor) -> Predictor:
             assert isinstance(linear, LinearPredictor)
@@ -90,8 +94,3 @@ class Splines(ModelForm):
             for term, column in zip(terms, values.T, strict=True)
         )
         return [spline for spline in found if spline]
-
-
-def _with_tuned_penalty(spec: FitSpec) -> FitSpec:
-    """Unless it has one, or a rule for one."""
-    return spec if spec.l1 or spec.l2 or spec.is_tuned else dataclasses.replace(spec, tunes_l2=True)

@@ -58,3 +58,15 @@ def test_it_is_saved_and_its_effects_are_drawn(results, tmp_path):
     assert (tmp_path / "figures" / "effects.png").exists()
     x, drawn = results.effects.filter(candidate="mae_log", feature="x")["value", "prediction"]
     assert np.corrcoef(np.sin(x), np.log(drawn))[0, 1] > 0.99
+
+
+def test_a_winner_that_needs_no_penalty_gets_its_frontier():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 3, 1000)
+    table = pl.DataFrame({"x": x, "y": (2 + np.sin(3 * x)) * rng.lognormal(0, 0.4, 1000)})
+    losses = [{"name": "mape", "l2": "shared"}]
+    results = lossopt.compare(
+        table, "y", metric="mape", losses=losses, model="splines", solver="exact"
+    )
+    assert "l2" not in results.models["mape"].parameters
+    assert results.frontier["score"].is_sorted() and len(results.frontier) > 3

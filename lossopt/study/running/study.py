@@ -81,7 +81,9 @@ class Study:
                 rows.clusters,
                 progress,
             )
-            specs = [each.spec if draws_curves else _direct(each.spec) for each in group]
+            specs = [each.form.with_defaults(each.spec) for each in group]
+            if not draws_curves:
+                specs = [_direct(spec) for spec in specs]
             with double_precision():
                 models = group[0].form.fit(training, specs)
                 results = [_result(*each, rows) for each in zip(group, models, strict=True)]
