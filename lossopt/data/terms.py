@@ -179,8 +179,8 @@ def level_limits(
     for name, kind in features.items():
         if kind == "category":
             counts = seen[name].counts["level"].values()
-            repeated = sum(count > 1 for count in counts)
-            sizes[name] = len(counts) if len(counts) <= MANY_LEVELS else repeated + 1
+            singles = sum(count == 1 for count in counts)
+            sizes[name] = len(counts) if singles < MANY_LEVELS else len(counts) - singles + 1
             room -= 1  # for its gaps
         else:
             room -= _DATE_TERMS if kind == "date" else degree + 1
@@ -237,9 +237,11 @@ def learn_levels(
         key = level_key(spelling)
         counts[key] += spellings[spelling]
         names.setdefault(key, spelling)
+    # The pool speaks for every unseen level, so it needs rows enough to learn from.
+    pools_singles = sum(count == 1 for count in counts.values()) >= MANY_LEVELS
     if len(counts) > MANY_LEVELS:
         for rank, key in enumerate(_commonest_first(counts)):
-            if rank >= most or counts[key] == 1:
+            if rank >= most or (pools_singles and counts[key] == 1):
                 counts[OTHER_LEVEL] += counts.pop(key)
     if missing:
         counts[MISSING_LEVEL] = missing

@@ -11,6 +11,7 @@ from lossopt.support import inputs
 from lossopt.support.arrays import Floats, Integers
 
 FEW_ROWS = 20  # so few may each have a level of their own on purpose
+NO_LEVEL = ()  # a reference that no row has
 
 
 class Category(NamedTuple):
@@ -29,11 +30,25 @@ class Category(NamedTuple):
     def codes(self, column: inputs.Labelled) -> Integers:
         """One past the last level for one that is new."""
         known = {level: code for code, level in enumerate(self.levels)}
-        return np.array([known.get(each, len(known)) for each in column.labels], int)[column.codes]
+        spelt = {str(level): code for level, code in known.items() if level is not None}
+        found = [known.get(each, spelt.get(str(each), len(known))) for each in column.labels]
+        return np.array(found, int)[column.codes]
+
+    def with_every_term(self) -> "Category":
+        return Category([NO_LEVEL, *self.levels], [0.0, *self.shares])
 
 
 Categories = Mapping[int, Category]
 """By the column's position in X."""
+
+
+def placed(categories: Categories) -> list[tuple[int, list[float]]]:
+    """Each category's first term, and its levels' shares."""
+    firsts, extra = [], 0
+    for at, category in categories.items():
+        firsts.append((at + extra, category.shares))
+        extra += len(category.levels) - 2
+    return firsts
 
 
 class Features:
@@ -58,7 +73,8 @@ class Features:
         else:
             inputs.require_finite(self._values, "X", weights)
 
-    def categories(self, weights: Floats | None) -> Categories:
+    def categories(self, weights: Floats | None, intercept: bool) -> Categories:
+        """Without an intercept, the first category's commonest level needs a term too."""
         found = {at: Category.learned(column, weights) for at, column in self._labelled.items()}
         for at, category in found.items():
             if len(category.levels) == self.height > FEW_ROWS:
@@ -66,6 +82,8 @@ class Features:
                     f"column {self.names[at]!r} of X has another label in every row. "
                     "Leave it out, or convert it to numbers."
                 )
+        if found and not intercept:
+            found[min(found)] = found[min(found)].with_every_term()
         return found
 
     def terms(self, categories: Categories) -> tuple[str, ...]:
@@ -89,12 +107,8 @@ class Features:
         if not isinstance(self._values, np.ndarray):
             coded = Coded.from_sparse(self._values)
         else:
-            firsts, extra = [], 0
-            for at, category in categories.items():
-                firsts.append((at + extra, category.shares))
-                extra += len(category.levels) - 2
             codes = [category.codes(self._labelled[at]) for at, category in categories.items()]
-            coded = Coded.from_codes(self._values, firsts, codes)
+            coded = Coded.from_codes(self._values, placed(categories), codes)
         entries = coded.sparse.nnz / max(self.height, 1)
         quicker = worth_coding(coded.width - len(coded.places), entries)
         return coded if quicker else Dense(coded.dense())

@@ -72,11 +72,16 @@ class LinearPredictor(Predictor, frozen=True, eq=False):
             if (unseen := design.unseen_rows(first)).any():
                 # It gets the mean of the levels' factors, not the mean of their logs.
                 effects = np.append(0, self.coef[first : first + len(shares) - 1])
-                linear[unseen] += np.logaddexp.reduce(effects + np.log(shares)) - effects @ shares
+                linear[unseen] += _log_mean_factor(effects, shares) - effects @ shares
         # Under log1p a prediction cannot fall below -1, so it needs no floor.
         floor = self.safeguards.low if self.link == "log" else None
         with np.errstate(over="ignore"):
             return np.clip(to_prediction(linear), floor, self.safeguards.high)
+
+
+def _log_mean_factor(effects: Floats, shares: list[float]) -> float:
+    with np.errstate(divide="ignore"):  # a share may be 0
+        return float(np.logaddexp.reduce(effects + np.log(shares)))
 
 
 def safeguards(rows: Rows, categories: list[tuple[int, list[float]]]) -> Safeguards | None:

@@ -94,7 +94,7 @@ def _checked_rows(
     inputs.require_finite(y, "y", weights)
     spec.loss.check_targets(y, weights)
     exposure = None if exposure is None else inputs.as_exposure(exposure, len(y), "X", weights)
-    categories = X.categories(weights)
+    categories = X.categories(weights, spec.intercept)
     block = Block(X.design(categories), y, weights, exposure=exposure)
     if weights is not None and not weights.all():
         block = block.select(np.flatnonzero(weights))

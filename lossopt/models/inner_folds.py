@@ -7,9 +7,11 @@ import numpy as np
 from lossopt.design.rows import Block, MemoryRows, scattered
 from lossopt.models.form import Training
 from lossopt.solvers import basis
+from lossopt.solvers.wide.route import is_wide
 from lossopt.support.arrays import Floats
 
 MOST_GRAM_TERMS = 1500  # beyond it, a dense Gram matrix costs more than a few whole fits
+MOST_SPARSE_TERMS = 500  # the same, where the wide solvers make those fits
 
 
 class InnerFolds:
@@ -22,7 +24,7 @@ class InnerFolds:
         self.share = size / rows.count
         sides = np.array([[side[positions] for side in fold] for fold in training.inner_folds()])
         self.train, self.test = sides[np.all(sides.any(axis=2), axis=1)].transpose(1, 0, 2)
-        self.is_wide = rows.width > MOST_GRAM_TERMS
+        self.is_wide = rows.width > (MOST_SPARSE_TERMS if is_wide(rows) else MOST_GRAM_TERMS)
 
     @functools.cached_property
     def spreads(self) -> Floats:

@@ -23,10 +23,10 @@ from lossopt.support.threads import single_threaded_blas
 
 # In units of the loss's own curvature and slope, the same strengths suit every loss and target.
 L2_STRENGTHS = 10.0 ** np.array([2, 1, 0.5, 0, -0.5, -1, -1.5, -2, -2.5, -3, -3.5, -4, -5, -6])
-L1_STRENGTHS = 10.0 ** np.array([1, *np.arange(0.25, -3, -0.25), -3.5, -4, -5])
+L1_STRENGTHS = 10.0 ** np.array([1, *np.arange(0.25, -3, -0.25), -3.5, -4, -5, -np.inf])
 # Whole fits are dear, so they are few, and in units of what noise alone would call for.
 WIDE_L2_STRENGTHS = np.array([30, 5, 1, 0.2, 0.03, 1e-3])
-WIDE_L1_STRENGTHS = np.array([5, 2, 1, 0.3, 0.03])
+WIDE_L1_STRENGTHS = np.array([5, 2, 1, 0.3, 0.03, 0])
 RIDGE_SHARES = np.array([1, 0.2, 0.01])  # of the best ridge alone, to try beside a lasso
 FEWEST_ROWS, MOST_ROWS = 3000, 20_000  # of a sample to tune on
 # For each term. More add little, since a penalty then hardly matters; fewer cannot show one.

@@ -3,9 +3,10 @@
 import dataclasses
 
 import numpy as np
+from msgspec.structs import replace
 
-from lossopt.design.features import Categories, Features
-from lossopt.design.linear_predictor import LinearPredictor
+from lossopt.design.features import Categories, Features, placed
+from lossopt.design.linear_predictor import LinearPredictor, Safeguards
 from lossopt.errors import InputError, listing
 from lossopt.losses.base import Loss
 from lossopt.solvers.standard_errors import Deferred, DeferredClassical
@@ -76,5 +77,11 @@ class Fit:
             )
         if given.width != (width := len(self.features or self.coef)):
             raise InputError(f"X has {given.width} columns; the fit has {width}")
-        rates = self.predictor.predict(given.design(self._categories))
+        predictor = self.predictor
+        if self._categories and self.link != "identity":
+            # No cap, but a new level gets the mean factor: a level of zeros has no finite log.
+            predictor = replace(
+                predictor, safeguards=Safeguards(0, np.inf, placed(self._categories))
+            )
+        rates = predictor.predict(given.design(self._categories))
         return rates if exposure is None else rates * as_exposure(exposure, len(rates), "X")

@@ -16,7 +16,7 @@ from lossopt.support.arrays import Floats, Mask, Positions
 
 LEAST_PIVOT = 1e-10  # the share of a column's square that the rounding of long sums may leave
 NOISE = 1e-9  # of a dependent column's size: a smaller term of its relation is rounding
-EXACT_RELATION = 1e-7  # a column that is missed by more than this is only nearly dependent
+EXACT_RELATION = 1e-9  # a column that is missed by more than this is only nearly dependent
 PROBES = 2
 
 
@@ -167,4 +167,6 @@ def _relations(gram: Gram, sizes: Floats, free: Mask) -> tuple[Positions, csr_ar
 
 
 def _mixed(vectors: csr_array, count: int) -> Floats:
-    return np.random.default_rng(0).normal(size=(count, vectors.shape[0])) @ vectors
+    """No factor is near 0, which would hide its vector."""
+    factors = np.random.default_rng(0).normal(size=(count, vectors.shape[0]))
+    return (factors + np.sign(factors)) @ vectors
