@@ -174,7 +174,7 @@ class _Verdict:
                 yield f"Among {models} another loss wins: {leader}, with {self._score(leader)}."
             elif self.comparison.same(twin, leader):
                 wins.append(models)
-            else:
+            elif twin not in self.close:
                 yield (
                     f"Among {models} {leader} leads, with {self._score(leader)}, but not clearly: "
                     f"{twin} has {self._score(twin)}."
@@ -233,7 +233,7 @@ class _Verdict:
         room = min(FAR_LESS_BIAS * abs(bias), abs(bias) - BIAS_WORTH_SAVING)
         for label in self.close:
             if abs(biases[label]) <= room and self.entrants[label].role not in _CONSTANTS:
-                yield f"{label} may be as good, and has far less bias: {biases[label]:+.1%}."
+                yield f"{label} may be as good, and has far less bias: {biases[label]:+z.1%}."
                 return
 
     def _against_constants(self) -> Iterator[str]:

@@ -204,8 +204,8 @@ class Problem:
 
     @functools.cached_property
     def negligible_loss(self) -> float:
-        """A loss that is as good as zero."""
-        if self.link == "identity":
+        """A loss that is as good as zero. A deviance's own rounding hides errors this small."""
+        if self.link == "identity" and self.loss.predictions == "real":
             return self.rounding_loss
         vanished = self.loss_when_off_by(VANISHED * self.flat_error_sizes[1])
         return max(self.rounding_loss, vanished)

@@ -112,3 +112,10 @@ def test_a_diverged_fit_has_no_gap(loss):
     with pytest.warns(ConvergenceWarning, match="diverged"):
         found = fit(*known.positive_data(0), loss, "sgd", learning_rate=1000)
     assert (found.status, found.gap) == ("diverged", None)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_deviance_converges_on_a_line_that_is_exact_but_for_its_last_decimals(seed):
+    X = np.random.default_rng(seed).uniform(1, 5, (100, 2))
+    found = fit(X, (X @ [2, 0.7]).round(8), "poisson", link="identity")
+    assert found.status == "converged" and found.coef == pytest.approx([2, 0.7])

@@ -21,7 +21,7 @@ _SIGN_OF_A_GAP = (
     r"(?i)^\W*$|^un|\b(no|not|none|nil|null|nan|n\W?[ad]|miss\w*|blank|empty|absent|error|invalid"
     r"|refused|declined|withheld|suppressed|skipped|pending|tb[acd]|dn[fs]|know|below|trace)\b"
 )
-_BAND = r"^[<>≤≥]=? ?\d+$|^\d+ ?(\+|or more)$|^\d{1,3} ?[-–] ?\d{1,3}$"
+_BAND = r"^([<>≤≥]=? ?\d+|\d+ ?(\+|or more)|\d{1,3} ?[-–] ?\d{1,3})( \p{L}+)?$"
 
 
 def sample_values(source: Source, name: str) -> pl.Series:

@@ -30,7 +30,8 @@ def findings(comparison: Comparison, locate: Locate) -> Iterator[Finding]:
     yield from unstable(comparison, locate)
     if (best := comparison.best) and best != comparison.constant:
         yield from capped(best, comparison.folds[best])
-        yield from bias_by_range(best, pooled(comparison.folds[best]))
+        if not comparison.is_perfect:
+            yield from bias_by_range(best, pooled(comparison.folds[best]))
         yield from drifting_bias(comparison, best)
     yield from folds_disagree(comparison)
     yield from outside_domains(comparison)

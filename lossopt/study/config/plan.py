@@ -21,6 +21,7 @@ from lossopt.study.config.document import Document
 from lossopt.study.config.entries import Entry
 from lossopt.study.config.structs import Config
 from lossopt.support.arrays import Floats
+from lossopt.support.wording import counted
 
 FEWEST_ROWS_TO_TUNE = 20  # fewer cannot fill inner folds
 
@@ -127,7 +128,7 @@ def make_plan(config: Config, table: Table) -> Plan:
         notes.append(f"{note}.")
     if zeros and zero_rule == "drop":
         notes.append(
-            f"Percentage losses and metrics leave out the {zeros:,} rows whose target is zero."
+            f"Percentage losses and metrics leave out {counted(zeros, 'row')} whose target is zero."
         )
     elif isinstance(zero_rule, dict):
         notes.append(f"Percentage losses and metrics divide by at least {zero_rule['floor']:g}.")

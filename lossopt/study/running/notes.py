@@ -61,9 +61,10 @@ def table_findings(
 
 def _copies(table: Table, split: Split, copies: Integers) -> Iterator[Finding]:
     if split.copies:
+        verb = "repeats" if split.copies == 1 else "repeat"
         yield Finding(
             Topic.COPIES,
-            f"{counted(split.copies, 'row')} of {table.rows:,} repeat an earlier one, target "
+            f"{counted(split.copies, 'row')} of {table.rows:,} {verb} an earlier one, target "
             "included. Copies stay in one fold, so no model is scored on a row it has seen.",
         )
         return

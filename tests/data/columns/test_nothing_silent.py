@@ -63,6 +63,7 @@ def test_a_column_that_gives_no_term_is_left_out_with_a_note(load):
             "120 of the 121 levels of 'c' (120 rows)",
         ),
         (["0", "1", "2", "3+"] * 10, "words such as '3+' beside numbers such as 0"),
+        (["1-2 beds", "3 beds", "3 beds", "4+ beds"] * 10, "Read 'c' as a category"),
         (["Red", "RED", "blue"] * 2, "such as 'RED' and 'Red'"),
         (["none", "few", "many", "few", "12"], "words such as 'few' beside numbers such as 12"),
     ],
