@@ -1,5 +1,7 @@
 """Other tools' ways to fit each loss. Each peer is a function that gives [intercept, *coef]."""
 
+from functools import partial
+
 import numpy as np
 
 import lossopt
@@ -22,8 +24,8 @@ def contest(name, X, y):
         peer = HuberRegressor(alpha=0).fit(X, y)
         loss = {"name": name, "delta": peer.epsilon * peer.scale_}
         return loss, {"HuberRegressor": lambda: stacked(peer.fit(X, y))}
-    loss = lossopt.fit(X, y, {"name": name, "level": 0.9} if name == "expectile" else name).loss
-    return loss, general(loss, X, y)
+    fit = lossopt.fit(X, y, {"name": name, "level": 0.9} if name == "expectile" else name)
+    return fit.loss, general(fit, X, y)
 
 
 def excess(beta, fit, X, y, l1=0.0, l2=0.0):
@@ -81,21 +83,26 @@ def deviance(name, X, y):
     }
 
 
-def general(loss, X, y):
-    """No library fits the rest, so SciPy's L-BFGS minimises the same jitted loss."""
+def general(fit, X, y):
+    """No library fits the rest, so SciPy's L-BFGS minimises the same jitted loss.
+
+    It gets the loosest tolerance that comes within 1e-6 of our fit, or else its default.
+    """
     import jax
     from scipy.optimize import minimize
 
     with jax.enable_x64(True):
         A, b = jax.numpy.asarray(with_ones(X)), jax.numpy.asarray(y)
-    gradient = jax.jit(jax.value_and_grad(lambda beta, A, b: loss(A @ beta, b)))
+    gradient = jax.jit(jax.value_and_grad(lambda beta, A, b: fit.loss(A @ beta, b)))
 
-    def solve():
+    def solve(tolerance):
         start = np.append(np.median(y), np.zeros(X.shape[1]))
         with jax.enable_x64(True):
-            return minimize(gradient, start, (A, b), "L-BFGS-B", jac=True).x
+            return minimize(gradient, start, (A, b), "L-BFGS-B", jac=True, tol=tolerance).x
 
-    return {"SciPy L-BFGS": solve}
+    tried = (None, 1e-9, 1e-10, 1e-11, 1e-12) if fit.gap is not None else ()
+    enough = (each for each in tried if excess(solve(each), fit, X, y) <= 1e-6)
+    return {"SciPy L-BFGS": partial(solve, next(enough, None))}
 
 
 def penalised(name, X, y, l1=0.0, l2=0.0):

@@ -9,6 +9,7 @@ from lossopt.solvers.precision import SOLVE_ROUNDING
 from lossopt.support.arrays import Floats, Positions
 
 # Beyond this condition number a Gram matrix, which squares it, keeps too few digits.
+SMALL_TRIANGLE = 64  # columns, below which dividing gains nothing
 GRAM_LIMIT = 1e5
 SMALLEST_SIZE = 1e-140  # of a column; its inverse is the largest. Squares must stay in range
 SPARE_LEVERAGE = 0.05  # the share of a direction that one sampled row may hold beyond chance
@@ -196,11 +197,22 @@ def _assemble(
     dependent: Positions,
     relation: Floats,
 ) -> Basis:
-    inverse = np.linalg.inv(upper)
+    inverse = _triangular_inverse(upper)
     matrix = np.zeros((length, len(kept)))
     matrix[kept] = inverse / sizes[:, None]
     condition = np.abs(inverse).max(initial=1) * np.abs(upper).max(initial=1)
     return Basis(matrix, float(condition), kept, dependent, relation)
+
+
+def _triangular_inverse(upper: Floats) -> Floats:
+    """By halves, in a quarter of a general inverse's time. SciPy has one, but is slow to load."""
+    if len(upper) <= SMALL_TRIANGLE:
+        return np.linalg.inv(upper)
+    half, inverse = len(upper) // 2, np.zeros(upper.shape)
+    first = inverse[:half, :half] = _triangular_inverse(upper[:half, :half])
+    last = inverse[half:, half:] = _triangular_inverse(upper[half:, half:])
+    inverse[:half, half:] = -first @ upper[:half, half:] @ last
+    return inverse
 
 
 def _triangle(rows: Rows, weighted: bool) -> Floats:

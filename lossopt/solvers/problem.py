@@ -140,7 +140,7 @@ class Problem:
         if not self.intercept:
             return beta
         if self.link == "identity" and self.loss.predictions == "real":
-            near = self.weighted_by_unit(1).sample(SAMPLE_ROWS)
+            near = self.weighted_by_unit(1).without_terms().sample(SAMPLE_ROWS)
             beta[0] = weighted_median(near.y, near.w)
         else:
             total, exposure = self.rows.map_reduce(

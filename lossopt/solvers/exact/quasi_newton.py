@@ -58,7 +58,7 @@ def solve(problem: Problem, basis: Basis, start: Floats) -> Solution:
 
 def _gradient(problem: Problem, beta: Floats) -> Floats:
     def measure(block: Block) -> Floats:
-        linear = block.design.matvec(beta)
+        linear = block.design.matvec(beta) if beta[1:].any() else np.full(block.size, beta[0])
         each = slopes(problem.loss, problem.link, linear, block.y, block.exposure)
         return block.design.rmatvec(block.weighted(each))
 
