@@ -248,8 +248,6 @@ class _Verdict:
                 said = f"It {verb} {name}, which scores {self._score(label)}"
                 breach = self._breach(label)
                 yield f"{said} but breaks the limit: {breach}." if breach else f"{said}."
-                if label == comparison.constant:  # segments that do no better add nothing
-                    return
 
     def _unfinished(self) -> Iterator[str]:
         if unfinished := [

@@ -97,6 +97,11 @@ def whiten(
     return whiten_by_qr(rows, intercept, ridge)
 
 
+def whiten_by_gram(rows: Rows, intercept: bool) -> Basis | None:
+    """None unless the columns are clearly independent."""
+    return _from_gram(rows.map_reduce(lambda block: block.design.gram(block.w)), intercept, None)
+
+
 def _from_gram_of_kept(rows: Rows, intercept: bool, gram: Floats) -> Basis | None:
     """For a wide design, whose collinear columns are found far quicker than by QR."""
     from lossopt.solvers.wide import route  # which imports this module

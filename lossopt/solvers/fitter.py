@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from lossopt.design.matrix import MOST_DENSE_TERMS
-from lossopt.design.rows import Block, Rows
+from lossopt.design.rows import Rows
 from lossopt.errors import InputError
 from lossopt.losses.arrays import double_precision
 from lossopt.losses.registry import is_built_in
@@ -89,15 +89,19 @@ class Fitter:
         if not self._has_errors(spec, fit) or self.rows.width > standard_errors.MOST_TERMS:
             return None
 
-        def grouped(block: Block) -> Block:
-            rows = slice(block.start, block.start + block.size)
-            return block._replace(units=None if clusters is None else clusters[rows])
+        problem, origin = self.problem(spec), self._problems.origin(spec)
+
+        def sandwich() -> Floats:
+            rows = problem.rows.changed(lambda block: block._replace(units=None))
+            if clusters is not None:
+                grouped = self.rows.changed(
+                    lambda block: block._replace(units=clusters[block.start :][: block.size])
+                )
+                rows = Problems(grouped, standardise=False).seen_by(spec)
+            return standard_errors.sandwich(problem, origin, self._exact(spec, None).beta, rows)
 
         with double_precision():
-            rows = Problems(self.rows.changed(grouped), standardise=False).seen_by(spec)
-            problem = dataclasses.replace(self.problem(spec), rows=rows)
-            optimum = self._exact(spec, None).beta
-            return standard_errors.sandwich(problem, self._problems.origin(spec), optimum)
+            return self._problems.once((problem, "errors", id(clusters)), sandwich)
 
     def problem(self, spec: FitSpec) -> Problem:
         return self._problems.of(spec)

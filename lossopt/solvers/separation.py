@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lossopt.design.rows import Block, Rows
-from lossopt.solvers.basis import whiten
+from lossopt.solvers.basis import whiten, whiten_by_gram
 from lossopt.solvers.wide.route import AnyBasis, any_basis, basis_of, is_wide
 from lossopt.support.arrays import Mask
 
@@ -44,6 +44,11 @@ def find_separation(rows: Rows, intercept: bool = True) -> Separation | None:
         whole, counted = basis_of(rows, intercept), rows.without_terms().everything().y > 0
         basis = whole.of(whole.layout, intercept, False, counted.astype(float))
     else:
+        # Weights of 0 spare a copy of the rows. Only dependent columns need the real thing.
+        if whiten_by_gram(
+            rows.changed(lambda block: block.reweighted(1.0 * (block.y > 0))), intercept
+        ):
+            return None
         basis = whiten(rows.where(lambda block: block.y > 0), intercept)
     if not len(basis.dependent):
         return None

@@ -10,11 +10,11 @@ from statistics import NormalDist
 
 import numpy as np
 
-from lossopt.design.rows import Block, MemoryRows
+from lossopt.design.rows import Block, MemoryRows, Rows
 from lossopt.errors import InputError
 from lossopt.losses.arrays import double_precision
 from lossopt.losses.core import MSE
-from lossopt.losses.families import Kinked
+from lossopt.losses.families import Kinked, Squared
 from lossopt.solvers.basis import Basis, whiten
 from lossopt.solvers.problem import VANISHED, Problem, Solution
 from lossopt.solvers.wide.route import AnyBasis
@@ -63,7 +63,7 @@ class Deferred:
                         "X, y or exposure was changed in place after the fit. "
                         "Read standard_errors before that, or fit to a copy."
                     )
-                self._state = sandwich(problem, origin, beta)
+                self._state = sandwich(problem, origin, beta, problem.rows)
         return self._state
 
     def __getstate__(self) -> dict[str, object]:
@@ -90,10 +90,10 @@ class DeferredClassical:
         return {"_state": self.get()}
 
 
-def sandwich(problem: Problem, origin: Floats, beta: Floats) -> Floats:
-    """At the optimum `beta`, and clustered if the rows have `units`."""
+def sandwich(problem: Problem, origin: Floats, beta: Floats, rows: Rows) -> Floats:
+    """At the optimum `beta`. `rows` are the problem's, with `units` where they are clustered."""
     differences = _Differences(problem, beta)
-    rows = problem.rows.changed(differences.as_rows)
+    rows = rows.changed(differences.as_rows)
     floor = LEAST_CURVATURE * rows.total_weight / rows.count
     if not 0 < floor < np.inf:
         return np.full(len(beta), np.nan)
@@ -131,11 +131,17 @@ class _Differences:
     def __init__(self, problem: Problem, beta: Floats) -> None:
         self.problem, self.beta = problem, beta
         self.typical, self.absolute, relative = problem.error_sizes(beta)
-        self.vanished = problem.constant_start()[0] + np.log(VANISHED)
+        self.vanished = -np.inf
+        if problem.link == "log":
+            self.vanished = problem.constant_start()[0] + np.log(VANISHED)
         under, over = problem.loss.costs() if isinstance(problem.loss, Kinked) else (1, 1)
         self.tail = max(float(min(under, over) / (under + over)), 1 / (problem.rows.count + 1))
         self.bandwidth, self.basis = 0.0, None
-        if problem.link == "identity" and (width := self._bandwidth()):
+        if (
+            problem.link == "identity"
+            and problem.family is not Squared
+            and (width := self._bandwidth())
+        ):
             share, loss = width / self.typical, problem.loss
             # A corner that is rounded off over less than the bandwidth counts as a kink.
             if loss.has_kink or loss.softened(share * self.absolute, share * relative) != loss:

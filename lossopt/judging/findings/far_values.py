@@ -22,10 +22,11 @@ def far_values(table: Table) -> Iterator[Finding]:
     most = min(MOST_FAR_ROWS, table.rows // ROWS_FOR_EACH)
     if not numbers or not most:
         return
-    # The ends of each column are enough, however large the table.
+    # The ends of each column are enough, however large the table. They are copied, since a view
+    # would keep the whole part in memory.
     extremes = pl.all().top_k(most + 1).append(pl.all().bottom_k(most + 1))
     ends = [
-        rows.select(extremes) if rows.height > 2 * (most + 1) else rows
+        rows.select(extremes).rechunk() if rows.height > 2 * (most + 1) else rows
         for rows in (_fitted_rows(table, part, numbers) for part in table.parts)
     ]
     found = {}
