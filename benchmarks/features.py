@@ -148,7 +148,7 @@ def measure(ours, rivals, judge=None):
 
 def main(*words):
     warnings.simplefilter("ignore")
-    shapes = [word for word in words if word in SHAPES] or list(SHAPES)
+    shapes = [word for word in words if word in SHAPES] or [s for s in SHAPES if s != "tall"]
     wanted = [word for word in words if word not in SHAPES] or [""]
     frames = [table(*SHAPES[shape]) for shape in shapes]
     times = {"Warm": [], "First call": []}

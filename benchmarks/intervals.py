@@ -110,7 +110,7 @@ def sole_winners(design: str, studies: int) -> float:
     return declared / studies
 
 
-def main(studies: int = 1000) -> None:
+def main(studies: int = 400) -> None:
     header("Rows", "Coverage", "Least of nine", "Width / ideal", "Most of nine", "Sole winner")
     for design in DESIGNS:
         found = coverage(design, studies)

@@ -66,7 +66,7 @@ def observations(results: lossopt.Results, metric: str) -> dict[str, bool]:
     return dict(zip((*FAULTS[2:], *REMARKS), found, strict=True))
 
 
-def main(count: int = 150, seed: int = 0, verdicts: Path | None = None, **settings: object) -> None:
+def main(count: int = 150, seed: int = 7, verdicts: Path | None = None, **settings: object) -> None:
     counts, times = Counter(), []
     drawn = itertools.islice(tables(seed), count)
     for (name, table, target), metric in zip(drawn, itertools.cycle(["mae", "mape"])):

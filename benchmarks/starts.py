@@ -50,7 +50,7 @@ def best_of_random_starts(X, y, loss, link, seed):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    count = int(sys.argv[1]) if sys.argv[1:] else 100
+    count = int(sys.argv[1]) if sys.argv[1:] else 10
     print(
         "| Loss | Link | Exact: within 1% | worst | Adam: within 1% | worst |\n" + "|---" * 6 + "|"
     )

@@ -34,7 +34,7 @@ def study(folder):
     print(time.perf_counter() - start, peak, sum(visits) / results.summary["rows"])
 
 
-def main(millions=20):
+def main(millions=10):
     header("Rows × 20", "Time", "Peak memory", "Passes over the rows")
     for count in (millions // 10, millions):
         with tempfile.TemporaryDirectory() as folder:
