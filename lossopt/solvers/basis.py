@@ -212,7 +212,7 @@ def _assemble(
 def _triangular_inverse(upper: Floats) -> Floats:
     """By halves, in a quarter of a general inverse's time. SciPy has one, but is slow to load."""
     if len(upper) <= SMALL_TRIANGLE:
-        return np.linalg.inv(upper)
+        return np.asarray(np.linalg.inv(upper), float)
     half, inverse = len(upper) // 2, np.zeros(upper.shape)
     first = inverse[:half, :half] = _triangular_inverse(upper[:half, :half])
     last = inverse[half:, half:] = _triangular_inverse(upper[half:, half:])

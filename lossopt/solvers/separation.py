@@ -46,7 +46,7 @@ def find_separation(rows: Rows, intercept: bool = True) -> Separation | None:
     else:
         # Weights of 0 spare a copy of the rows. Only dependent columns need the real thing.
         if whiten_by_gram(
-            rows.changed(lambda block: block.reweighted(1.0 * (block.y > 0))), intercept
+            rows.changed(lambda block: block.reweighted((block.y > 0).astype(float))), intercept
         ):
             return None
         basis = whiten(rows.where(lambda block: block.y > 0), intercept)
