@@ -22,11 +22,12 @@ _ADVICE = "Whatever is not known at prediction time belongs in data.ignore (--ig
 
 # A column of at least this many levels, with at most this many rows in each, names individuals.
 MANY_LEVELS, ROWS_OF_AN_INDIVIDUAL = 20, 50
+MOST_VALUES, LEAST_ROWS = 2_000_000, 500  # the findings' work grows with rows times columns
 
 
 def sample_of(table: Table) -> pl.DataFrame:
     rows = table.parts[0].load()
-    size = min(rows.height, MOST_ROWS)
+    size = min(rows.height, MOST_ROWS, max(LEAST_ROWS, MOST_VALUES // rows.width))
     return rows[(scattered(size) * (rows.height / size)).astype(int)]
 
 
