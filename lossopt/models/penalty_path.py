@@ -15,7 +15,6 @@ from lossopt.models.inner_folds import InnerFolds
 from lossopt.solvers import penalty
 from lossopt.solvers.fitter import Fitter
 from lossopt.solvers.problem import Problem
-from lossopt.solvers.settings import SolverSettings
 from lossopt.solvers.spec import FitSpec
 from lossopt.support.arrays import Floats
 from lossopt.support.statistics import typical_size
@@ -36,7 +35,7 @@ class ExactPath:
     """Whole fits to the first fold alone, for designs too wide for a Gram matrix."""
 
     def __init__(self, inner: InnerFolds, spec: FitSpec) -> None:
-        self.block, self._spec = inner.block, dataclasses.replace(spec, solver=SolverSettings())
+        self.block, self._spec = inner.block, spec.solved_directly()
         self._fitter = Fitter(MemoryRows(inner.block.select(inner.train[0])), standardise=True)
 
     def advance(self, l1: float, l2: float) -> Floats:
@@ -53,9 +52,11 @@ class WarmPath:
         self._is_quadratic = problem.loss.family(spec.link) is Squared
         self._free = slice(0 if spec.intercept else 1, None)
         self._scales = np.append(0, inner.spreads)
-        targets = np.asarray(LINKS[spec.target_transform].to_linear(self.block.y))
-        weights = np.asarray(problem.loss.row_weights(targets, self.block.weights))
-        self._rows = self.block._replace(y=targets, w=weights)
+        rows = self.block
+        if spec.target_transform != "identity":
+            rows = MemoryRows(rows).with_rates(LINKS[spec.target_transform].to_linear).everything()
+        weights = np.asarray(problem.loss.row_weights(rows.y, rows.weights))
+        self._rows = rows._replace(w=weights)
         self._shares = inner.train * weights / (inner.train @ weights)[:, None]
         self._betas = np.zeros((len(inner.train), len(self._scales)))
         self._betas[:, 0] = problem.constant_start()[0]

@@ -61,6 +61,15 @@ class FitSpec:
         if limit is not None and not self.intercept:
             raise InputError("bias_limit needs an intercept, by which the total is set")
 
+    def solved_directly(self) -> "FitSpec":
+        """By the fastest route to the optimum, whatever solver was named."""
+        return dataclasses.replace(self, solver=SolverSettings())
+
+    @property
+    def trains_to_optimum(self) -> bool:
+        """Whether an optimizer was named, with its settings left to us."""
+        return self.solver.trains and self.solver.is_default
+
     @property
     def is_tuned(self) -> bool:
         return self.tunes_l1 or self.tunes_l2 or self.shares_l2

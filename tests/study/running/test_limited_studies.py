@@ -31,12 +31,13 @@ def test_a_capped_model_keeps_the_limit_on_its_training_rows():
     assert total / table["y"].sum() == pytest.approx(0.95, abs=1e-5)
 
 
-def test_the_shared_penalty_of_a_log_target_ignores_the_unit_of_exposure():
+@pytest.mark.parametrize("rule", ["shared", "auto"])
+def test_the_chosen_penalty_of_a_log_target_ignores_the_unit_of_exposure(rule):
     rng = np.random.default_rng(0)
     X, years = rng.normal(size=(60, 20)), rng.uniform(1, 3, 60)
     table = {f"x{at}": X[:, at] for at in range(20)}
     table["y"] = years * np.exp(X[:, 0] / 2 + rng.normal(0, 0.5, 60))
-    losses = [{"name": "mse", "target_transform": "log", "l2": "shared"}]
+    losses = [{"name": "mse", "target_transform": "log", "l2": rule}]
     in_years, in_days = (
         study(table | {"e": years * unit}, exposure="e", losses=losses).models["mse"].parameters
         for unit in (1, 365)
