@@ -24,6 +24,10 @@ class Safeguards(msgspec.Struct, frozen=True):
     categories: list[tuple[int, list[float]]]
     """Each category column's first term, and the training shares of its levels."""
 
+    def floor(self, link: str) -> float | None:
+        """Under log1p a prediction cannot fall below -1, so it needs none."""
+        return self.low if link == "log" else None
+
 
 class LinearPredictor(Predictor, frozen=True, eq=False):
     link: str
@@ -73,8 +77,7 @@ class LinearPredictor(Predictor, frozen=True, eq=False):
                 # It gets the mean of the levels' factors, not the mean of their logs.
                 effects = np.append(0, self.coef[first : first + len(shares) - 1])
                 linear[unseen] += _log_mean_factor(effects, shares) - effects @ shares
-        # Under log1p a prediction cannot fall below -1, so it needs no floor.
-        floor = self.safeguards.low if self.link == "log" else None
+        floor = self.safeguards.floor(self.link)
         with np.errstate(over="ignore"):
             return np.clip(to_prediction(linear), floor, self.safeguards.high)
 

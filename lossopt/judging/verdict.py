@@ -251,7 +251,9 @@ class _Verdict:
 
     def _unfinished(self) -> Iterator[str]:
         if unfinished := [
-            label for label, entrant in self.entrants.items() if entrant.statuses != {"converged"}
+            label
+            for label, entrant in self.entrants.items()
+            if entrant.statuses - {"converged", "trained"}
         ]:
             yield (
                 f"Caution: {listing(unfinished)} stopped short of the optimum, so the ranking "

@@ -42,6 +42,15 @@ class Training:
     """Each row's group, where rows are not independent."""
     progress: Callable[[float], None] = lambda _: None
     """To be told of each fit, or share of one, as it is done."""
+    draws_curves: bool = True
+    """Whether anyone will look at a `History`."""
+
+    def set_aside(self) -> tuple[Mask, Mask] | None:
+        """Rows to train on and rows to stop early by, the latest over time. None if too few."""
+        try:
+            return self.inner_folds()[-1]
+        except InputError:
+            return None
 
 
 class History(NamedTuple):
@@ -60,6 +69,7 @@ class Fitted:
 
     predictor: Predictor
     status: str = "converged"
+    """Also "trained": it ran as it was meant to, and claims no optimum."""
     steps: int = 0
     objective: float = math.nan
     gap: float | None = None
@@ -79,6 +89,12 @@ class ModelForm:
     name: ClassVar[str] = ""
     predictor: ClassVar[type[Predictor]]
     """The class of what `fit` makes, which a model file is read back into."""
+    streams: ClassVar[bool] = True
+    """Whether it can train on a table that is not held in memory."""
+    takes_solver: ClassVar[bool] = True
+    """Whether the config's `solver` means anything to it."""
+    takes_penalties: ClassVar[bool] = True
+    """Whether it honours `l1` and `l2`. If not, `l2: shared` stands for none."""
 
     def __init_subclass__(cls) -> None:
         dataclasses.dataclass(frozen=True)(cls)
@@ -90,6 +106,9 @@ class ModelForm:
     def fit(self, training: Training, specs: Sequence[FitSpec]) -> list[Fitted]:
         """One model for each spec, in order. They come together so that they can share work."""
         raise NotImplementedError(f"{type(self).__name__} must define fit")
+
+    def check(self, spec: FitSpec) -> None:
+        """Raise InputError for a setting that it cannot honour. This comes before any work."""
 
     def with_defaults(self, spec: FitSpec) -> FitSpec:
         """A user's spec, with anything that this form adds where it is silent."""

@@ -11,10 +11,9 @@ from lossopt.design.linear_predictor import Safeguards
 from lossopt.design.rows import Rows
 from lossopt.metrics.catalogue import METRICS
 from lossopt.metrics.scoring import score
+from lossopt.models.output import shift_into_limit
 from lossopt.solvers.fit import Fit
 from lossopt.solvers.problem import TOLERANCE
-
-LARGEST_SHIFT = 1e3  # of the intercept: it takes every prediction to a safeguard
 
 
 def keeps_limit(fit: Fit, rows: Rows, guards: Safeguards, limit: float) -> bool:
@@ -23,13 +22,7 @@ def keeps_limit(fit: Fit, rows: Rows, guards: Safeguards, limit: float) -> bool:
 
 def shifted_into_limit(fit: Fit, rows: Rows, guards: Safeguards, limit: float) -> Fit:
     """With the nearest intercept that keeps the limit. Nothing is proved of such a fit."""
-    from scipy.optimize import brentq  # slow to load, and seldom needed
-
-    bias = _bias(fit, rows, guards, 0.0)
-    nearest = min(max(bias, -limit), limit)
-    shift = brentq(
-        lambda shift: _bias(fit, rows, guards, shift) - nearest, -LARGEST_SHIFT, LARGEST_SHIFT
-    )
+    shift = shift_into_limit(lambda shift: _bias(fit, rows, guards, shift), limit)
     return dataclasses.replace(fit, intercept=fit.intercept + shift, gap=None, at_bias_limit=True)
 
 

@@ -68,12 +68,11 @@ def _fitted(
     training: Training, specs: Sequence[FitSpec], guards: Safeguards | None
 ) -> list[Fitted]:
     models = []
+    if not training.draws_curves:
+        specs = [spec.solved_directly() if spec.trains_to_optimum else spec for spec in specs]
     asked, adam = specs, SolverSettings("adam")
     if any(spec.solver == adam for spec in specs) and is_slow_to_train(training.fitter.rows):
-        specs = [
-            dataclasses.replace(spec, solver=SolverSettings()) if spec.solver == adam else spec
-            for spec in specs
-        ]
+        specs = [spec.solved_directly() if spec.solver == adam else spec for spec in specs]
     fits = training.fitter.fit(specs, training.seed, training.progress)
     for spec, wanted, trained in zip(specs, asked, fits, strict=True):
         notes = [] if spec is wanted else [EXACT_FOR_ADAM]
@@ -109,11 +108,9 @@ def _fitted(
 
 def _exact_if_better(training: Training, spec: FitSpec, fit: Fit) -> Fit:
     """Losses are compared at their optima, unless the user chose how to train."""
-    if fit.status == "converged" or not (spec.solver.trains and spec.solver.is_default):
+    if fit.status == "converged" or not spec.trains_to_optimum:
         return fit
-    [exact] = training.fitter.fit(
-        [dataclasses.replace(spec, solver=SolverSettings())], training.seed
-    )
+    [exact] = training.fitter.fit([spec.solved_directly()], training.seed)
     return exact if exact.status == "converged" or exact.objective < fit.objective else fit
 
 
@@ -124,7 +121,7 @@ def _within_limit(
     fitter = training.fitter
     if guarded_total.keeps_limit(fit, fitter.rows, guards, limit):
         return fit
-    unlimited = dataclasses.replace(spec, bias_limit=None, solver=SolverSettings())
+    unlimited = dataclasses.replace(spec.solved_directly(), bias_limit=None)
     trials = [
         guarded_total.shifted_into_limit(each, fitter.rows, guards, limit)
         for each in (fit, *fitter.fit([unlimited], training.seed))

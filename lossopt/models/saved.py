@@ -107,7 +107,7 @@ class Model(msgspec.Struct, frozen=True, kw_only=True, eq=False):
                 f"In {counted(capped, 'row')} the prediction ran far past the training targets, "
                 f"and was held at {number(limit)}."
             )
-        if self.status != "converged":
+        if self.status not in ("converged", "trained"):
             findings.append(f"The model {self.label!r} was not trained to its optimum.")
         kept = {name: frame[as_written(name)] for name in keep}
         return pl.DataFrame(kept | {PREDICTION: predictions}), findings

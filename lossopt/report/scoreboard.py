@@ -65,7 +65,7 @@ def marks(record: ResultTables) -> dict[str, str]:
     found = dict.fromkeys(record.summary["unstable"], "unstable")
     found |= dict.fromkeys(record.summary["outside_domain"], "outside domain")
     found |= dict.fromkeys(record.summary["over_bias_limit"], "over bias limit")
-    unfinished = record.fits.filter(pl.col("status") != "converged").sort("status", descending=True)
+    unfinished = record.fits.filter(pl.col("status").is_in(MARKS)).sort("status", descending=True)
     return found | {
         label: MARKS[status]
         for label, status in unfinished.select("candidate", "status").iter_rows()

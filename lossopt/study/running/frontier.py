@@ -9,13 +9,14 @@ from lossopt.judging.comparison import Comparison
 from lossopt.judging.roles import Role
 from lossopt.metrics.catalogue import METRICS
 from lossopt.metrics.scoring import score
-from lossopt.models.form import BUILT_IN, Training
+from lossopt.models.form import Training
 from lossopt.solvers.fitter import Fitter
 from lossopt.solvers.settings import SolverSettings
 from lossopt.study.config.candidates import Candidate
 from lossopt.study.running.fold_result import FoldResult
 from lossopt.study.running.folds import Fold
 
+PROVED_FORMS = ("linear", "splines")  # the others only shift their level into a limit
 SAMPLE_ROWS, ROWS_PER_TERM = 5000, 20
 # Unasked, it is drawn only where there is a bias to trade and the fits are quick.
 LEAST_BIAS, MOST_TERMS = 0.02, 100
@@ -31,7 +32,7 @@ def frontier(
     wanted = asked or (
         abs(comparison.score(best.label, "bias")) > LEAST_BIAS and rows.width <= MOST_TERMS
     )
-    suits = best.role is Role.RIVAL and best.form.name in BUILT_IN and metric.better == "lower"
+    suits = best.role is Role.RIVAL and best.form.name in PROVED_FORMS and metric.better == "lower"
     if not (wanted and suits) or comparison.is_perfect:
         return []
     sample = MemoryRows(rows.sample(max(SAMPLE_ROWS, ROWS_PER_TERM * rows.width)))

@@ -20,7 +20,6 @@ from lossopt.metrics.scoring import score
 from lossopt.models.form import Fitted, History, Training
 from lossopt.models.saved import as_json
 from lossopt.solvers.fitter import Fitter
-from lossopt.solvers.settings import SolverSettings
 from lossopt.solvers.spec import FitSpec
 from lossopt.study.config.candidates import Candidate
 from lossopt.study.config.plan import Plan
@@ -80,10 +79,9 @@ class Study:
                 self.seed,
                 rows.clusters,
                 progress,
+                draws_curves,
             )
             specs = [each.form.with_defaults(each.spec) for each in group]
-            if not draws_curves:
-                specs = [_direct(spec) for spec in specs]
             with double_precision():
                 models = group[0].form.fit(training, specs)
                 results = [_result(*each, rows) for each in zip(group, models, strict=True)]
@@ -124,12 +122,6 @@ def _groups(candidates: Sequence[Candidate], fold: Fold) -> list[list[Candidate]
         alone = each.by_segment or (slow and not each.spec.solver.trains)
         groups.setdefault(each.label if alone else each.form, []).append(each)
     return list(groups.values())
-
-
-def _direct(spec: FitSpec) -> FitSpec:
-    """Training that was to run to the optimum can go straight there: no curve is drawn of it."""
-    direct = spec.solver.trains and spec.solver.is_default
-    return dataclasses.replace(spec, solver=SolverSettings()) if direct else spec
 
 
 def _for_fold(metric: Metric, fitter: Fitter) -> Metric:

@@ -1,0 +1,59 @@
+"""From the raw values of a network or of trees to predictions in the target's units."""
+
+from collections.abc import Callable
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+
+from lossopt.design.linear_predictor import safeguards
+from lossopt.design.rows import Block, Rows
+from lossopt.losses.links import LINKS
+from lossopt.support.arrays import Floats
+
+LARGEST_SHIFT = 1e3  # in values of about 1: it takes every prediction to a safeguard
+
+
+class Output(msgspec.Struct, frozen=True):
+    """link(start + scale × values), kept between `low` and `high` where those are given."""
+
+    link: str
+    start: float
+    scale: float
+    low: float | None = None
+    high: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.link not in LINKS:
+            raise ValueError(f"unknown link {self.link!r}")
+
+    def predictions(self, values: Floats) -> Floats:
+        linear = self.start + self.scale * np.asarray(values, float)
+        with np.errstate(over="ignore"):
+            return np.clip(LINKS[self.link].to_prediction(linear), self.low, self.high)
+
+    def guarded(self, rows: Rows) -> "Output":
+        """With the safeguards that a multiplicative linear model of these rows would have."""
+        if self.link == "identity" or not (guards := safeguards(rows, [])):
+            return self
+        return replace(self, low=guards.floor(self.link), high=guards.high)
+
+    def within_limit(self, values: Floats, rows: Block, limit: float) -> "Output":
+        """With the nearest start at which the rows' total is within the limit on bias."""
+
+        def bias(shift: float) -> float:
+            predictions = rows.exposed(self.predictions(values + shift))
+            return float(rows.total(predictions) / rows.total(rows.y) - 1)
+
+        return replace(self, start=self.start + self.scale * shift_into_limit(bias, limit))
+
+
+def shift_into_limit(bias: Callable[[float], float], limit: float) -> float:
+    """The least shift of a model's level that brings its bias within the limit."""
+    unshifted = bias(0.0)
+    if abs(unshifted) <= limit:
+        return 0.0
+    from scipy.optimize import brentq  # slow to load, and seldom needed
+
+    nearest = np.copysign(limit, unshifted)
+    return float(brentq(lambda shift: bias(shift) - nearest, -LARGEST_SHIFT, LARGEST_SHIFT))
