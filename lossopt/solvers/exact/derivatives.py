@@ -55,6 +55,15 @@ def slopes(
     return derivatives(loss, link, linear, targets, None, 1.0, exposure)[1]
 
 
+def slopes_and_curvatures(
+    loss: Loss, link: str, linear: Floats, targets: Floats, exposure: Floats | None
+) -> list[Floats]:
+    """As `slopes`, with the true curvatures."""
+    if _has_closed_forms(loss):
+        return _closed_forms(loss, link, linear, targets, exposure)[1:]
+    return derivatives(loss, link, linear, targets, 0.0, 1.0, exposure)[1:]
+
+
 def _has_closed_forms(loss: Loss) -> bool:
     """A user's subclass may inherit them and change the formula, so it is not trusted."""
     return is_built_in(loss) and type(loss)._derivatives is not Loss._derivatives
