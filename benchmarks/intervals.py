@@ -14,6 +14,7 @@ from timing import header, row
 import lossopt
 
 FRESH_ROWS = 400_000
+JUDGED_FOR_EACH_STUDY = 2  # judging is quick, so it can be tried more often
 GROUP_ROWS = 10
 PERSISTENCE = 0.8
 METRICS = {
@@ -110,6 +111,35 @@ def sole_winners(design: str, studies: int) -> float:
     return declared / studies
 
 
+def judge_coverage(design: str, studies: int) -> dict[str, float]:
+    """For each metric: how often the interval between two fixed models holds their true gap."""
+    normal, rows, split = DESIGNS[design]
+    rng, covered = np.random.default_rng(9), dict.fromkeys(METRICS, 0)
+
+    def predictions(sample: pl.DataFrame) -> dict[str, np.ndarray]:
+        a, b = sample.select("a", "b").to_numpy().T
+        return {"line": 12 + 2 * a - 1.4 * b, "curve": 8 + 2.4 * np.tanh(a) - 1.6 * np.tanh(b)}
+
+    fresh = table(normal, rng, 10 * FRESH_ROWS, skewed=True)
+    y = fresh["y"].to_numpy()
+    line, curve = (y - each for each in predictions(fresh).values())
+    truth = {name: score(curve, y) - score(line, y) for name, score in METRICS.items()}
+    for seed in range(studies):
+        sample = table(normal, rng, rows, skewed=True)
+        dependence = {"group": {"groups": sample["group"]}, "time": {"time": np.arange(rows)}}
+        results = lossopt.judge(
+            targets=sample["y"],
+            predictions=predictions(sample),
+            metrics=list(METRICS),
+            seed=seed,
+            **dependence.get(split["kind"], {}),
+        )
+        found = results.comparisons.filter(candidate="curve", reference="line")
+        for metric, low, high in found.select("metric", "low", "high").iter_rows():
+            covered[metric] += low <= truth[metric] <= high
+    return {metric: count / studies for metric, count in covered.items()}
+
+
 def main(studies: int = 400) -> None:
     header("Rows", "Coverage", "Least of nine", "Width / ideal", "Most of nine", "Sole winner")
     for design in DESIGNS:
@@ -118,6 +148,10 @@ def main(studies: int = 400) -> None:
         shares = [f"{share:.1%}" for share in (covered.mean(), covered.min())]
         ratios = [f"{ratio:.2f}" for ratio in (width.mean(), width.max())]
         row(design, *shares, *ratios, f"{sole_winners(design, studies):.1%}")
+    header("Rows given to `judge`", *(f"Coverage, {name}" for name in METRICS))
+    for design, (_, rows, _) in DESIGNS.items():
+        shares = judge_coverage(design, JUDGED_FOR_EACH_STUDY * studies).values()
+        row(f"{rows:,} {design.partition(',')[0]}", *(f"{share:.1%}" for share in shares))
 
 
 if __name__ == "__main__":

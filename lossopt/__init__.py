@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from lossopt.models.saved import load_model as load_model
     from lossopt.solvers.fit import Fit as Fit
     from lossopt.study.api import compare as compare
+    from lossopt.study.api import judge as judge
     from lossopt.study.api import run as run
     from lossopt.study.results.results import Results as Results
 
@@ -35,6 +36,7 @@ _HOMES = {
     "Fit": "solvers.fit",
     "run": "study.api",
     "compare": "study.api",
+    "judge": "study.api",
     "Results": "study.results.results",
     "Model": "models.saved",
     "load_model": "models.saved",

@@ -2,12 +2,17 @@
 
 import argparse
 import functools
+from collections.abc import Sequence
 
 from msgspec import inspect
 
 from lossopt.data.options import DataOptions, ReadOptions
 
 _NOT_FLAGS = ("path", "dataset", "synthetic", "target", "zero_targets", "part_rows")
+_NEW_FOLDER = "default: a new folder under results/"
+READ_FLAGS = ReadOptions.__struct_fields__
+STUDY_FLAGS = tuple(key for key in DataOptions.__struct_fields__ if key not in _NOT_FLAGS)
+JUDGE_FLAGS = (*READ_FLAGS, "weight", "by", "keep", "totals")
 SPLIT_FLAGS = {
     "split": "kind",
     "split_column": "column",
@@ -32,21 +37,13 @@ def parser() -> argparse.ArgumentParser:
     _add_study_flags(run)
 
     compare = command("compare", "compare losses on a table, with no YAML")
-    compare.add_argument("file", metavar="FILE")
-    compare.add_argument("--target", required=True, metavar="COLUMN", help="the column to predict")
-    compare.add_argument("--metric", metavar="NAME", help="the metric that decides (default: rmse)")
+    _add_scoring_flags(compare)
     compare.add_argument(
         "--losses", nargs="+", action="extend", metavar="NAME", help="default: those that suit"
     )
     compare.add_argument(
         "--solver", metavar="NAME", help="an optax optimizer (default: adam), or exact"
     )
-    compare.add_argument(
-        "--zero-targets",
-        metavar="RULE",
-        help="for percentages: error, drop, or a number to use as the floor",
-    )
-    compare.add_argument("--seed", type=int, metavar="N")
     _add_study_flags(compare)
     split = compare.add_argument_group("holding rows out")
     split.add_argument(
@@ -61,7 +58,27 @@ def parser() -> argparse.ArgumentParser:
     split.add_argument(
         "--test-fraction", type=float, metavar="X", help="for holdout (default: 0.2)"
     )
-    _add_data_flags(compare.add_argument_group("reading the table"), DataOptions)
+    _add_data_flags(compare.add_argument_group("reading the table"), STUDY_FLAGS)
+
+    judge = command("judge", "compare predictions that were made elsewhere")
+    _add_scoring_flags(judge)
+    judge.add_argument(
+        "--predictions",
+        required=True,
+        nargs="+",
+        action="extend",
+        metavar="COLUMN",
+        help="a column for each model; all are compared with the best and with the first",
+    )
+    judge.add_argument(
+        "--metrics", nargs="+", action="extend", metavar="NAME", help="default: those that suit"
+    )
+    resampled = judge.add_mutually_exclusive_group()
+    resampled.add_argument("--group", metavar="COLUMN", help="resample whole groups")
+    resampled.add_argument("--time", metavar="COLUMN", help="resample blocks of time")
+    judge.add_argument("--out", metavar="DIR", help=_NEW_FOLDER)
+    _add_plugin_flag(judge)
+    _add_data_flags(judge.add_argument_group("reading the table"), JUDGE_FLAGS)
 
     report = command("report", "draw a results folder's report again, without refitting")
     report.add_argument("folder", metavar="DIR")
@@ -80,7 +97,7 @@ def parser() -> argparse.ArgumentParser:
         help="columns to copy beside the predictions",
     )
     _add_plugin_flag(predict)
-    _add_data_flags(predict.add_argument_group("reading the table"), ReadOptions)
+    _add_data_flags(predict.add_argument_group("reading the table"), READ_FLAGS)
 
     _add_plugin_flag(command("list", "list losses, metrics, models, solvers and bundled data"))
     _add_plugin_flag(command("schema", "print the config's JSON Schema, for editors"))
@@ -88,9 +105,9 @@ def parser() -> argparse.ArgumentParser:
     return top
 
 
-def data_flags(given: argparse.Namespace, kind: type) -> dict[str, object]:
+def data_flags(given: argparse.Namespace, keys: Sequence[str]) -> dict[str, object]:
     """The options that flags have set."""
-    values = {field.name: getattr(given, field.name) for field in _flag_fields(kind)}
+    values = {key: getattr(given, key) for key in keys}
     return {name: value for name, value in values.items() if value is not None}
 
 
@@ -112,7 +129,7 @@ def _add_study_flags(command: argparse.ArgumentParser) -> None:
         metavar="X",
         help="such as 0.05: totals within 5%% of the actual",
     )
-    command.add_argument("--out", metavar="DIR", help="default: a new folder under results/")
+    command.add_argument("--out", metavar="DIR", help=_NEW_FOLDER)
     command.add_argument(
         "--set",
         nargs="+",
@@ -128,14 +145,22 @@ def _add_study_flags(command: argparse.ArgumentParser) -> None:
     command.add_argument("--cluster", metavar="ADDRESS", help="a Dask scheduler, or local")
 
 
-def _flag_fields(kind: type) -> list[inspect.Field]:
-    struct = inspect.type_info(kind)
+def _add_scoring_flags(command: argparse.ArgumentParser) -> None:
+    command.add_argument("file", metavar="FILE")
+    command.add_argument("--target", required=True, metavar="COLUMN", help="the column to predict")
+    command.add_argument("--metric", metavar="NAME", help="the metric that decides (default: rmse)")
+    command.add_argument(
+        "--zero-targets",
+        metavar="RULE",
+        help="for percentages: error, drop, or a number to use as the floor",
+    )
+    command.add_argument("--seed", type=int, metavar="N", help="default: 0")
+
+
+def _add_data_flags(group: argparse._ArgumentGroup, keys: Sequence[str]) -> None:
+    struct = inspect.type_info(DataOptions)
     assert isinstance(struct, inspect.StructType)
-    return [field for field in struct.fields if field.name not in _NOT_FLAGS]
-
-
-def _add_data_flags(group: argparse._ArgumentGroup, kind: type) -> None:
-    for field in _flag_fields(kind):
+    for field in (each for each in struct.fields if each.name in keys):
         described = field.type
         assert isinstance(described, inspect.Metadata) and described.extra_json_schema
         kinds = {type(each): each for each in getattr(described.type, "types", [described.type])}

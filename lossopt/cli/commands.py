@@ -8,12 +8,11 @@ import re
 import sys
 import time
 from argparse import Namespace
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lossopt.cli.arguments import SPLIT_FLAGS, data_flags
-from lossopt.data.options import DataOptions, ReadOptions
+from lossopt.cli.arguments import JUDGE_FLAGS, READ_FLAGS, SPLIT_FLAGS, STUDY_FLAGS, data_flags
 from lossopt.errors import InputError
 from lossopt.report.backend import load_matplotlib
 from lossopt.study import plugins
@@ -30,23 +29,24 @@ def run_command(given: Namespace) -> None:
 
 
 def compare_command(given: Namespace) -> None:
-    data = {"path": given.file, "target": given.target, **data_flags(given, DataOptions)}
+    data = _data(given, STUDY_FLAGS)
     if data.get("interactions") == ["true"]:
         data["interactions"] = True
-    if rule := given.zero_targets:
-        data["zero_targets"] = rule
-        with contextlib.suppress(ValueError):
-            data["zero_targets"] = {
-                "floor": float(rule.strip("{}").removeprefix("floor").lstrip("=: "))
-            }
-    split = {key: getattr(given, flag) for flag, key in SPLIT_FLAGS.items()}
-    for kind in ("group", "time"):
-        if (column := getattr(given, kind)) is not None:
-            if split["kind"] not in (None, kind):
-                raise InputError(f"--{kind} cannot be combined with a {split['kind']} split")
-            split |= {"kind": kind, "column": column}
+    split = _split(given, {key: getattr(given, flag) for flag, key in SPLIT_FLAGS.items()})
     outer = {key: getattr(given, key) for key in ("metric", "losses", "solver", "seed")}
     _study(given, {"data": data, "split": split, **outer}, Path(given.file).stem)
+
+
+def judge_command(given: Namespace) -> None:
+    from lossopt.study.config import loading
+
+    _load_plugins(given)
+    outer = {key: getattr(given, key) for key in ("metric", "metrics", "seed")}
+    config = loading.load({"data": _data(given, JUDGE_FLAGS), "split": _split(given, {}), **outer})
+    out = Path(given.out) if given.out else _new_folder(Path(given.file).stem)
+    from lossopt.study.api import judge_columns
+
+    _show(judge_columns(config, given.predictions, out), out)
 
 
 def report_command(given: Namespace) -> None:
@@ -68,7 +68,7 @@ def predict_command(given: Namespace) -> None:
     if given.out:
         prediction_file.require_free(Path(given.out), Path(given.file), given.keep)
     predictions, findings = model.predict_and_audit(
-        given.file, given.keep, **data_flags(given, ReadOptions)
+        given.file, given.keep, **data_flags(given, READ_FLAGS)
     )
     prediction_file.write(predictions, Path(given.out) if given.out else None)
     done = [f"Wrote {len(predictions):,} predictions to {given.out}"] if given.out else []
@@ -100,6 +100,26 @@ def play_command(given: Namespace) -> None:
     from lossopt.play import play
 
     play()
+
+
+def _data(given: Namespace, flags: Sequence[str]) -> dict[str, object]:
+    data = {"path": given.file, "target": given.target, **data_flags(given, flags)}
+    if rule := given.zero_targets:
+        data["zero_targets"] = rule
+        with contextlib.suppress(ValueError):
+            data["zero_targets"] = {
+                "floor": float(rule.strip("{}").removeprefix("floor").lstrip("=: "))
+            }
+    return data
+
+
+def _split(given: Namespace, split: dict[str, object]) -> dict[str, object]:
+    for kind in ("group", "time"):
+        if (column := getattr(given, kind)) is not None:
+            if split.get("kind") not in (None, kind):
+                raise InputError(f"--{kind} cannot be combined with a {split['kind']} split")
+            split = split | {"kind": kind, "column": column}
+    return split
 
 
 def _study(given: Namespace, source: str | dict[str, object], name: str) -> None:

@@ -108,7 +108,7 @@ def make_split(table: Table, options: SplitOptions, seed: int) -> Split:
             else:
                 assignments += _shuffled_folds(keys, rows, options.folds, rng, what)
     if table.weight and (table.test_rows or kind != "none"):
-        assignments = _weighty_folds(assignments, table.column(table.weight).to_numpy() > 0, what)
+        assignments = _weighty_folds(assignments, _counted(table), what)
 
     dependence: Dependence
     if kind == "time":
@@ -117,8 +117,31 @@ def make_split(table: Table, options: SplitOptions, seed: int) -> Split:
     else:
         dependence = "groups" if kind == "group" else "rows"
         units = _buckets(keys, rows, seed)
+        if table.test_rows or (kind == "holdout" and options.repeats == 1):
+            # As `judge` would resample them, which sees the held-out rows alone.
+            [(sides, roles)] = assignments
+            units = _tested_buckets(keys, (roles[sides] == TEST) & _counted(table), seed)
     name, count = "holdout" if table.test_rows else kind, int(units.max()) + 1
     return Split(name, dependence, units, count, assignments, keys, options.gap, seed)
+
+
+def given_split(table: Table, options: SplitOptions, seed: int) -> Split:
+    """For predictions made elsewhere: every row is held out, and `options` say how they depend."""
+    tested, kind = _counted(table), options.kind
+    keys = find_copies(table) if options.column is None else _keys(table, options.column, kind)
+    dependence: Dependence = "time" if kind == "time" else "groups" if kind == "group" else "rows"
+    units = _stretches(keys, tested) if kind == "time" else _tested_buckets(keys, tested, seed)
+    if not units.any():
+        things = {"time": "times", "groups": "groups", "rows": "distinct rows"}[dependence]
+        raise _too_few("an interval", 1, things, "It takes at least two")
+    everything = tested.astype(np.uint8), _roles(train=[], test=[1])
+    return Split("given", dependence, units, int(units.max()) + 1, [everything], keys, 0, seed)
+
+
+def _counted(table: Table) -> Mask:
+    if table.weight:
+        return table.column(table.weight).to_numpy() > 0
+    return np.ones(table.rows, bool)
 
 
 def _keys(table: Table, name: str, kind: str) -> Integers:
@@ -259,6 +282,12 @@ def _buckets(keys: Integers | None, rows: int, seed: int) -> Integers:
     else:
         units = _dealt(count, MAX_UNITS, np.int16, np.random.default_rng([seed, 4]))
     return units if keys is None else units[keys]
+
+
+def _tested_buckets(keys: Integers | None, tested: Mask, seed: int) -> Integers:
+    units, own = np.zeros(len(tested), np.int16), None if keys is None else _renumber(keys[tested])
+    units[tested] = _buckets(own, int(tested.sum()), seed)
+    return units
 
 
 def _stretches(keys: Integers | None, tested: Mask) -> Integers:

@@ -113,9 +113,16 @@ class Table:
 
 
 def load_table(
-    options: DataOptions, seed: int, frame: object = None, keep: Sequence[str] = ()
+    options: DataOptions,
+    seed: int,
+    frame: object = None,
+    keep: Sequence[str] = (),
+    features_key: str = setting("features"),
 ) -> Table:
-    """Read the table that `options` name, or `frame`. `keep` are columns needed for a split."""
+    """Read the table that `options` name, or `frame`. `keep` are columns needed for a split.
+
+    `features_key` is what messages call the setting that lists the features.
+    """
     source, wanted, truth = _open(options, seed, frame)
     target = find_column(wanted, source.schema, f"{source.name}, {setting('target')}")
     carried, by = _carried(source, options, target)
@@ -123,7 +130,7 @@ def load_table(
     dropped: Counter[str] = Counter()
     source = _with_target(source.with_gaps([target]), target, dropped)
     source = _without_totals(source, target, options, dropped)
-    roles = assign_roles(source, options, target, keep)
+    roles = assign_roles(source, options, target, keep, features_key)
     source = source.with_gaps(
         name
         for name, kind in roles.kinds.items()

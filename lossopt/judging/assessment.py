@@ -73,7 +73,9 @@ def assess(
     if not units:
         return found
     for metric in summed:
-        everywhere = [sums["train"][term] + sums["test"][term] for term in metric.terms]
+        everywhere = [
+            np.sum([side[term] for side in sums.values()], axis=0) for term in metric.terms
+        ]
         for index, influence in enumerate(metric.unit_influence(everywhere)):
             found[index].sums[metric.name] = [sums["test"][term][index] for term in metric.terms]
             found[index].influence_everywhere[metric.name] = influence

@@ -72,13 +72,17 @@ class Comparison:
             metric.name: _scores(folds, metric, self.constant)
             for metric in (METRICS["bias"], *metrics)
         }
-        self.has_total, self.is_over_time = has_total, split.dependence == "time"
+        self.split, self.has_total = split, has_total
+        self.is_given = split.kind == "given"
+        """Whether the predictions were made elsewhere, so that nothing is known of their models."""
         self.resampler = None
         if "test" in folds[self.baseline][0].scores:
             shares = np.array([fold.shares for fold in folds[self.baseline]])
             self.resampler = Resampler(split, shares, seed)
         self._deciding = self._estimates(self.metric)
         scored = [label for label in folds if np.isfinite(self.score(label))]
+        if self.is_given:  # the constant has then seen the judged rows, and is only a yardstick
+            scored = [label for label in scored if label != self.constant]
         self.outside_domain = [label for label in scored if self._often_outside(label)]
         """Candidates that neither win nor tie, since the metric is undefined for their output."""
         self.bias_limit = bias_limit

@@ -11,24 +11,36 @@ from lossopt.losses.base import Loss
 class Entrant:
     folds: list[Assessment]
     role: Role
-    loss: Loss
-    transform: str
+    loss: Loss | None = None
+    """None for predictions that were made elsewhere, of which nothing below is known either."""
+    transform: str = "identity"
     """What the loss saw of the targets."""
-    form: str
-    link: str
-    training: str
+    form: str = ""
+    link: str = "identity"
+    training: str = ""
     """Equal for candidates that differ only in their form or link."""
-    statuses: set[str]
+    statuses: frozenset[str] = frozenset()
+
+    @property
+    def loss_name(self) -> str:
+        return self.loss.label if self.loss else ""
 
     @property
     def shape(self) -> str:
         """Its form and link, in words."""
+        if self.form not in ("linear", "splines"):  # their effects neither add nor multiply
+            return self.form if self.link == "identity" else f"{self.form} on the log scale"
         effects = "additive" if self.link == "identity" else "multiplicative"
         return effects if self.form == "linear" else f"{effects} {self.form}"
 
     @property
+    def aim(self) -> tuple[Loss | None, str]:
+        """What it was trained to minimise, whatever its form, penalty and solver."""
+        return self.loss, self.transform
+
+    @property
     def estimates(self) -> str:
-        return estimand(self.loss, self.transform)
+        return estimand(self.loss, self.transform) if self.loss else ""
 
 
 def estimand(loss: Loss, transform: str = "identity") -> str:

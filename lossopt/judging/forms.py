@@ -9,22 +9,24 @@ def grid(comparison: Comparison) -> dict[str, dict[str, str]]:
     """loss -> form -> label, with the best loss first. Empty if no loss is tried in two forms."""
     names: dict[str, str] = {}
     rows: dict[str, dict[str, str]] = {}
+    ranks = {label: rank for rank, label in enumerate(comparison.ranked)}
+
+    def rank(label: str) -> int:
+        return ranks.get(label, len(ranks))
+
     for label, entrant in comparison.entrants.items():
         if entrant.role is Role.RIVAL:
-            name = entrant.loss.label
+            name = entrant.loss_name
             if entrant.transform != "identity":
                 name = f"{entrant.transform}_{name}"
             name = names.setdefault(entrant.training, label if name in rows else name)
-            rows.setdefault(name, {}).setdefault(entrant.shape, label)
+            cells = rows.setdefault(name, {})
+            rival = cells.setdefault(entrant.shape, label)
+            if not comparison.same(rival, label):  # a form's own settings were swept
+                cells[entrant.shape] = min(rival, label, key=rank)
     if all(len(cells) < 2 for cells in rows.values()):
         return {}
-    ranks = {label: rank for rank, label in enumerate(comparison.ranked)}
-    return dict(
-        sorted(
-            rows.items(),
-            key=lambda row: min(ranks.get(each, len(ranks)) for each in row[1].values()),
-        )
-    )
+    return dict(sorted(rows.items(), key=lambda row: min(map(rank, row[1].values()))))
 
 
 def squared_loss_in(comparison: Comparison, form: str) -> str | None:
@@ -38,11 +40,12 @@ def squared_loss_in(comparison: Comparison, form: str) -> str | None:
 
 
 def leaders_elsewhere(comparison: Comparison, best: str) -> dict[str, tuple[str, str]]:
-    """For each other form with a choice of losses: its leader, and that with the best's loss."""
+    """For the best's model under each other link: its leader, and that with the best's loss."""
     winner, found = comparison.entrants[best], {}
     by_form: dict[str, list[str]] = {}
     for label in comparison.ranked:
-        if (entrant := comparison.entrants[label]).role is Role.RIVAL:
+        entrant = comparison.entrants[label]
+        if entrant.role is Role.RIVAL and entrant.form == winner.form:
             by_form.setdefault(entrant.shape, []).append(label)
     for form, labels in by_form.items():
         twins = [each for each in labels if comparison.entrants[each].training == winner.training]

@@ -1,6 +1,7 @@
 """Everything that a study found, as tables and plain values."""
 
 import dataclasses
+from collections.abc import Iterable
 from typing import Literal, TypedDict
 
 import polars as pl
@@ -78,6 +79,12 @@ SINCE_FORMAT_2: dict[str, dict[str, type[pl.DataType]]] = {
     "frontier": {"candidate": _TEXT, "bias": _REAL, "score": _REAL},
 }
 SCHEMAS |= SINCE_FORMAT_2
+
+Row = tuple[str | float | None, ...]
+
+
+def table_of(name: str, rows: Iterable[Row]) -> pl.DataFrame:
+    return pl.DataFrame(list(rows), SCHEMAS[name], orient="row")
 
 
 class SplitSummary(TypedDict):

@@ -5,7 +5,8 @@ import math
 from collections.abc import Iterator, Sequence
 
 from lossopt.errors import listing
-from lossopt.judging import forms
+from lossopt.judging import carry_over, forms
+from lossopt.judging.carry_over import Outcome
 from lossopt.judging.comparison import PERFECT, Comparison
 from lossopt.judging.findings.finding import Finding, Topic
 from lossopt.judging.reasons import reasons
@@ -50,7 +51,7 @@ class _Verdict:
         comparison, equals = self.comparison, listing(self.equals)
         if (
             not self.metric.pools
-            and len({self.entrants[each].loss.label for each in self.equals}) > 1
+            and len({self.entrants[each].loss_name or each for each in self.equals}) > 1
         ):
             yield (
                 f"It is a tie: {self.metric.name} cannot rank {equals}, since each scores "
@@ -61,16 +62,19 @@ class _Verdict:
         if comparison.resampler and comparison.is_perfect:
             yield (
                 f"Every held-out target is predicted without error by {equals}, so this table "
-                "cannot show which loss is better."
+                f"cannot show which {'model' if comparison.is_given else 'loss'} is better."
             )
             return
         yield self._headline()
+        if comparison.is_given:
+            yield from (*self._margins(), *self._certainty(), *self._total(weighted))
+            yield self._against_hindsight()
+            return
         yield from (*self._unfinished(), *self._margins(), *self._parts_of_the_lead())
-        yield from (*self._other_forms(), *self._certainty(), *self._bias_limit())
+        yield from (*self._other_links(), *self._carry_over())
+        yield from (*self._certainty(), *self._bias_limit())
         if self.winner.role not in (Role.CONSTANT, Role.SEGMENT_CONSTANT):
-            if comparison.has_total:
-                yield from self._total(weighted)
-            yield from self._against_constants()
+            yield from (*self._total(weighted), *self._against_constants())
             squared = forms.squared_loss_in(comparison, self.winner.shape) or comparison.baseline
             if facts := list(reasons(comparison, self.best, squared)):
                 yield f"Why: {'. Also, '.join(facts)}."
@@ -92,23 +96,30 @@ class _Verdict:
 
     def _headline(self) -> str:
         held_out, name, winner = self.comparison.resampler, self.metric.name, self.winner
+        if self.comparison.is_given:
+            if len(self.comparison.ranked) == 1:
+                return f"{self.best} has {name} {self._score(self.best)}, and no rival to judge."
+            return f"{self.best} has the best {name}, {self._score(self.best)}."
         score = f"held-out {name}" if held_out else f"{name} on the training rows"
         score += f", {self._score(self.best)}"
         if winner.role in _CONSTANTS:
             return f"No model beats {_CONSTANTS[winner.role]}, which has the best {score}."
-        loss = f"the {winner.loss.label} loss"
-        if winner.transform != "identity":
-            loss += f" on the {winner.transform} target"
-        named = f"{self.best} ({loss}, {winner.shape})"
+        named = f"{self.best} ({self._loss_of(self.best)}, {winner.shape})"
         if held_out and not self.close:
             return f"Train with {named}: it has the best {score}."
         return f"{named} has the best {score}."
 
+    def _loss_of(self, label: str) -> str:
+        entrant = self.entrants[label]
+        transform = "" if entrant.transform == "identity" else f" on the {entrant.transform} target"
+        return f"the {entrant.loss_name} loss{transform}"
+
     def _margins(self) -> Iterator[str]:
         baseline, others = self.comparison.baseline, self.others
-        names = {baseline: "OLS"} if baseline in others else {}
+        name = baseline if self.comparison.is_given else "OLS"
+        names = {baseline: name} if baseline in others else {}
         if others and names and self.comparison.same(others[0], baseline):
-            names[baseline] = "OLS, the runner-up,"
+            names[baseline] = f"{name}, the runner-up,"
         elif others:
             names[others[0]] = f"the runner-up, {others[0]},"
         if names:
@@ -166,7 +177,7 @@ class _Verdict:
         ]
         yield f"Of its lead over OLS, {listing(said[:-1])} and {said[-1]}."
 
-    def _other_forms(self) -> Iterator[str]:
+    def _other_links(self) -> Iterator[str]:
         wins = []
         for form, (leader, twin) in forms.leaders_elsewhere(self.comparison, self.best).items():
             models = f"{form} models" if self.entrants[leader].form == "linear" else form
@@ -181,6 +192,32 @@ class _Verdict:
                 )
         if wins:
             yield f"The same loss also leads among {' and '.join(wins)}."
+
+    def _carry_over(self) -> Iterator[str]:
+        """From the linear model or, without one, from the first form listed."""
+        if not (by_form := carry_over.leaders(self.comparison)):
+            return
+        form, (reference, *_) = next(iter(by_form.items()))
+        found = list(carry_over.of_loss(self.comparison, reference))
+        if not found:
+            return
+        model = "the linear model" if form == "linear" else form
+        yield f"For {model}, {self._loss_of(reference)} does best, with {self._score(reference)}."
+        if leads := [each for each in found if each.outcome is Outcome.LEADS]:
+            scores = " and ".join(f"{each.form} ({self._score(each.twin)})" for each in leads)
+            yield f"That carries over to {scores}, where the same loss leads."
+        for each in found:
+            rival = f"{self._loss_of(each.leader)} has {self._score(each.leader)}"
+            if each.outcome is Outcome.BEATEN:
+                yield (
+                    f"That does not carry over to {each.form}: there it has "
+                    f"{self._score(each.twin)}, and {rival}."
+                )
+            elif each.outcome is Outcome.NOT_CLEARLY_BEHIND:
+                yield (
+                    f"That may carry over to {each.form}: there it has {self._score(each.twin)}, "
+                    f"and {rival}, which is not clearly better."
+                )
 
     def _certainty(self) -> Iterator[str]:
         comparison = self.comparison
@@ -223,7 +260,7 @@ class _Verdict:
 
     def _total(self, weighted: bool) -> Iterator[str]:
         biases = {each: self.comparison.score(each, "bias") for each in [self.best, *self.close]}
-        if not math.isfinite(bias := biases[self.best]):
+        if not (self.comparison.has_total and math.isfinite(bias := biases[self.best])):
             return
         subject = "Weighted, its predictions" if weighted else "Its predictions"
         total = "the weighted actual total" if weighted else "the actual total"
@@ -248,6 +285,17 @@ class _Verdict:
                 said = f"It {verb} {name}, which scores {self._score(label)}"
                 breach = self._breach(label)
                 yield f"{said} but breaks the limit: {breach}." if breach else f"{said}."
+
+    def _against_hindsight(self) -> str:
+        comparison, constant = self.comparison, self.comparison.constant
+        if not math.isfinite(comparison.score(constant)):
+            return f"A constant prediction has no {self.metric.name} to compare it with."
+        yardstick = f"the best constant for these rows, which scores {self._score(constant)}"
+        if comparison.clearly_beats(self.best, constant):
+            return f"It beats {yardstick}."
+        if comparison.clearly_beats(constant, self.best):
+            return f"Caution: it is worse than {yardstick}."
+        return f"It is not clearly better than {yardstick}."
 
     def _unfinished(self) -> Iterator[str]:
         if unfinished := [

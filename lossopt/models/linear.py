@@ -11,7 +11,7 @@ from lossopt.design.predictor import Predictor
 from lossopt.errors import listing
 from lossopt.metrics.catalogue import training_loss
 from lossopt.metrics.scoring import score
-from lossopt.models import guarded_total
+from lossopt.models import constant, guarded_total
 from lossopt.models.form import Fitted, History, ModelForm, Training
 from lossopt.models.tuning import tuned
 from lossopt.solvers.fit import Fit
@@ -79,7 +79,7 @@ def _fitted(
         fit = _exact_if_better(training, spec, trained)
         fell_short = fit is not trained
         if spec.constant:
-            fit = _with_best_constant(fit, training)
+            fit = constant.for_metric(fit, training.rows, training.metric)
         own = None if fit.link == "identity" else guards
         if own and spec.bias_limit is not None and fit.status != "diverged":
             fit = _within_limit(training, spec, fit, own, spec.bias_limit)
@@ -140,17 +140,6 @@ def _objectives(fitter: Fitter, spec: FitSpec, predictors: list[LinearPredictor]
         rows = rows.with_rates(np.asarray)
     penalties = [problem.penalty(each.beta) for each in predictors]
     return score(rows, predictors, [loss])[loss.name] + penalties
-
-
-def _with_best_constant(fit: Fit, training: Training) -> Fit:
-    """A metric that is no mean of a loss finds its own best constant."""
-    metric = training.metric
-    if not (metric.best_constant and metric.of_all_rows):
-        return fit
-    rows = training.rows.without_terms().everything()
-    value = metric.best_constant(rows.rates, rows.weighted(np.ones(rows.size)))
-    objective = metric.of_all_rows(rows.exposed(np.full(rows.size, value)), rows.y, rows.w)
-    return dataclasses.replace(fit, intercept=value, objective=objective, gap=0.0)
 
 
 def _history(fitter: Fitter, spec: FitSpec, fit: Fit, guards: Safeguards | None) -> History:

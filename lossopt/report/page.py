@@ -77,6 +77,7 @@ def _template(name: str) -> jinja2.Template:
 
 def _context(record: ResultTables, images: dict[str, bytes]) -> dict[str, object]:
     held_out = scoreboard.judged_part(record) == "test"
+    training = scoreboard.fold_means(record, "train")
     fits = record.fits.group_by("candidate").agg(
         pl.col("solver").first(), pl.col("steps").max(), pl.col("parameters").first()
     )
@@ -90,7 +91,7 @@ def _context(record: ResultTables, images: dict[str, bytes]) -> dict[str, object
         "grid": scoreboard.grid(record),
         "breakdowns": breakdowns(record),
         "has_frontier": len(record.frontier) > 0,
-        "training_lines": scoreboard.lines(record, scoreboard.fold_means(record, "train")),
+        "training_lines": scoreboard.lines(record, training) if len(record.fits) else [],
         "reading": scoreboard.reading(record),
         "fits": {row["candidate"]: row for row in fits.iter_rows(named=True)},
         "with_coefficients": fit_figures.with_coefficients(record),

@@ -84,7 +84,12 @@ def lines(record: ResultTables, scores: Scores | None = None) -> list[Line]:
     gaps = dict(record.fits.group_by("candidate").agg(largest).iter_rows())
     marked = marks(record)
     return [
-        Line(label, marked.get(label, ""), [column[label] for column in columns], _gap(gaps[label]))
+        Line(
+            label,
+            marked.get(label, ""),
+            [column[label] for column in columns],
+            _gap(gaps[label]) if gaps else "",
+        )
         for label in record.summary["ranking"]
     ]
 
@@ -92,8 +97,14 @@ def lines(record: ResultTables, scores: Scores | None = None) -> list[Line]:
 def grid(record: ResultTables) -> tuple[list[str], dict[str, list[Line | None]]]:
     """The forms, and for each loss its line in each of them."""
     rows, by_label = record.summary["grid"], {line.label: line for line in lines(record)}
-    found = {form for cells in rows.values() for form in cells}
-    forms = sorted(found, key=lambda form: form.partition(" ")[::-1])  # by model, then by link
+    about = record.summary["candidates"]
+    models = list(dict.fromkeys(each["model"] for each in about.values()))
+    places = {
+        form: (models.index(about[label]["model"]), about[label]["link"] != "identity")
+        for cells in rows.values()
+        for form, label in cells.items()
+    }
+    forms = sorted(places, key=places.__getitem__)
     return forms, {
         loss: [by_label[cells[form]] if form in cells else None for form in forms]
         for loss, cells in rows.items()
@@ -155,6 +166,8 @@ def caption(record: ResultTables) -> str:
     split = record.summary["split"]
     if split["kind"] == "none":
         return "Scores on the training rows"
+    if split["kind"] == "given":
+        return "Scores of the given predictions"
     kinds = {
         "kfold": "fold",
         "holdout": "holdout split",
@@ -177,6 +190,8 @@ def reading(record: ResultTables) -> list[str]:
         f"{summary['data']}{f' ({how})' if how else ''}: {counted(summary['rows'], 'row')} used, "
         f"{f'dropped {dropped}' if dropped else 'none dropped'}; target {summary['target']!r}."
     ]
+    if summary["split"]["kind"] == "given":
+        return said
     for kind, count in Counter(summary["features"].values()).items():
         names = (name for name, own in summary["features"].items() if own == kind)
         said.append(f"{counted(count, f'{kind} column')}: {listing(names, most=20)}.")

@@ -90,7 +90,8 @@ def _tables(record: ResultTables, width: int) -> Iterator[Table]:
         cells = [line.cells[index] for line in lines]
         room = max(len(cell.regret) for cell in cells)
         columns[printable(metric)] = [_score(cell, room) for cell in cells]
-    columns["gap"] = [Text(line.gap, "dim") for line in lines]
+    if len(record.fits):
+        columns["gap"] = [Text(line.gap, "dim") for line in lines]
     groups: list[list[str]] = []
     left = 0
     for name, texts in columns.items():

@@ -1,10 +1,15 @@
-"""`run` and `compare`: a study from Python."""
+"""`run`, `compare` and `judge`: a study from Python."""
 
 import os
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
+from numpy.typing import ArrayLike
+
+from lossopt.data.given import given_columns
+from lossopt.judging.result_tables import ResultTables
 from lossopt.study.config import loading as configs
+from lossopt.study.given import judge_table
 from lossopt.study.results import folder, storage
 from lossopt.study.results.results import Results
 from lossopt.study.running import checkpoints
@@ -29,17 +34,9 @@ def run(
     assignments such as "solver.steps=100". `progress` is told each share of the work as it is done.
     """
     checked = config if isinstance(config, configs.Config) else configs.load(config, set)
-    forks.require_polars()
-    path = None if out is None else Path(out)
-    if path:
-        folder.require_free(path, storage.NAMES)
-    results = Results(
-        **vars(run_study(checked, table, path, cluster, progress or (lambda _: None)))
+    return _kept(
+        lambda path: run_study(checked, table, path, cluster, progress or (lambda _: None)), out
     )
-    if path:
-        results.save(path)
-        checkpoints.discard(path)
-    return results
 
 
 def compare(
@@ -59,3 +56,61 @@ def compare(
     outer = {key: settings.pop(key) for key in configs.Config.__struct_fields__ if key in settings}
     data = {"target": target, **settings} | ({"path": table} if is_path else {})
     return run(outer | {"data": data}, out, table=None if is_path else table, cluster=cluster)
+
+
+def judge(
+    *,
+    targets: ArrayLike,
+    predictions: Mapping[str, ArrayLike] | ArrayLike,
+    metric: object = None,
+    metrics: Sequence[object] | None = None,
+    weights: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
+    time: ArrayLike | None = None,
+    by: ArrayLike | None = None,
+    zero_targets: str | Mapping[str, float] = "error",
+    seed: int = 0,
+    out: PathLike | None = None,
+) -> Results:
+    """Judge predictions that were made anywhere, as a study judges its own.
+
+    Args:
+        targets: The actual values, of rows that no model was trained on.
+        predictions: Each model's name with its predictions, as a mapping or a data frame.
+            Every model is compared with the best one and with the first one.
+        metric: The metric that decides. By default the first of `metrics`.
+        metrics: The metrics to report. By default those that suit the targets.
+        weights: A weight for each row.
+        groups: A label for each row. Intervals then resample whole groups.
+        time: A date or number for each row. Intervals then resample blocks of time.
+        by: A label for each row, to get scores for each segment.
+        zero_targets: What percentage metrics do with zeros: "error", "drop" or {"floor": value}.
+        seed: Fixes the resampling.
+        out: A folder to write the results and the report to.
+    """
+    forks.require_polars()
+    given = given_columns(targets, predictions, weights, groups, time, by)
+    data = {"zero_targets": zero_targets, "totals": "keep", **given.roles}
+    settings = {"metric": metric, "metrics": metrics, "seed": seed}
+    config = configs.load({"data": data, "split": given.split, **settings})
+    return judge_columns(config, given.predictions, out, given.table)
+
+
+def judge_columns(
+    config: configs.Config, columns: Sequence[str], out: PathLike | None, table: object = None
+) -> Results:
+    """`judge`, for the predictions in these columns of the config's table."""
+    return _kept(lambda _: judge_table(config, columns, table), out)
+
+
+def _kept(work: Callable[[Path | None], ResultTables], out: PathLike | None) -> Results:
+    """The work's results, saved in `out`, which is checked before the work starts."""
+    forks.require_polars()
+    path = None if out is None else Path(out)
+    if path:
+        folder.require_free(path, storage.NAMES)
+    results = Results(**vars(work(path)))
+    if path:
+        results.save(path)
+        checkpoints.discard(path)
+    return results

@@ -181,7 +181,7 @@ class Labelled(NamedTuple):
 def labelled(X: object, positions: Sequence[int] | None = None) -> dict[int, Labelled]:
     """A data frame's columns at these positions; by default, those of categories or text."""
     chosen, count = label_columns(X) if positions is None else positions, len(column_names(X))
-    return {at: _as_labelled(_column(X, at)) for at in chosen if at < count}
+    return {at: _as_labelled(column_at(X, at)) for at in chosen if at < count}
 
 
 def label_columns(X: object) -> list[int]:
@@ -190,10 +190,10 @@ def label_columns(X: object) -> list[int]:
         positions = (at for at, dtype in enumerate(X.dtypes) if dtype.kind not in "biuf")
     elif not isinstance(X, _Table):
         return []
-    return [at for at in positions if _holds_labels(_column(X, at))]
+    return [at for at in positions if _holds_labels(column_at(X, at))]
 
 
-def _column(X: object, position: int) -> object:
+def column_at(X: object, position: int) -> object:
     if _is_pandas(X):
         return X.iloc[:, position]
     assert isinstance(X, _Table)
@@ -230,7 +230,7 @@ def as_matrix(X: object, without: Collection[int] = ()) -> Floats:
         if _is_pandas(X):  # its numbers may then need no copy
             return as_numbers(X.iloc[:, np.setdiff1d(range(X.shape[1]), list(without))], "X")
         kept = [
-            (name, _column(X, at)) for at, name in enumerate(column_names(X)) if at not in without
+            (name, column_at(X, at)) for at, name in enumerate(column_names(X)) if at not in without
         ]
         return _from_columns(kept, "X") if kept else np.empty((len(X), 0))
     X = as_numbers(X, "X")

@@ -36,7 +36,9 @@ class Roles:
         return self.features | self.kept | dict.fromkeys(numbers, "number")
 
 
-def assign_roles(source: Source, options: DataOptions, target: str, keep: Sequence[str]) -> Roles:
+def assign_roles(
+    source: Source, options: DataOptions, target: str, keep: Sequence[str], features_key: str
+) -> Roles:
     names = list(source.schema)
 
     def resolve(wanted: Iterable[str], key: str) -> list[str]:
@@ -44,15 +46,16 @@ def assign_roles(source: Source, options: DataOptions, target: str, keep: Sequen
 
     weights = resolve([] if options.weight is None else [options.weight], setting("weight"))
     exposures = resolve([] if options.exposure is None else [options.exposure], setting("exposure"))
-    asked = resolve(options.features or (), setting("features"))
+    asked = resolve(options.features or (), features_key)
     ignored = resolve(options.ignore, setting("ignore"))
     categorical = resolve(options.categorical, setting("categorical"))
     kept = resolve(keep, "split.column")
     amounts = {"weight": weights, "exposure": exposures}
-    taken = {"features": asked, "ignore": ignored, "categorical": categorical, **amounts}
+    others_taken = {"ignore": ignored, "categorical": categorical, **amounts}
+    taken = {features_key: asked} | {setting(key): each for key, each in others_taken.items()}
     for key, columns in taken.items():
         if target in columns:
-            raise InputError(f"{target!r} is the target, so it cannot be in {setting(key)}")
+            raise InputError(f"{target!r} is the target, so it cannot be in {key}")
     for key, columns in amounts.items():
         if columns and columns[0] in categorical:
             raise InputError(f"{columns[0]!r} is the {key}, so it cannot be a category")
@@ -84,7 +87,9 @@ def assign_roles(source: Source, options: DataOptions, target: str, keep: Sequen
         if reason is None and kind is not None:
             roles.features[name] = kind
         elif name in asked:
-            raise InputError(f"{source.name}: column {name!r} cannot be a feature ({reason})")
+            raise InputError(
+                f"{source.name}: column {name!r} cannot be in {features_key} ({reason})"
+            )
         elif reason == "ignored":
             roles.left_out[name] = reason
         elif not (reason == "empty" and NAMELESS.fullmatch(name)):

@@ -57,7 +57,10 @@ def _columns(table: object) -> list[tuple[str, "pl.Series | pd.Series"]]:
     if hasattr(table, "iloc") and hasattr(table, "columns"):
         return [(str(label), values) for label, values in _with_index(table).items()]
     if isinstance(table, Mapping):
-        return [(str(label), _from_sequence(values)) for label, values in table.items()]
+        return [
+            (str(label), values if hasattr(values, "iloc") else _from_sequence(values))
+            for label, values in table.items()
+        ]
     if isinstance(table, pl.DataFrame) or hasattr(table, "__arrow_c_stream__"):
         return [(values.name, values) for values in pl.DataFrame(table)]
     raise TypeError(f"a {type(table).__name__} is not a pandas, Polars or Arrow table")

@@ -112,7 +112,7 @@ def bias_by_range(label: str, sample: Floats) -> Iterator[Finding]:
 def drifting_bias(comparison: Comparison, best: str) -> Iterator[Finding]:
     """Time windows whose biases differ by more than their own noise explains."""
     folds = comparison.folds[best]
-    if not (comparison.is_over_time and comparison.has_total):
+    if not (comparison.split.dependence == "time" and comparison.has_total):
         return
     biases = np.array([fold.scores["test"]["bias"] for fold in folds])
     noise = np.array([np.linalg.norm(fold.influence(METRICS["bias"])) for fold in folds])

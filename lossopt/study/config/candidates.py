@@ -5,7 +5,7 @@ import itertools
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import cast
+from typing import NamedTuple, cast
 
 import msgspec
 
@@ -21,7 +21,7 @@ from lossopt.study.config import entries, forms, portable
 from lossopt.study.config.checking import converted, require_keys
 from lossopt.study.config.document import Document, Place
 from lossopt.study.config.entries import Entry, as_entry, is_list, listed, suffix
-from lossopt.study.config.structs import FitKeys, SolverKeys
+from lossopt.study.config.structs import Config, FitKeys, SolverKeys
 
 MOST_CANDIDATES = 1_000
 MOST_LABEL_LENGTH = 100
@@ -43,29 +43,49 @@ class Candidate:
         return self.role is Role.SEGMENT_CONSTANT
 
 
-def of_config(
-    losses: Sequence[object], solver: object, text: Document, model: object = "linear"
-) -> list[Candidate]:
-    shared = _solver_entry(solver, text, ("solver",))
-    fits: list[list[tuple[str, FitSpec, Entry, Entry]]] = []
+class _Fit(NamedTuple):
+    label: str
+    spec: FitSpec
+    swept: Entry
+    details: Entry
+    """What else sets it apart from the entries of the same loss."""
+
+
+def of_config(config: Config, losses: Sequence[object], text: Document) -> list[Candidate]:
+    """`losses` are the config's own, or the defaults."""
+    shared = _solver_entry(config.solver, text, ("solver",))
+    fits: list[list[_Fit]] = []
     for index, written in enumerate(losses):
         room = MOST_CANDIDATES - sum(map(len, fits))
         fits.append(list(_fits(written, shared, room, text, ("losses", index))))
     # Forms come last: one may take a while to import, and errors above should come at once.
-    shared_forms = _forms(model, text, ("model",))
+    shared_forms = checked_forms(config.model, text, ("model",))
     found: list[tuple[Candidate, Entry, Place]] = []
     for index, written in enumerate(losses):
-        place, own = ("losses", index), as_entry(written).get("model")
-        chosen = shared_forms if own is None else _forms(own, text, (*place, "model"))
+        place, entry = ("losses", index), as_entry(written)
+        own = entry.get("model")
+        chosen = shared_forms if own is None else checked_forms(own, text, (*place, "model"))
         _require_room(len(fits[index]) * len(chosen), MOST_CANDIDATES - len(found), text, place)
-        for (label, spec, swept, details), form in itertools.product(fits[index], chosen):
+        if entry.get("solver") is not None:
+            _require_use(entry["solver"], chosen, text, (*place, "solver"))
+        for fit, form in itertools.product(fits[index], chosen):
+            if not (own_fit := fit if form.takes_solver else _apart_from_solver(fit, fits[index])):
+                continue
+            label, spec, swept, details = own_fit
             said = {"model": forms.label_of(form)}
-            if len(chosen) > 1:
-                label += suffix(said)
-            elif own is not None and "label" not in as_entry(written):
+            label += suffix(swept | said if len(chosen) > 1 else swept)
+            if len(chosen) == 1 and own is not None and "label" not in entry:
                 details = details | said
+            with text.at(*place):
+                spec = _honoured(dataclasses.replace(spec, bias_limit=config.bias_limit), form)
+            swept = swept | forms.swept(form, chosen)
             found.append((Candidate(label, spec, form, swept=swept), details, place))
-    # Entries that share a loss and have no label are told apart by what they set.
+    _require_use(shared, [candidate.form for candidate, _, _ in found], text, ("solver",))
+    return _labelled(found, text)
+
+
+def _labelled(found: list[tuple[Candidate, Entry, Place]], text: Document) -> list[Candidate]:
+    """Entries that share a loss and have no label are told apart by what they set."""
     counts, labelled = Counter(candidate.label for candidate, _, _ in found), {}
     for candidate, details, at in found:
         label = candidate.label
@@ -110,8 +130,8 @@ def filled_solver(solver: object) -> Entry:
 
 def _fits(
     written: object, shared: Entry, room: int, text: Document, place: Place
-) -> Iterator[tuple[str, FitSpec, Entry, Entry]]:
-    """For each fit of one entry: its label, spec and swept values, and what else sets it apart."""
+) -> Iterator[_Fit]:
+    """Each fit of one entry. Its label does not yet say the swept values."""
     with text.at(*place):
         entry = entries.resolved(written)
     entry.pop("model", None)
@@ -125,16 +145,41 @@ def _fits(
     for own, how, swept in _sweep(entry, solver):
         spec = _spec(own, _solver(how, text, solver_place), text, place)
         with text.at(*place):
-            label = _label(own.get("label", spec.loss.label)) + suffix(swept)
+            label = _label(own.get("label", spec.loss.label))
         usual = entries.default_entry(own["name"]) | FIT_DEFAULTS
         details = {key: own[key] for key in own if own[key] != usual.get(key)}
         if own_solver is not None:
             details |= {key: how[key] for key in how if how[key] != filled_solver(shared)[key]}
         details = {key: details[key] for key in details if key not in swept}
-        yield label, spec, swept, {} if "label" in own else details
+        yield _Fit(label, spec, swept, {} if "label" in own else details)
 
 
-def _forms(written: object, text: Document, place: Place) -> list[ModelForm]:
+def _apart_from_solver(fit: _Fit, siblings: list[_Fit]) -> _Fit | None:
+    """For a form that takes no solver. None if an earlier fit differs only in the solver."""
+
+    def of_loss(each: _Fit) -> tuple[str, Entry]:
+        keys = ("solver", *SolverKeys.__struct_fields__)
+        return each.label, {key: value for key, value in each.swept.items() if key not in keys}
+
+    first = next(each for each in siblings if of_loss(each) == of_loss(fit))
+    return fit._replace(swept=of_loss(fit)[1]) if first is fit else None
+
+
+def _require_use(solver: object, chosen: list[ModelForm], text: Document, place: Place) -> None:
+    if filled_solver(solver) != filled_solver({}) and not any(each.takes_solver for each in chosen):
+        raise text.error(
+            place, f"the model {chosen[0].name} takes no solver; its settings go under `model`"
+        )
+
+
+def _honoured(spec: FitSpec, form: ModelForm) -> FitSpec:
+    if not form.takes_penalties and (spec.l1 or spec.l2 or spec.tunes_l1 or spec.tunes_l2):
+        raise InputError(f"the model {form.name} takes no l1 or l2 penalty")
+    form.check(spec)
+    return spec
+
+
+def checked_forms(written: object, text: Document, place: Place) -> list[ModelForm]:
     found = list(itertools.islice(forms.forms_of(written, text, place), MOST_CANDIDATES + 1))
     _require_room(len(found), MOST_CANDIDATES, text, place)
     return found

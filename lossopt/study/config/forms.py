@@ -2,7 +2,7 @@
 
 import dataclasses
 import typing
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 
 import msgspec
 
@@ -61,6 +61,16 @@ def label_of(form: ModelForm) -> str:
     defaults = {field.name: field.default for field in dataclasses.fields(form)}
     changed = {key: value for key, value in form.settings().items() if value != defaults[key]}
     return form.name + suffix(changed)
+
+
+def swept(form: ModelForm, among: Sequence[ModelForm]) -> dict[str, object]:
+    """The settings that differ between the forms of its name."""
+    namesakes = [each.settings() for each in among if each.name == form.name]
+    return {
+        f"{form.name}.{key}": value
+        for key, value in form.settings().items()
+        if any(other.get(key) != value for other in namesakes)
+    }
 
 
 def _require_hashable(form: ModelForm) -> None:

@@ -32,7 +32,7 @@ def load(
     config = converted(text.values, Config, text)
     candidates.metrics_of(config.metrics or (), ("metrics",), text)
     candidates.metrics_of([config.metric or "mse"], ("metric",), text)
-    candidates.of_config(config.losses or ("mse",), config.solver, text, config.model)
+    candidates.of_config(config, config.losses or ("mse",), text)
     return config
 
 

@@ -1,81 +1,58 @@
 """Every held-out prediction beside the user's own columns, and the scores within segments."""
 
-from collections.abc import Callable, Sequence
+import dataclasses
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 
 from lossopt.data.files.source import ROW, as_written
-from lossopt.data.table import SEGMENT
+from lossopt.data.table import SEGMENT, Table
 from lossopt.design.matrix import Dense
 from lossopt.design.rows import Block
+from lossopt.design.runners import Runner
 from lossopt.judging.comparison import Comparison
 from lossopt.judging.roles import Role
 from lossopt.judging.segments import by_segment
 from lossopt.metrics.metric import Metric
 from lossopt.metrics.scoring import predicted
 from lossopt.study.running.fold_result import FoldResult
-from lossopt.study.running.folds import Fold
 from lossopt.study.running.study import Study
-from lossopt.support.arrays import Floats
+from lossopt.support.arrays import Floats, Integers, Positions
 
 # Beyond this many values only the best few are kept, and beyond this many rows none.
 MOST_VALUES, BEST_FEW, MOST_ROWS = 20_000_000, 3, 20_000_000
 
 
+@dataclasses.dataclass(frozen=True)
 class HeldOut:
-    """The fold models predict again, since which of them to keep is known only after judging."""
-
-    def __init__(
-        self,
-        study: Study,
-        results: dict[str, list[FoldResult]],
-        comparison: Comparison,
-        fold_at: Callable[[int, bool], Fold],
-    ) -> None:
-        self.study, self.labels = study, _worth_keeping(comparison)
-        rows, folds, values = [], [], []
-        for index in range(study.split.folds if self.labels else 0):
-            columns: dict[str, Floats] = {}
-            for by_segment_only in (False, True):
-                chosen = [
-                    each
-                    for each in study.plan.candidates
-                    if each.label in self.labels and each.by_segment == by_segment_only
-                ]
-                if chosen:
-                    fold = fold_at(index, by_segment_only)
-                    models = [results[each.label][index].restored(each.form) for each in chosen]
-                    found, _ = predicted(fold.judged_rows, models)
-                    columns |= dict(zip((each.label for each in chosen), found, strict=True))
-            rows.append(fold.judged_positions)
-            folds.append(np.full(len(rows[-1]), index))
-            values.append(np.array([columns[label] for label in self.labels]))
-        if not self.labels:
-            rows, folds, values = [np.zeros(0, int)], [np.zeros(0, int)], [np.zeros((0, 0))]
-        order = np.argsort(np.concatenate(rows), kind="stable")
-        self.rows, self.folds = np.concatenate(rows)[order], np.concatenate(folds)[order]
-        self.values = np.hstack(values)[:, order]
+    source: Table
+    labels: list[str]
+    rows: Positions
+    """Where each judged row stands in the source."""
+    folds: Integers
+    values: Floats
+    """A row of predictions for each label."""
 
     def table(self) -> pl.DataFrame:
-        table = self.study.table
+        table = self.source
         ours = {"row": self._column(ROW), "fold": pl.Series(self.folds)}
+        ours = {_free(name, self.labels): values for name, values in ours.items()}
         theirs = {name: self._column(as_written(name)) for name in table.carried}
         numbers = (name for name in (table.weight, table.exposure, table.target) if name)
         for name, values in (theirs | {name: self._column(name) for name in numbers}).items():
-            while name in ours or name in self.labels:
-                name += " (table)"
-            ours[name] = values
-        frame = pl.DataFrame(ours | dict(zip(self.labels, self.values, strict=True)))
-        return frame.clear() if self.study.split.kind == "none" else frame
+            ours[_free(name, [*ours, *self.labels])] = values
+        return pl.DataFrame(ours | dict(zip(self.labels, self.values, strict=True)))
 
     def segments(self, metrics: Sequence[Metric]) -> pl.DataFrame:
-        return by_segment(self._block(), self.labels, self._column(SEGMENT), metrics)
+        table = self.source
+        weights = self._column(table.weight).to_numpy() if table.weight else None
+        block = Block(Dense(self.values.T), self._column(table.target).to_numpy(), weights)
+        return by_segment(block, self.labels, self._column(SEGMENT), metrics)
 
-    def windows(self) -> list[tuple[str, str]]:
+    def windows(self, column: str | None) -> list[tuple[str, str]]:
         """Where each fold of a time split starts and ends."""
-        column = self.study.split_column
-        times = self._column(ROW) if column is None else self.study.table.column(column)[self.rows]
+        times = self._column(ROW) if column is None else self.source.column(column)[self.rows]
         if times.dtype == pl.Datetime and (times == times.dt.truncate("1d")).all():
             times = times.dt.date()
         ends = (
@@ -87,12 +64,46 @@ class HeldOut:
         return ends.sort("fold").select(texts).rows()
 
     def _column(self, stored: str) -> pl.Series:
-        return self.study.table.stored(stored).gather(self.rows)
+        return self.source.stored(stored).gather(self.rows)
 
-    def _block(self) -> Block:
-        table = self.study.table
-        weights = self._column(table.weight).to_numpy() if table.weight else None
-        return Block(Dense(self.values.T), self._column(table.target).to_numpy(), weights)
+
+def _free(name: str, taken: Sequence[str]) -> str:
+    while name in taken:
+        name += " (table)"
+    return name
+
+
+def predicted_again(
+    study: Study, results: dict[str, list[FoldResult]], comparison: Comparison, runner: Runner
+) -> HeldOut:
+    """By the fold models, since which of them to keep is known only after judging."""
+    if not (labels := _worth_keeping(comparison)):
+        return HeldOut(study.table, [], np.zeros(0, int), np.zeros(0, int), np.zeros((0, 0)))
+    rows, folds, values = [], [], []
+    for index in range(study.split.folds):
+        columns: dict[str, Floats] = {}
+        for by_segment_only in (False, True):
+            chosen = [
+                each
+                for each in study.plan.candidates
+                if each.label in labels and each.by_segment == by_segment_only
+            ]
+            if chosen:
+                fold = study.fold(index, runner, by_segment_only)
+                models = [results[each.label][index].restored(each.form) for each in chosen]
+                found, _ = predicted(fold.judged_rows, models)
+                columns |= dict(zip((each.label for each in chosen), found, strict=True))
+        rows.append(fold.judged_positions)
+        folds.append(np.full(len(rows[-1]), index))
+        values.append(np.array([columns[label] for label in labels]))
+    order = np.argsort(np.concatenate(rows), kind="stable")
+    return HeldOut(
+        study.table,
+        labels,
+        np.concatenate(rows)[order],
+        np.concatenate(folds)[order],
+        np.hstack(values)[:, order],
+    )
 
 
 def _worth_keeping(comparison: Comparison) -> list[str]:

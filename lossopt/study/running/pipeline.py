@@ -3,37 +3,38 @@
 import contextlib
 import dataclasses
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
-
-import polars as pl
 
 from lossopt.data.order import order_notes
 from lossopt.data.splits import make_split
-from lossopt.data.table import load_table
+from lossopt.data.table import Table, load_table
+from lossopt.design.rows import MemoryRows
 from lossopt.design.runners import LocalRunner, Runner
 from lossopt.judging.comparison import Comparison
 from lossopt.judging.effects import effects
 from lossopt.judging.entrant import Entrant
-from lossopt.judging.findings import leaks, scores
-from lossopt.judging.result_tables import SCHEMAS, ResultTables
+from lossopt.judging.findings import leaks
+from lossopt.judging.result_tables import ResultTables, Row, table_of
 from lossopt.losses.arrays import double_precision
-from lossopt.metrics.catalogue import METRICS
 from lossopt.models.saved import Model
+from lossopt.solvers.basis import spreads
 from lossopt.solvers.fitter import Fitter
 from lossopt.study.config.candidates import Candidate
 from lossopt.study.config.loading import Config
 from lossopt.study.config.plan import make_plan
 from lossopt.study.running import tables
 from lossopt.study.running.checkpoints import Checkpoints
+from lossopt.study.running.conclusion import concluded
 from lossopt.study.running.execution import execute
 from lossopt.study.running.fold_result import FoldResult
 from lossopt.study.running.folds import Fold
 from lossopt.study.running.frontier import frontier
-from lossopt.study.running.held_out import HeldOut
+from lossopt.study.running.held_out import predicted_again
 from lossopt.study.running.notes import fit_notes, table_findings
 from lossopt.study.running.study import Study
-from lossopt.study.running.summary import summarised
+
+ROWS_FOR_SPREADS = 20_000
 
 
 def run_study(
@@ -85,51 +86,46 @@ def _judged(
     comparison = Comparison(
         entrants, plan.metrics, split, study.seed, plan.has_total, plan.bias_limit
     )
-    findings = [
-        *table_findings(study, all_rows, models, comparison),
-        *scores.findings(comparison, table.locate),
-    ]
-    notes = [*map(str, findings), *notes, *fit_notes(comparison, folds, refits)]
-    held_out = HeldOut(study, folds, comparison, lambda index, own: study.fold(index, runner, own))
+    findings = list(table_findings(study, all_rows, models, comparison))
+    notes = [*notes, *fit_notes(comparison, folds, refits)]
+    held_out = predicted_again(study, folds, comparison, runner)
     if not held_out.labels:
         notes.append("There are too many held-out rows to keep their predictions.")
-    summary, best = summarised(study, all_rows, comparison, findings, notes), comparison.best
-
-    segments = pl.DataFrame(schema=SCHEMAS["segments"])
-    if table.by and held_out.labels:
-        metrics = study.metrics_for(Fitter(all_rows.train))
-        if plan.has_total and all(each.name != "bias" for each in metrics):
-            metrics.append(METRICS["bias"])
-        segments = held_out.segments(metrics)
-    traded = []
+    record = concluded(
+        comparison,
+        held_out,
+        lambda: study.metrics_for(Fitter(all_rows.train)),
+        findings,
+        notes,
+        plan.config,
+    )
+    sizes = spreads(MemoryRows(all_rows.train.sample(ROWS_FOR_SPREADS))).tolist()
+    record.summary["term_spreads"] = dict(zip(all_rows.encoder.terms, sizes, strict=True))
+    traded, best = [], comparison.best
     if best in models and plan.has_total:
         traded = frontier(candidates[best], refits[best], all_rows, comparison)
-    # A model with no coefficients to read is drawn instead.
-    drawn = [
-        each
-        for each in comparison.ranked
-        if each in models and not models[each].predictor.coefficients()
-    ]
-    return ResultTables(
-        summary,
-        plan.config,
-        models,
-        candidates=tables.candidates(plan.candidates),
-        segments=segments,
-        held_out=held_out.table(),
-        **tables.tables(
-            folds,
-            comparison,
-            summary["shown"],
-            windows=tables.windows(comparison, held_out.windows() if split.kind == "time" else []),
-            frontier=traded,
-            effects=[
-                (label, *row)
-                for label in ([drawn[0], comparison.baseline] if drawn else [])
-                for row in effects(leaks.sample_of(table), models[label])
-            ],
-        ),
+    spans = held_out.windows(study.split_column) if split.kind == "time" else []
+    fitted = [result for own in folds.values() for result in own]
+    return dataclasses.replace(
+        record,
+        models=models,
+        candidates=tables.with_swept(record.candidates, plan.candidates),
+        windows=table_of("windows", tables.windows(comparison, spans)),
+        frontier=table_of("frontier", traded),
+        effects=table_of("effects", _effects(table, models, comparison)),
+        fits=tables.fits(fitted),
+        curves=tables.curves(fitted),
+        coefficients=tables.coefficients(fitted),
     )
+
+
+def _effects(table: Table, models: dict[str, Model], comparison: Comparison) -> Iterator[Row]:
+    """The best model that has no coefficients to read is drawn instead, beside the baseline."""
+    for label in comparison.ranked:
+        if label in models and not models[label].predictor.coefficients():
+            for each in (label, comparison.baseline):
+                yield from ((each, *row) for row in effects(leaks.sample_of(table), models[each]))
+            return
 
 
 def _entrant(candidate: Candidate, results: list[FoldResult]) -> Entrant:
@@ -142,7 +138,7 @@ def _entrant(candidate: Candidate, results: list[FoldResult]) -> Entrant:
         candidate.form.name,
         spec.output_link,
         training=repr(dataclasses.replace(spec, link="identity")),
-        statuses={result.status for result in results},
+        statuses=frozenset(result.status for result in results),
     )
 
 

@@ -91,7 +91,7 @@ class Study:
                 finished(result)
 
     def metrics_for(self, fitter: Fitter) -> list[Metric]:
-        return [_for_fold(metric, fitter) for metric in self.plan.metrics]
+        return [for_rows(metric, fitter) for metric in self.plan.metrics]
 
     def _assess(
         self,
@@ -101,12 +101,12 @@ class Study:
         models: Sequence[Fitted],
         results: Sequence[FoldResult],
     ) -> None:
-        size = min(SAMPLED_ROWS, MOST_SAMPLED_VALUES // len(self.plan.candidates))
+        size = figure_rows(len(self.plan.candidates), self.split.folds)
         # A diverged fit scores NaN, not some huge number.
         predictors = [
             Unavailable() if model.status == "diverged" else model.predictor for model in models
         ]
-        found = assess(fold.judged(), predictors, metrics, max(size // self.split.folds, 1))
+        found = assess(fold.judged(), predictors, metrics, size)
         for spec, model, result, assessment in zip(specs, models, results, found, strict=True):
             result.assessment = assessment
             if model.history:
@@ -124,7 +124,12 @@ def _groups(candidates: Sequence[Candidate], fold: Fold) -> list[list[Candidate]
     return list(groups.values())
 
 
-def _for_fold(metric: Metric, fitter: Fitter) -> Metric:
+def figure_rows(candidates: int, folds: int) -> int:
+    """How many of a fold's judged rows to keep for figures and findings."""
+    return max(min(SAMPLED_ROWS, MOST_SAMPLED_VALUES // candidates) // folds, 1)
+
+
+def for_rows(metric: Metric, fitter: Fitter) -> Metric:
     """The metric with any scale set, and predictions outside its domain given a stand-in."""
     loss = metric.checked_loss
     if loss is None:

@@ -1,51 +1,19 @@
 """Fold results laid out as the rows of the results tables."""
 
 import functools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
+import numpy as np
 import polars as pl
 
-from lossopt.judging import figure_data
 from lossopt.judging.comparison import Comparison
-from lossopt.judging.result_tables import SCHEMAS
+from lossopt.judging.result_tables import SCHEMAS, Row, table_of
 from lossopt.study.config.candidates import Candidate
 from lossopt.study.running.fold_result import FoldResult
 
-Row = tuple[str | float | None, ...]
 
-
-def tables(
-    by_label: dict[str, list[FoldResult]],
-    comparison: Comparison,
-    shown: Sequence[str],
-    **more: Iterable[Row],
-) -> dict[str, pl.DataFrame]:
-    results = [result for folds in by_label.values() for result in folds]
-    rows: dict[str, Iterable[Row]] = {
-        "scores": (
-            (label, index, side, metric.name, scores[metric.name])
-            for label, folds in comparison.folds.items()
-            for index, fold in enumerate(folds)
-            for side, scores in fold.scores.items()
-            for metric in comparison.metrics
-        ),
-        "fits": map(_fit, results),
-        "curves": (row for each in results for row in _curves(each)),
-        "comparisons": comparison.rows,
-        **figure_data.tables(comparison, shown),
-        **more,
-    }
-    found = {name: pl.DataFrame(list(rows[name]), SCHEMAS[name], orient="row") for name in rows}
-    return found | {"coefficients": _coefficients(results)}
-
-
-def candidates(planned: Sequence[Candidate]) -> pl.DataFrame:
-    """With a column for each swept setting."""
-    rows = [
-        (each.label, each.spec.loss.label, each.form.name, each.spec.output_link, each.role.value)
-        for each in planned
-    ]
-    table = pl.DataFrame(rows, SCHEMAS["candidates"], orient="row")
+def with_swept(table: pl.DataFrame, planned: Sequence[Candidate]) -> pl.DataFrame:
+    """The table of candidates, with a column for each swept setting."""
     keys = dict.fromkeys(key for each in planned for key in each.swept if key not in table.columns)
     return table.with_columns(
         _swept(key, [each.swept.get(key) for each in planned]) for key in keys
@@ -65,6 +33,10 @@ def windows(comparison: Comparison, spans: Sequence[tuple[str, str]]) -> Iterato
                 yield label, index, *span, fold.picture.rows, metric, value
 
 
+def fits(results: Sequence[FoldResult]) -> pl.DataFrame:
+    return table_of("fits", map(_fit, results))
+
+
 def _fit(fit: FoldResult) -> Row:
     parameters = " ".join(f"{name}={value:.10g}" for name, value in fit.parameters.items())
     return (
@@ -79,14 +51,25 @@ def _fit(fit: FoldResult) -> Row:
     )
 
 
-def _curves(result: FoldResult) -> Iterator[Row]:
-    for side, curves in result.curves.items():
-        for metric, values in curves.items():
-            for step, value in zip(result.curve_steps, values.tolist(), strict=True):
-                yield result.label, result.fold, step, side, metric, value
+def curves(results: Sequence[FoldResult]) -> pl.DataFrame:
+    """Built a curve at a time, since a sweep can have a million points."""
+    found = [
+        (result, side, metric, values)
+        for result in results
+        for side, by_metric in result.curves.items()
+        for metric, values in by_metric.items()
+    ]
+    if not found:
+        return table_of("curves", ())
+    firsts = [(result.label, result.fold, 0, side, name, 0.0) for result, side, name, _ in found]
+    owners = np.repeat(np.arange(len(found)), [len(values) for *_, values in found])
+    return table_of("curves", firsts)[owners].with_columns(
+        step=np.concatenate([result.curve_steps for result, *_ in found]).astype(np.int64),
+        value=np.concatenate([values for *_, values in found], dtype=float),
+    )
 
 
-def _coefficients(results: Sequence[FoldResult]) -> pl.DataFrame:
+def coefficients(results: Sequence[FoldResult]) -> pl.DataFrame:
     """Built by columns, since a category can give a fit 100,000 rows."""
     names = functools.cache(lambda terms: pl.Series(["intercept", *terms]))
     schema = SCHEMAS["coefficients"]

@@ -24,7 +24,7 @@ def load(tmp_path):
 
 
 def labels(checked):
-    found = candidates.of_config(checked.losses, checked.solver, Document(None))
+    found = candidates.of_config(checked, checked.losses, Document(None))
     return [each.label for each in found]
 
 

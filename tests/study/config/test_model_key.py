@@ -51,7 +51,7 @@ def stump(tmp_path, monkeypatch):
 
 def forms(**settings):
     checked = loading.load(CARS | settings)
-    found = candidates.of_config(checked.losses, "exact", document.Document(), checked.model)
+    found = candidates.of_config(checked, checked.losses, document.Document())
     return {each.label: each.form for each in found}
 
 

@@ -43,7 +43,7 @@ def saved(monkeypatch, tmp_path):
 
 def first_loss(path):
     checked = config.load(path)
-    return candidates.of_config(checked.losses, "exact", document.Document(None))[0].spec.loss
+    return candidates.of_config(checked, checked.losses, document.Document(None))[0].spec.loss
 
 
 def test_a_sum_is_saved_as_a_config_would_spell_it_and_reruns(tmp_path):

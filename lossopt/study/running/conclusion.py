@@ -1,33 +1,66 @@
-"""A study's summary, from its table and its comparison."""
+"""The second half of a study, which `judge` shares: from a comparison to its results."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
-from lossopt.design.rows import MemoryRows
-from lossopt.judging import forms, verdict
+from lossopt.data.table import Table
+from lossopt.judging import figure_data, forms, verdict
 from lossopt.judging.comparison import Comparison
+from lossopt.judging.findings import scores
 from lossopt.judging.findings.finding import Finding
-from lossopt.judging.result_tables import FORMAT, Summary
+from lossopt.judging.result_tables import FORMAT, SCHEMAS, ResultTables, Row, Summary, table_of
 from lossopt.judging.roles import Role
-from lossopt.solvers.basis import spreads
-from lossopt.study.running.folds import Fold
-from lossopt.study.running.study import Study
+from lossopt.metrics.catalogue import METRICS
+from lossopt.metrics.metric import Metric
+from lossopt.study.running.held_out import HeldOut
 
 MOST_SHOWN = 11
 SHOWN_IN_A_CROWD = 6
-ROWS_FOR_SPREADS = 20_000
 
 
-def summarised(
-    study: Study,
-    all_rows: Fold,
+def concluded(
     comparison: Comparison,
+    held_out: HeldOut,
+    scaled_metrics: Callable[[], list[Metric]],
     findings: Sequence[Finding],
     notes: Sequence[str],
+    config: dict[str, object],
+) -> ResultTables:
+    """All that follows from predictions alone. The tables about fits are left empty."""
+    table = held_out.source
+    findings = [*findings, *scores.findings(comparison, table.locate)]
+    summary = _summary(table, comparison, findings, [*map(str, findings), *notes])
+    rows: dict[str, Iterable[Row]] = {
+        "scores": [
+            (label, index, side, metric.name, values[metric.name])
+            for label, folds in comparison.folds.items()
+            for index, fold in enumerate(folds)
+            for side, values in fold.scores.items()
+            for metric in comparison.metrics
+        ],
+        "comparisons": comparison.rows,
+        "candidates": [
+            (label, each["loss"], each["model"], each["link"], each["role"])
+            for label, each in summary["candidates"].items()
+        ],
+        **figure_data.tables(comparison, summary["shown"]),
+    }
+    tables = {name: table_of(name, rows.get(name, ())) for name in SCHEMAS}
+    if table.by and held_out.labels:
+        metrics = scaled_metrics()
+        if comparison.has_total and all(each.name != "bias" for each in metrics):
+            metrics = [*metrics, METRICS["bias"]]
+        tables["segments"] = held_out.segments(metrics)
+    predictions = held_out.table()
+    tables["held_out"] = predictions if comparison.resampler else predictions.clear()
+    return ResultTables(summary, config, {}, **tables)
+
+
+def _summary(
+    table: Table, comparison: Comparison, findings: Sequence[Finding], notes: Sequence[str]
 ) -> Summary:
-    table, split = study.table, study.split
-    sample = all_rows.train.sample(ROWS_FOR_SPREADS)
+    split = comparison.split
     return {
         "format": FORMAT,
         "data": table.name,
@@ -43,7 +76,7 @@ def summarised(
         "tied": comparison.tied,
         "unstable": list(comparison.unstable),
         "outside_domain": comparison.outside_domain,
-        "bias_limit": study.plan.bias_limit,
+        "bias_limit": comparison.bias_limit,
         "over_bias_limit": comparison.over_bias_limit,
         "grid": forms.grid(comparison),
         "verdict": verdict.sentences(comparison, findings, weighted=bool(table.weight)),
@@ -69,19 +102,17 @@ def summarised(
             for metric in comparison.metrics
         },
         "candidates": {
-            each.label: {
-                "loss": each.spec.loss.label,
-                "estimates": comparison.entrants[each.label].estimates,
+            label: {
+                "loss": each.loss_name,
+                "estimates": each.estimates,
                 "role": each.role.value,
-                "model": each.form.name,
-                "link": each.spec.output_link,
-                "bias": comparison.score(each.label, "bias") if study.plan.has_total else None,
+                "model": each.form,
+                "link": each.link,
+                "bias": comparison.score(label, "bias") if comparison.has_total else None,
             }
-            for each in study.plan.candidates
+            for label, each in comparison.entrants.items()
         },
-        "term_spreads": dict(
-            zip(all_rows.encoder.terms, spreads(MemoryRows(sample)).tolist(), strict=True)
-        ),
+        "term_spreads": {},
         "truth": table.truth,
     }
 
@@ -97,7 +128,7 @@ def _shown(comparison: Comparison) -> list[str]:
     ]
     leaders = {
         *{entrants[label].shape: label for label in reversed(usable)}.values(),
-        *{entrants[label].loss.label: label for label in reversed(usable)}.values(),
+        *{entrants[label].loss_name: label for label in reversed(usable)}.values(),
     }
     count = len(usable) if len(usable) <= MOST_SHOWN else max(len(leaders), SHOWN_IN_A_CROWD)
     chosen = sorted(usable, key=lambda label: label not in leaders)[: min(count, MOST_SHOWN)]
