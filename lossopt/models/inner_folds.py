@@ -7,6 +7,7 @@ import numpy as np
 from lossopt.design.rows import Block, MemoryRows, scattered
 from lossopt.models.form import Training
 from lossopt.solvers import basis
+from lossopt.solvers.row_span import RowSpan
 from lossopt.solvers.wide.route import is_wide
 from lossopt.support.arrays import Floats
 
@@ -35,6 +36,14 @@ class InnerFolds:
         """The rows, without the large offsets that would spoil a Gram matrix."""
         rows = MemoryRows(self.block)
         return rows.shifted(basis.far_origin(rows)).everything()
+
+    @functools.cached_property
+    def for_ridge(self) -> tuple[Block, Floats]:
+        """The rows in as few columns as a ridge needs, and the spreads that standardise those."""
+        if self.block.size >= self.block.design.width:
+            return self.centred, self.spreads
+        block = RowSpan(self.block, self.spreads).block
+        return block, np.ones(block.design.width)
 
     def grams(self, block: Block, weights: Floats) -> Floats:
         """Each fold's Gram matrix, as a mean over its training rows, from one pass over all."""

@@ -33,7 +33,7 @@ class Shrinkage(NamedTuple):
 
 def shrinkage(inner: InnerFolds, link: str) -> Shrinkage | None:
     """None unless a penalty clearly lowers the squared error on the link's scale."""
-    block = _on_link_scale(inner.centred, link)
+    block = _on_link_scale(inner.centred if inner.is_wide else inner.for_ridge[0], link)
     strengths, betas = _whole_fits(inner, block) if inner.is_wide else _ridges(inner, block)
     tests = [np.flatnonzero(test) for test in inner.test[: len(betas)]]
     linear = np.hstack(
@@ -87,7 +87,7 @@ def _on_link_scale(block: Block, link: str) -> Block:
 
 def _ridges(inner: InnerFolds, block: Block) -> tuple[Floats, list[Floats]]:
     """The strengths and, for each fold, the coefficients at each, from one decomposition."""
-    betas, spreads = [], inner.spreads
+    betas, spreads = [], inner.for_ridge[1]
     for train, gram in zip(inner.train, inner.grams(block, block.weights), strict=True):
         weights = train * block.weights / (train @ block.weights)
         means, level = gram[0, 1:], weights @ block.y

@@ -1,13 +1,15 @@
 """The one door to the solvers: it chooses the route for each spec."""
 
 import dataclasses
+import functools
+import hashlib
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from lossopt.design.matrix import MOST_DENSE_TERMS
-from lossopt.design.rows import Rows
+from lossopt.design.rows import MemoryRows, Rows
 from lossopt.errors import InputError
 from lossopt.losses.arrays import double_precision
 from lossopt.losses.registry import is_built_in
@@ -22,10 +24,17 @@ from lossopt.solvers.gradient.conditioning import Preconditioner
 from lossopt.solvers.gradient.levels_matrix import LevelsMatrix
 from lossopt.solvers.preparation import Problems
 from lossopt.solvers.problem import TOLERANCE, Problem, Solution
+from lossopt.solvers.row_span import RowSpan
 from lossopt.solvers.separation import Separation
 from lossopt.solvers.settings import SolverSettings
 from lossopt.solvers.spec import FitSpec
-from lossopt.solvers.wide.route import gathered, has_small_core, is_slow_to_train, trains_on_codes
+from lossopt.solvers.wide.route import (
+    gathered,
+    has_small_core,
+    is_slow_to_train,
+    is_wide,
+    trains_on_codes,
+)
 from lossopt.support.arrays import Floats, Integers
 from lossopt.support.threads import single_threaded_blas
 
@@ -55,6 +64,32 @@ class Fitter:
         progress: Callable[[float], None] = lambda _: None,
     ) -> list[Fit]:
         """`progress` is told of each share of a fit as it is done."""
+        fits = iter(self._fit([spec for spec in specs if not self._in_span(spec)], seed, progress))
+        if not (ridges := [spec for spec in specs if self._in_span(spec)]):
+            return list(fits)
+        span, narrow = self._narrowed
+        with double_precision():
+            in_span = iter([span.in_terms(fit) for fit in narrow.fit(ridges, seed, progress)])
+        return [next(in_span if self._in_span(spec) else fits) for spec in specs]
+
+    @functools.cached_property
+    def _has_few_rows(self) -> bool:
+        # Raw columns can differ so much in size that a rotation would lose the small ones.
+        rows = self.rows
+        return self._problems.standardise and rows.count < rows.width and not is_wide(rows)
+
+    def _in_span(self, spec: FitSpec) -> bool:
+        is_ridge = spec.l2 > 0 and not (spec.l1 or spec.constant)
+        return is_ridge and spec.intercept and spec.solver.conditioning and self._has_few_rows
+
+    @functools.cached_property
+    def _narrowed(self) -> tuple[RowSpan, "Fitter"]:
+        span = RowSpan(self.rows.everything(), self._problems.scales[1:])
+        return span, Fitter(MemoryRows(span.block))
+
+    def _fit(
+        self, specs: Sequence[FitSpec], seed: int, progress: Callable[[float], None]
+    ) -> list[Fit]:
         tall = self.rows.width < NARROW_WIDTH and self.rows.count * self.rows.width > MANY_ENTRIES
         with double_precision(), single_threaded_blas(tall or has_small_core(self.rows)):
             solved: dict[int, Solution] = {}
@@ -100,14 +135,20 @@ class Fitter:
                 rows = Problems(grouped, standardise=False).seen_by(spec)
             return standard_errors.sandwich(problem, origin, self._exact(spec, None).beta, rows)
 
+        groups = None if clusters is None else hashlib.sha256(clusters.tobytes()).digest()
         with double_precision():
-            return self._problems.once((problem, "errors", id(clusters)), sandwich)
+            return self._problems.once((problem, "errors", groups), sandwich)
 
     def problem(self, spec: FitSpec) -> Problem:
+        if spec.loss.needs_scale and spec.intercept and self._has_few_rows:
+            # The scale comes from a median fit's residuals, which are the same in the span.
+            spec = dataclasses.replace(spec, loss=self._narrowed[1].problem(spec).loss)
         return self._problems.of(spec)
 
     def optimum(self, spec: FitSpec) -> float | None:
         """The least objective, where it can be proved."""
+        if self._in_span(spec):
+            return self._narrowed[1].optimum(spec)
         if not self.problem(spec).convex:
             return None
         found = self._exact(spec, None)
