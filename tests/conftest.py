@@ -1,11 +1,30 @@
+import gc
 import os
+from importlib.metadata import version
 from pathlib import Path
+
+# Set before NumPy loads. The workers fill the cores, so more threads would only wait for them.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import numpy as np
 import polars as pl
 import pytest
 
 from lossopt.cli import main
+
+# Tests compile many programs and run each briefly. XLA aborts on a flag that it does not know.
+if version("jaxlib").startswith("0.10."):
+    os.environ.setdefault(
+        "XLA_FLAGS",
+        "--xla_cpu_use_fusion_emitters=false --xla_cpu_parallel_codegen_split_count=1 "
+        "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes=true",
+    )
+
+
+def pytest_collection_finish():
+    """The imported libraries stay, so the garbage collector need not visit them again."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")
