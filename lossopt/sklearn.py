@@ -58,6 +58,9 @@ class LossRegressor(RegressorMixin, BaseEstimator):
         batch_size: int | None = None,
         conditioning: bool = True,
         options: dict[str, float | bool] | None = None,
+        clip_norm: float | None = None,
+        warmup: int | None = None,
+        record_every: int | None = None,
         seed: int = 0,
     ) -> None:
         self.loss = loss
@@ -73,6 +76,9 @@ class LossRegressor(RegressorMixin, BaseEstimator):
         self.batch_size = batch_size
         self.conditioning = conditioning
         self.options = options
+        self.clip_norm = clip_norm
+        self.warmup = warmup
+        self.record_every = record_every
         self.seed = seed
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:

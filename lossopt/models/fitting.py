@@ -42,6 +42,9 @@ def fit(
     batch_size: int | None = None,
     conditioning: bool = True,
     options: Mapping[str, float | bool] | None = None,
+    clip_norm: float | None = None,
+    warmup: int | None = None,
+    record_every: int | None = None,
     seed: int = 0,
 ) -> Fit:
     """Fit a linear model by minimising weighted mean loss + l1·Σ|coef| + l2/2·Σcoef².
@@ -52,13 +55,24 @@ def fit(
     `loss` is a name, a Loss, or a function (predictions, targets) -> per-row values. `solver` is
     "auto" (the fastest route to the optimum), "exact", an optax optimizer's name, or an optax
     optimizer. `link` is "identity" unless the loss needs positive predictions. Without `steps`,
-    training goes on until the gap is small. A fit that has not converged warns.
+    training goes on until the gap is small. A fit that has not converged warns. `clip_norm` is the
+    greatest length of a gradient, `warmup` the steps over which the learning rate first rises, and
+    `record_every` the steps between the entries of the fit's `path`.
 
     A prediction is `exposure` times the model's value. With `bias_limit=0.05` the fit is the best
     whose weighted total is within 5% of the targets' total.
     """
     settings = SolverSettings(
-        solver, steps, learning_rate, schedule, batch_size, conditioning, options or {}
+        solver,
+        steps,
+        learning_rate,
+        schedule,
+        batch_size,
+        conditioning,
+        options or {},
+        clip_norm,
+        warmup,
+        record_every=record_every,
     )
     intercept = intercept.item() if isinstance(intercept, np.generic) else intercept
     spec = FitSpec(as_loss(loss), settings, link, l1, l2, intercept, bias_limit=bias_limit)

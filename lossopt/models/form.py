@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import importlib
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, ClassVar, NamedTuple, dataclass_transform
 
 from lossopt.errors import InputError, unknown
@@ -23,6 +23,7 @@ if TYPE_CHECKING:  # checking a config, or predicting, needs none of these
 BUILT_IN = ("linear", "splines")
 """Each is defined in the module of that name."""
 _NAMED: dict[str, type[ModelForm]] = {}
+TOO_FEW_TO_STOP = "There are too few rows to set some aside, so training did not stop early."
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,9 +49,10 @@ class Training:
     def set_aside(self) -> tuple[Mask, Mask] | None:
         """Rows to train on and rows to stop early by, the latest over time. None if too few."""
         try:
-            return self.inner_folds()[-1]
+            sides = self.inner_folds()[-1]
         except InputError:
             return None
+        return sides if all(side.any() for side in sides) else None
 
 
 class History(NamedTuple):
@@ -79,6 +81,11 @@ class Fitted:
     history: History | None = None
     fell_short: bool = False
     """Whether training stopped short, so that an exact solver's fit stands in for it."""
+
+
+def reported(settings: Mapping[str, object]) -> dict[str, float]:
+    """Those of a fit's settings that belong in its `parameters`: the numbers other than 0."""
+    return {key: value for key, value in settings.items() if isinstance(value, float) and value}
 
 
 @dataclass_transform(frozen_default=True)

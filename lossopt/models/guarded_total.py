@@ -16,16 +16,16 @@ from lossopt.solvers.fit import Fit
 from lossopt.solvers.problem import TOLERANCE
 
 
-def keeps_limit(fit: Fit, rows: Rows, guards: Safeguards, limit: float) -> bool:
+def keeps_limit(fit: Fit, rows: Rows, guards: Safeguards | None, limit: float) -> bool:
     return abs(_bias(fit, rows, guards, 0.0)) <= limit + TOLERANCE
 
 
-def shifted_into_limit(fit: Fit, rows: Rows, guards: Safeguards, limit: float) -> Fit:
+def shifted_into_limit(fit: Fit, rows: Rows, guards: Safeguards | None, limit: float) -> Fit:
     """With the nearest intercept that keeps the limit. Nothing is proved of such a fit."""
     shift = shift_into_limit(lambda shift: _bias(fit, rows, guards, shift), limit)
     return dataclasses.replace(fit, intercept=fit.intercept + shift, gap=None, at_bias_limit=True)
 
 
-def _bias(fit: Fit, rows: Rows, guards: Safeguards, shift: float) -> float:
+def _bias(fit: Fit, rows: Rows, guards: Safeguards | None, shift: float) -> float:
     guarded = replace(fit.predictor, intercept=fit.intercept + shift, safeguards=guards)
     return float(score(rows, [guarded], [METRICS["bias"]])["bias"][0])

@@ -8,11 +8,13 @@ from msgspec.structs import replace
 
 from lossopt.design.linear_predictor import LinearPredictor, Safeguards, safeguards
 from lossopt.design.predictor import Predictor
+from lossopt.design.rows import Rows
 from lossopt.errors import listing
 from lossopt.metrics.catalogue import training_loss
+from lossopt.metrics.metric import badness
 from lossopt.metrics.scoring import score
 from lossopt.models import constant, guarded_total
-from lossopt.models.form import Fitted, History, ModelForm, Training
+from lossopt.models.form import TOO_FEW_TO_STOP, Fitted, History, ModelForm, Training, reported
 from lossopt.models.tuning import tuned
 from lossopt.solvers.fit import Fit
 from lossopt.solvers.fitter import Fitter
@@ -20,7 +22,7 @@ from lossopt.solvers.separation import with_finite_optimum
 from lossopt.solvers.settings import SolverSettings
 from lossopt.solvers.spec import FitSpec
 from lossopt.solvers.wide.route import is_slow_to_train
-from lossopt.support.arrays import Floats
+from lossopt.support.arrays import Floats, Mask
 
 EXACT_FOR_ADAM = "With so many levels the exact solver took Adam's place, so there is no curve."
 
@@ -40,6 +42,52 @@ def fit_linear(
     guards = None
     if any(spec.output_link != "identity" for spec in specs):
         guards = safeguards(training.rows, categories)
+    stopping = [spec for spec in specs if spec.solver.early_stopping]
+    others = [spec for spec in specs if not spec.solver.early_stopping]
+    stopped = iter(_stopped_early(training, stopping, guards) if stopping else [])
+    finished = iter(_to_the_end(training, others, guards))
+    return [next(stopped if spec.solver.early_stopping else finished) for spec in specs]
+
+
+def _stopped_early(
+    training: Training, specs: Sequence[FitSpec], guards: Safeguards | None
+) -> list[Fitted]:
+    """Their objectives and gaps are those of the rows that were not set aside."""
+    if not (sides := training.set_aside()):
+        models = _to_the_end(training, specs, guards)
+        return [dataclasses.replace(each, notes=[*each.notes, TOO_FEW_TO_STOP]) for each in models]
+    specs, metric = tuned(specs, training, guards), training.metric
+    kept, aside = (_chosen(training.rows, side) for side in sides)
+
+    def judge(fit: Fit) -> Floats:
+        own = None if fit.link == "identity" else guards
+        path = [LinearPredictor(fit.link, at[0], at[1:], None, own) for at in fit.path.values()]
+        return badness(metric.better, score(aside, path, [metric])[metric.name])
+
+    fitter = Fitter(kept, training.fitter.names, standardise=True)
+    models = []
+    fits = fitter.fit(specs, training.seed, training.progress, judge)
+    for spec, fit in zip(specs, fits, strict=True):
+        own, limit = None if fit.link == "identity" else guards, spec.bias_limit
+        if (
+            limit is not None
+            and fit.status != "diverged"
+            and not guarded_total.keeps_limit(fit, training.rows, own, limit)
+        ):
+            fit = guarded_total.shifted_into_limit(fit, training.rows, own, limit)
+        models.append(_model(spec, fit, own))
+        if training.draws_curves:
+            models[-1].history = _history(fitter, spec, fit, own)
+    return models
+
+
+def _chosen(rows: Rows, mask: Mask) -> Rows:
+    return rows.where(lambda block: mask[block.start :][: block.size])
+
+
+def _to_the_end(
+    training: Training, specs: Sequence[FitSpec], guards: Safeguards | None
+) -> list[Fitted]:
     # A tuned penalty may be too slight to hold such a fit, so these are picked out beforehand.
     unbounded = [at for at, spec in enumerate(specs) if spec.may_be_unbounded]
     specs, terms = tuned(specs, training, guards), training.fitter.names
@@ -83,27 +131,29 @@ def _fitted(
         own = None if fit.link == "identity" else guards
         if own and spec.bias_limit is not None and fit.status != "diverged":
             fit = _within_limit(training, spec, fit, own, spec.bias_limit)
-        errors = training.fitter.standard_errors(spec, fit, training.clusters)
-        settings = fit.loss.settings() | {"l1": float(spec.l1), "l2": float(spec.l2)}
-        models.append(
-            Fitted(
-                replace(fit.predictor, safeguards=own, standard_errors=errors),
-                fit.status,
-                fit.steps,
-                fit.objective,
-                fit.gap,
-                fit.solver,
-                {
-                    key: value
-                    for key, value in settings.items()
-                    if isinstance(value, float) and value
-                },
-                [] if spec.constant else [*fit.notes, *notes],
-                _history(training.fitter, spec, trained, own) if trained.path else None,
-                fell_short=fell_short and not spec.constant,
-            )
+        model = _model(
+            spec, fit, own, training.fitter.standard_errors(spec, fit, training.clusters)
         )
+        model.notes = [] if spec.constant else [*fit.notes, *notes]
+        model.history = _history(training.fitter, spec, trained, own) if trained.path else None
+        model.fell_short = fell_short and not spec.constant
+        models.append(model)
     return models
+
+
+def _model(
+    spec: FitSpec, fit: Fit, guards: Safeguards | None, errors: Floats | None = None
+) -> Fitted:
+    return Fitted(
+        replace(fit.predictor, safeguards=guards, standard_errors=errors),
+        fit.status,
+        fit.steps,
+        fit.objective,
+        fit.gap,
+        fit.solver,
+        reported(fit.loss.settings() | {"l1": float(spec.l1), "l2": float(spec.l2)}),
+        list(fit.notes),
+    )
 
 
 def _exact_if_better(training: Training, spec: FitSpec, fit: Fit) -> Fit:

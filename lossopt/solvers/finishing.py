@@ -48,7 +48,6 @@ def finished(problems: Problems, names: Sequence[str], spec: FitSpec, solution: 
     gap = None
     if solution.excess is not None and solution.status != "diverged":
         gap = problem.gap(solution.objective, solution.excess)
-    trained_by = spec.solver.optimizer if isinstance(spec.solver.optimizer, str) else "optax"
     return Fit(
         coef=betas[1:, -1].copy(),
         intercept=float(betas[0, -1]),
@@ -58,7 +57,7 @@ def finished(problems: Problems, names: Sequence[str], spec: FitSpec, solution: 
         steps=int(solution.steps),
         loss=problem.loss,
         link=spec.output_link,
-        solver=trained_by if path else "exact",
+        solver=spec.solver.optimizer_name if path else "exact",
         notes=tuple(notes),
         at_bias_limit=solution.at_limit,
         path=dict(zip(path, betas.T, strict=False)),

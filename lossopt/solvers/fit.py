@@ -23,7 +23,7 @@ class Fit:
     gap: float | None
     """Relative distance from the optimum; None where none can be established."""
     status: str
-    """"converged", "step_limit" or "diverged"."""
+    """"converged", "step_limit" or "diverged". In a study, "trained" after early stopping."""
     steps: int
     loss: Loss
     """The loss as trained, with any scale that was set from the data."""
@@ -36,7 +36,7 @@ class Fit:
         default=None, repr=False
     )
     path: dict[int, Floats] = dataclasses.field(default_factory=dict, repr=False)
-    """For optax fits, [intercept, *coef] at steps evenly spaced on a log axis."""
+    """For optax fits, [intercept, *coef] every `record_every` steps, or evenly on a log axis."""
 
     features: tuple[str, ...] = dataclasses.field(default=(), repr=False)
     """The columns' names, if X was a data frame."""

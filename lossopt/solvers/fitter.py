@@ -62,9 +62,14 @@ class Fitter:
         specs: Sequence[FitSpec],
         seed: int,
         progress: Callable[[float], None] = lambda _: None,
+        judge: Callable[[Fit], Floats] | None = None,
     ) -> list[Fit]:
-        """`progress` is told of each share of a fit as it is done."""
-        fits = iter(self._fit([spec for spec in specs if not self._in_span(spec)], seed, progress))
+        """`progress` is told of each share of a fit as it is done.
+
+        Training stops early only with a `judge`, which says how bad each step of a fit's path is.
+        """
+        others = [spec for spec in specs if not self._in_span(spec)]
+        fits = iter(self._fit(others, seed, progress, judge))
         if not (ridges := [spec for spec in specs if self._in_span(spec)]):
             return list(fits)
         span, narrow = self._narrowed
@@ -79,7 +84,7 @@ class Fitter:
         return self._problems.standardise and rows.count < rows.width and not is_wide(rows)
 
     def _in_span(self, spec: FitSpec) -> bool:
-        is_ridge = spec.l2 > 0 and not (spec.l1 or spec.constant)
+        is_ridge = spec.l2 > 0 and not (spec.l1 or spec.constant or spec.solver.early_stopping)
         return is_ridge and spec.intercept and spec.solver.conditioning and self._has_few_rows
 
     @functools.cached_property
@@ -88,7 +93,11 @@ class Fitter:
         return span, Fitter(MemoryRows(span.block))
 
     def _fit(
-        self, specs: Sequence[FitSpec], seed: int, progress: Callable[[float], None]
+        self,
+        specs: Sequence[FitSpec],
+        seed: int,
+        progress: Callable[[float], None],
+        judge: Callable[[Fit], Floats] | None,
     ) -> list[Fit]:
         tall = self.rows.width < NARROW_WIDTH and self.rows.count * self.rows.width > MANY_ENTRIES
         with double_precision(), single_threaded_blas(tall or has_small_core(self.rows)):
@@ -109,6 +118,13 @@ class Fitter:
                 from lossopt.solvers.gradient import descent
 
                 runs = [self._run(specs[index]) for index in trained]
+                if judge:
+                    runs = [
+                        run._replace(
+                            judge=functools.partial(self._judged, specs[index], run.known, judge)
+                        )
+                        for index, run in zip(trained, runs, strict=True)
+                    ]
                 for index, run in zip(trained, descent.train(runs, seed, progress), strict=True):
                     solved[index] = self._within_limit(specs[index], run)
             for index, found in unfinished.items():
@@ -178,6 +194,16 @@ class Fitter:
         if self.rows.width > standard_errors.MOST_TERMS:
             return fit
         return dataclasses.replace(fit, _errors=standard_errors.Deferred(problem, origin, optimum))
+
+    def _judged(
+        self,
+        spec: FitSpec,
+        known: Solution,
+        judge: Callable[[Fit], Floats],
+        path: dict[int, Floats],
+    ) -> Floats:
+        run = self._within_limit(spec, known._replace(status="trained", path=path))
+        return judge(finished(self._problems, self.names, spec, run))
 
     def _start(self, problem: Problem) -> Floats | None:
         """The best of many starts for a loss that is not convex; None for a convex one."""

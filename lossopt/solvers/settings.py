@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     import optax
 
 FINAL_FRACTION = 1e-4
+MOST_RECORDS = 10_000  # of one run: each is a whole model, to be scored on every row
 
 # Each gives the learning rate, as a fraction of its first value, at each step of `steps`.
 SCHEDULES: dict[str, Callable[[int], Floats]] = {
@@ -48,12 +49,19 @@ class SolverSettings:
     conditioning: bool = True
     options: Mapping[str, float | None] = dataclasses.field(default_factory=dict)
     """Further arguments of the optax optimizer."""
+    clip_norm: float | None = None
+    """A longer gradient is shortened to this length."""
+    warmup: int | None = None
+    """Steps over which the learning rate rises to its first value. They count among `steps`."""
+    early_stopping: int | bool | None = None
+    """A patience in steps. False is none; None is the model form's own choice."""
+    record_every: int | None = None
+    """Steps between the points of a curve. None spaces them evenly on a log axis."""
 
     def __post_init__(self) -> None:
-        for key in ("steps", "batch_size"):
-            value = getattr(self, key)
-            if value is not None and not (is_whole(value) and value >= 1):
-                raise InputError(f"{key} must be a whole number, at least 1, not {value!r}")
+        self._check_counts()
+        if self.clip_norm is not None and not (is_finite(self.clip_norm) and self.clip_norm > 0):
+            raise InputError(f"clip_norm must be a number above 0, not {self.clip_norm!r}")
         rate = self.learning_rate
         if callable(rate) and self.schedule:
             raise InputError("learning_rate is a schedule already: leave schedule out")
@@ -68,21 +76,36 @@ class SolverSettings:
         if not isinstance(self.name, str):
             if not (hasattr(self.name, "init") and hasattr(self.name, "update")):
                 raise InputError(f"a solver is a name or an optax optimizer, not {self.name!r}")
-            if rate is not None or self.schedule or self.options:
+            if rate is not None or self.schedule or self.options or self.warmup:
                 raise InputError("an optax optimizer object carries its own learning rate")
-        elif self.name == "exact" and self._trains_by_request:
+        elif self.name == "exact" and (given := self._training_settings):
             raise InputError(
-                "the exact solver takes no learning_rate, schedule, batch_size, conditioning or "
-                "options; name an optimizer such as adam, or leave them out"
+                f"the exact solver takes no {' or '.join(given)}, which only an optimizer such as "
+                "adam can use"
             )
         elif self.searches_line and self.batch_size:
             raise InputError("lbfgs needs the same rows at every step: leave batch_size out")
-        elif self.name in SELF_PACED and (self.schedule or callable(rate)):
-            raise InputError(f"{self.name} sizes its own steps, so it can follow no schedule")
+        elif self.name in SELF_PACED and (self.schedule or callable(rate) or self.warmup):
+            raise InputError(f"{self.name} sizes its own steps, so it takes no schedule or warmup")
+        elif self.searches_line and self.clip_norm:
+            raise InputError("lbfgs needs the true gradient for its search: leave clip_norm out")
         elif self.searches_line and rate is not None:
             raise InputError("lbfgs finds each step's length by a search: leave learning_rate out")
         elif self.name not in ("auto", "exact", "adam") or self.options:
             self._check_against_optax(str(self.optimizer))
+
+    def _check_counts(self) -> None:
+        fewest = {"steps": 1, "batch_size": 1, "warmup": 0, "record_every": 1}
+        if self.early_stopping is not False:
+            fewest["early_stopping"] = 1
+        for key, least in fewest.items():
+            value = getattr(self, key)
+            if value is not None and not (is_whole(value) and value >= least):
+                raise InputError(f"{key} must be a whole number, at least {least}, not {value!r}")
+        if self.steps and self.warmup and self.warmup >= self.steps:
+            raise InputError(f"a warmup of {self.warmup:,} leaves none of the {self.steps:,} steps")
+        if self.steps and self.record_every and self.steps > MOST_RECORDS * self.record_every:
+            raise InputError(f"record_every would keep over {MOST_RECORDS:,} steps; raise it")
 
     def _check_against_optax(self, name: str) -> None:
         if name not in optimizers():
@@ -112,29 +135,42 @@ class SolverSettings:
 
     @property
     def is_default(self) -> bool:
-        """Whether the user named an optimizer at most, and left its settings to us."""
-        return isinstance(self.name, str) and self == SolverSettings(self.name)
+        """Whether the user named an optimizer at most, and left the way it trains to us."""
+        chosen = self.steps or set(self._training_settings) - {"record_every"}
+        return isinstance(self.name, str) and not chosen
 
     @property
-    def _trains_by_request(self) -> bool:
-        settings = self.learning_rate, self.schedule, self.batch_size
-        return (
-            any(value is not None for value in settings)
-            or bool(self.options)
-            or not self.conditioning
-        )
+    def _training_settings(self) -> list[str]:
+        """Those that were given, and that only an optimizer can use."""
+        keys = ["learning_rate", "schedule", "batch_size", "options"]
+        keys += ["clip_norm", "warmup", "early_stopping", "record_every"]
+        given = [key for key in keys if getattr(self, key)]
+        return given if self.conditioning else [*given, "conditioning"]
 
     @property
     def trains(self) -> bool:
         """Whether optax does the work from the start."""
-        return self.name != "exact" and (self.name != "auto" or self._trains_by_request)
+        return self.name != "exact" and (self.name != "auto" or bool(self._training_settings))
 
     @property
     def optimizer(self) -> "str | optax.GradientTransformation":
         return "adam" if self.name == "auto" else self.name
 
+    @property
+    def optimizer_name(self) -> str:
+        return self.optimizer if isinstance(self.optimizer, str) else "optax"
+
+    @property
+    def default_rate(self) -> float:
+        return RATES.get(self.name, DEFAULT_RATE) if isinstance(self.name, str) else 1.0
+
     def rates(self, steps: int) -> Floats:
-        """The learning rate at each step of a round."""
+        """The learning rate at each step of a round. The schedule starts after the warm-up."""
+        warmup = self.warmup or 0
+        scheduled = self._scheduled(steps - warmup)
+        return np.append(scheduled[0] * np.arange(1, warmup + 1) / (warmup + 1), scheduled)
+
+    def _scheduled(self, steps: int) -> Floats:
         if callable(self.learning_rate):
             try:
                 rates = self.learning_rate(np.arange(steps))
@@ -143,8 +179,8 @@ class SolverSettings:
             return np.broadcast_to(np.asarray(rates, float), steps)
         if self.searches_line:
             return np.ones(steps)
-        default = RATES.get(self.name, DEFAULT_RATE) if isinstance(self.name, str) else 1.0
-        return (self.learning_rate or default) * SCHEDULES[self.schedule or "exponential"](steps)
+        first = self.learning_rate or self.default_rate
+        return first * SCHEDULES[self.schedule or "exponential"](steps)
 
 
 def _is_simple(value: object) -> bool:

@@ -1,7 +1,8 @@
 """Runs that one compiled loop trains side by side, for one round."""
 
+import bisect
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import jax
@@ -27,7 +28,7 @@ from lossopt.solvers.settings import SolverSettings
 from lossopt.support.arrays import Floats
 
 SLOTS = 64
-"""For a round's recorded steps; enough for a million steps. Of more, the last are kept."""
+"""For recorded steps, used in a circle. On a log axis they last for a million steps."""
 
 
 class Run(NamedTuple):
@@ -37,6 +38,8 @@ class Run(NamedTuple):
     preconditioner: Preconditioner
     known: Solution
     """The exact solver's answer, which training is measured against."""
+    judge: Callable[[dict[int, Floats]], Floats] | None = None
+    """For early stopping: how bad each beta of a path is on rows that were set aside."""
 
     @property
     def is_coded(self) -> bool:
@@ -129,9 +132,11 @@ class Batch:
             return self.origins + np.asarray(moves)[:, None]
         return self.origins + (self.matrices @ np.asarray(thetas)[..., None])[..., 0]
 
-    def paths(self, recorded: Sequence[int]) -> list[dict[int, Floats]]:
-        """Each run's beta after the recorded steps. A line search may have stopped early."""
+    def paths(self, recorded: Sequence[int], first: int) -> list[dict[int, Floats]]:
+        """Each run's beta after the steps from `recorded[first]` on. A line search may stop."""
         taken, length = int(self.position.steps), len(self.runs[0].start)
-        steps = [*(step for step in recorded if step < taken), taken]
-        betas = self.betas(np.asarray(self.position.records)[: len(steps)])[..., :length]
+        last = bisect.bisect_left(recorded, taken)
+        places = np.arange(min(first, last), last + 1)
+        steps = [min(recorded[place], taken) for place in places]
+        betas = self.betas(np.asarray(self.position.records)[places % SLOTS])[..., :length]
         return [dict(zip(steps, path, strict=True)) for path in betas.swapaxes(0, 1)]

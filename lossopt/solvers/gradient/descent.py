@@ -1,5 +1,6 @@
 """Training with optax, in rounds, until each run is provably near its optimum."""
 
+import dataclasses
 from collections.abc import Callable, Sequence
 
 import jax
@@ -10,6 +11,7 @@ from lossopt.solvers.gradient import conditioning
 from lossopt.solvers.gradient.batch import Run
 from lossopt.solvers.gradient.conditioning import Preconditioner
 from lossopt.solvers.gradient.loop import Optimizer
+from lossopt.solvers.gradient.stopping import EarlyStopping
 from lossopt.solvers.gradient.trainer import Trainer
 from lossopt.solvers.problem import TOLERANCE, Solution
 from lossopt.support import forks
@@ -33,7 +35,8 @@ def train(runs: Sequence[Run], seed: int, progress: Callable[[float], None]) -> 
     groups: dict[object, list[int]] = {}
     for index, run in enumerate(runs):
         optimizer, solver = Optimizer.of(run.solver, seed), run.solver
-        key = id(run.problem.rows), optimizer, solver.steps, solver.batch_size
+        pacing = solver.steps, solver.warmup, solver.early_stopping, solver.record_every
+        key = id(run.problem.rows), optimizer, solver.batch_size, pacing
         groups.setdefault(key, []).append(index)
     solutions: dict[int, Solution] = {}
     most = max(1, MOST_MATRIX_ENTRIES // len(runs[0].start) ** 2)
@@ -48,33 +51,36 @@ def train(runs: Sequence[Run], seed: int, progress: Callable[[float], None]) -> 
 
 def _in_rounds(runs: Sequence[Run], seed: int, progress: Callable[[float], None]) -> list[Solution]:
     trainer, states = Trainer(runs, seed), [_RunState(run) for run in runs]
-    rounds = (trainer.solver.steps,) if trainer.solver.steps else ROUNDS
+    solver = trainer.solver
+    rounds = (solver.steps,) if solver.steps else (ROUNDS[0] + (solver.warmup or 0), *ROUNDS[1:])
     left, done = states, 0
 
     def tick(steps: int) -> None:
         progress(0.0 if done else len(states) * steps / rounds[0])
 
     for steps in rounds:
-        paths = trainer.train(
-            [state.next_round() for state in left],
-            np.array([state.smoothing_widths() for state in left]),
-            steps,
-            _recorded(done, steps),
-            tick,
-        )
-        for state, path in zip(left, paths, strict=True):
-            state.follow(path)
+        recorded = sorted({step - done for state in left for step in state.plan(done, steps)})
+        widths = np.array([state.smoothing_widths() for state in left])
+        starts = [state.next_round() for state in left]
+        for paths in trainer.train(starts, widths, steps, recorded, tick):
+            for state, path in zip(left, paths, strict=True):
+                state.follow({done + step: beta for step, beta in path.items()})
+            if all(state.finished for state in left):
+                break
+        for state in left:
+            state.end_round()
         left, done = [state for state in left if not state.finished], done + steps
         if not left:
             break
-    return [state.solution for state in states]
+    return [state.result() for state in states]
 
 
-def _recorded(done: int, steps: int) -> list[int]:
-    """Steps of this round to keep, evenly spaced on a log axis of all steps."""
-    doublings = np.arange(RECORDS_PER_DOUBLING * np.log2(done + steps)) / RECORDS_PER_DOUBLING
-    wanted = np.round(2**doublings).astype(int) - done
-    return sorted({*wanted[wanted > 0].tolist(), steps})
+def spaced(done: int, last: int, every: int | None = None) -> set[int]:
+    """Steps after `done`: the multiples of `every`, or else evenly on a log axis up to `last`."""
+    if every:
+        return set(range(done - done % every + every, last + 1, every))
+    doublings = np.arange(RECORDS_PER_DOUBLING * np.log2(last)) / RECORDS_PER_DOUBLING
+    return {step for step in np.round(2**doublings).astype(int).tolist() if step > done} | {last}
 
 
 class _RunState:
@@ -87,9 +93,29 @@ class _RunState:
         self.origin, self.origin_objective = run.start, run.problem.objective(run.start)
         self.path, self.finished = {0: run.start}, False
         self.step_scale = self.smoothing = self.restart = 1.0
+        self.drawn, self.checked = {0}, {0}
+        """The steps that its curve shows, and those that its progress is judged by."""
+        self.stopping = EarlyStopping(run.solver.early_stopping or 0)
+        self.follow(self.path)
+
+    def plan(self, done: int, steps: int) -> set[int]:
+        """The steps of the next round whose betas it needs."""
+        drawn, checked = (
+            spaced(done, done + steps, every) for every in (self.run.solver.record_every, None)
+        )
+        if self.run.judge:
+            checked |= spaced(done, done + steps, self.stopping.interval)
+        self.drawn |= drawn
+        self.checked |= checked
+        return drawn | checked
 
     def next_round(self) -> Run:
-        return self.run._replace(start=self.origin, preconditioner=self.preconditioner)
+        solver = self.run.solver
+        if solver.warmup and len(self.path) > 1:
+            solver = dataclasses.replace(solver, warmup=None)
+        return self.run._replace(
+            solver=solver, start=self.origin, preconditioner=self.preconditioner
+        )
 
     def smoothing_widths(self) -> Floats:
         """Absolute and relative, for a smoothing that shrinks to start the round from."""
@@ -98,10 +124,42 @@ class _RunState:
         return self.smoothing * np.array(self.problem.error_sizes(self.origin)[1:])
 
     def follow(self, path: dict[int, Floats]) -> None:
-        """Take in a round's path, judge its end, and prepare the next round if one is needed."""
-        problem, solver, done = self.problem, self.run.solver, max(self.path)
-        self.path |= {done + step: beta for step, beta in path.items()}
-        steps = max(self.path)
+        """Take in a part of a round's path, unless it has stopped early."""
+        if self.finished:
+            return
+        self.path |= path
+        if self.run.judge and (checked := {step: path[step] for step in self._judged_by(path)}):
+            for step, badness in zip(checked, self.run.judge(checked), strict=True):
+                self.stopping.check(step, badness)
+            self.finished = self.stopping.stopped_at is not None
+
+    def _judged_by(self, path: dict[int, Floats]) -> list[int]:
+        """Without the steps that are only there to be drawn, so that drawing changes no fit."""
+        return [step for step in path if step in self.checked or step not in self.drawn]
+
+    def result(self) -> Solution:
+        """With the path that its curve shows. Early stopping keeps its best step."""
+        problem, known = self.problem, self.run.known
+        last = self.stopping.stopped_at or max(self.path)
+        path = {step: self.path[step] for step in self.path if step in self.drawn and step < last}
+        path[last] = self.path[last]
+        if not self.run.judge or (
+            not self.stopping.stopped_at and self.solution.status == "diverged"
+        ):
+            return self.solution._replace(path=path)
+        beta = self.path[self.stopping.best_step]
+        objective = problem.objective(beta)
+        if problem.l1.any():
+            beta, objective = self._with_true_zeros(beta, objective)
+        proved = known.status == "converged" and problem.convex
+        excess = max(objective - known.objective, 0.0) if proved else None
+        return Solution(beta, objective, excess, last, "trained", known.basis, path)
+
+    def end_round(self) -> None:
+        """Judge where the round has led, and prepare the next if one is needed."""
+        if self.finished:
+            return
+        problem, solver, steps = self.problem, self.run.solver, max(self.path)
         beta, objective = self.path[steps], problem.objective(self.path[steps])
         if np.isfinite(objective) and problem.l1.any():
             beta, objective = self._with_true_zeros(beta, objective)
@@ -159,7 +217,7 @@ class _RunState:
             if probe.status != "converged" and not failed:
                 earlier = self.origin_objective
                 if self.run.solver.steps:
-                    earlier = problem.objective(self.path[sorted(self.path)[-2]])
+                    earlier = problem.objective(self.path[self._judged_by(self.path)[-2]])
                 best = min(best, objective - abs(earlier - objective))
         excess = max(objective - best, 0.0)
         gap = excess / problem.gap_scale(best)

@@ -31,11 +31,12 @@ class Optimizer(NamedTuple):
     name: str | optax.GradientTransformation
     options: tuple[tuple[str, float | None], ...]
     searches_line: bool
+    clip_norm: float | None
 
     @classmethod
     def of(cls, solver: SolverSettings, seed: int) -> "Optimizer":
         options = tuple(sorted(solver.arguments(seed).items()))
-        return cls(solver.optimizer, options, solver.searches_line)
+        return cls(solver.optimizer, options, solver.searches_line, solver.clip_norm)
 
     @property
     def evaluates_objective(self) -> bool:
@@ -43,9 +44,13 @@ class Optimizer(NamedTuple):
         return self.searches_line or not isinstance(self.name, str)
 
     def build(self, rate: Array) -> optax.GradientTransformation:
-        if not isinstance(self.name, str):
-            return optax.with_extra_args_support(self.name)
-        return built(self.name, rate, dict(self.options))
+        if isinstance(self.name, str):
+            optimizer = built(self.name, rate, dict(self.options))
+        else:
+            optimizer = optax.with_extra_args_support(self.name)
+        if self.clip_norm is None:
+            return optimizer
+        return optax.chain(optax.clip_by_global_norm(self.clip_norm), optimizer)
 
 
 class Plan(NamedTuple):
@@ -57,6 +62,8 @@ class Plan(NamedTuple):
     """The row of the records that the step writes, over what earlier steps wrote there."""
     bounded: Array | None
     """For each run, whether to step back from where the gradient is not finite."""
+    shares: Array | None = None
+    """If given, the step moves its record only this share of the way, which makes it an average."""
 
 
 class Position(NamedTuple):
@@ -110,11 +117,13 @@ def advance(
             halfway = jax.tree.map(lambda near, far: (near + far) / 2, inside, at.parameters)
             parameters = _where(outside, halfway, parameters)
             recorded = _where(plan.bounded, inside, parameters)
-        records = jax.tree.map(
-            lambda kept, new: jax.lax.dynamic_update_index_in_dim(kept, new, plan.slots[step], 0),
-            at.records,
-            recorded,
-        )
+
+        def record(kept: jax.Array, new: jax.Array) -> jax.Array:
+            if plan.shares is not None:
+                new = optax.incremental_update(new, kept[plan.slots[step]], plan.shares[step])
+            return jax.lax.dynamic_update_index_in_dim(kept, new, plan.slots[step], 0)
+
+        records = jax.tree.map(record, at.records, recorded)
         return Position(parameters, state, inside, records, at.steps + 1, moving)
 
     return jax.lax.while_loop(lambda at: at.moving & (at.steps < until), take_step, position)

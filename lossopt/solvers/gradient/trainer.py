@@ -59,24 +59,25 @@ class Trainer:
         steps: int,
         recorded: Sequence[int],
         tick: Callable[[int], None],
-    ) -> list[dict[int, Floats]]:
-        """One round from each run's start. Gives its betas after the `recorded` steps.
+    ) -> Iterator[list[dict[int, Floats]]]:
+        """One round from each run's start. Gives its betas after the `recorded` steps, in portions.
 
         Those are sorted, and end with the last. `tick` is told of steps as they pass.
         """
-        recorded, groups = recorded[-SLOTS:], list(self._groups(runs))
+        groups, given = list(self._groups(runs)), 0
         batches = [self._batch([runs[i] for i in group], widths[group], steps) for group in groups]
         shrinkage, length = SCHEDULES["exponential"](steps), 1
         for first in range(0, steps, self.planned):
             ahead = np.minimum(np.arange(first, first + self.planned), steps - 1)
-            slots, draw = np.searchsorted(recorded, ahead + 1), next(self.draws, None)
+            slots, draw = np.searchsorted(recorded, ahead + 1) % SLOTS, next(self.draws, None)
             plans = [loop.Plan(batch.rates[ahead], slots, batch.bounded) for batch in batches]
             done, last = first, min(first + self.planned, steps)
             while done < last:
                 began = time.perf_counter()
                 losses = self._losses(batches, shrinkage[ahead], draw, done - first)
                 streamed = any(isinstance(loss, Measured) for loss in losses)
-                taken = 1 if streamed else min(length, last - done)
+                slots_full = recorded[given : given + SLOTS][-1]
+                taken = 1 if streamed else min(length, last - done, slots_full - done)
                 # Two halves keep the cores busy where the batches do not divide evenly among them.
                 halfway, done = done + -(-taken // 2), done + taken
                 ends = sorted({halfway, done}) if len(batches) > 1 else [done]
@@ -84,10 +85,12 @@ class Trainer:
                 in_parallel(_advance, [(*each, end) for end in ends for each in work])
                 tick(taken)
                 length = max(1, int(taken * STRETCH_SECONDS / (time.perf_counter() - began)))
-        paths: dict[int, dict[int, Floats]] = {}
-        for group, batch in zip(groups, batches, strict=True):
-            paths.update(zip(group, batch.paths(recorded), strict=True))
-        return [paths[index] for index in range(len(runs))]
+                if done == slots_full:
+                    paths: dict[int, dict[int, Floats]] = {}
+                    for group, batch in zip(groups, batches, strict=True):
+                        paths.update(zip(group, batch.paths(recorded, given), strict=True))
+                    yield [paths[index] for index in range(len(runs))]
+                    given += SLOTS
 
     def _groups(self, runs: Sequence[Run]) -> Iterator[list[int]]:
         """The runs of each batch: one, or `BATCH_RUNS` of one signature."""
@@ -151,13 +154,8 @@ class Trainer:
 
     def _draws(self, size: int, random: np.random.Generator) -> Iterator[Draw]:
         """Rows, and the positions among them of each planned step's mini-batch."""
-        # Every row appears once per epoch; the last batch is filled from the next epoch.
-        order: Positions = np.empty(0, np.intp)
-        count, wanted = self.rows.count, self.planned * size
-        while True:
-            epochs = -((len(order) - wanted) // count)
-            order = np.concatenate([order, *(random.permutation(count) for _ in range(epochs))])
-            drawn, order = np.split(order, [wanted])
+        wanted = self.planned * size
+        for drawn in shuffled(self.rows.count, wanted, random):
             if isinstance(self.rows, MemoryRows):
                 tiles = self._on_device(1)
             else:
@@ -165,6 +163,16 @@ class Trainer:
                 tiles = to_device(self.rows.take(positions).select(back), self.step_weight, 1)
                 drawn = np.arange(wanted)
             yield tiles, jax.device_put(drawn.reshape(-1, size))
+
+
+def shuffled(count: int, wanted: int, random: np.random.Generator) -> Iterator[Positions]:
+    """Positions, `wanted` at a time. Each comes once per epoch, and epochs run into each other."""
+    order: Positions = np.empty(0, np.intp)
+    while True:
+        epochs = -((len(order) - wanted) // count)
+        order = np.concatenate([order, *(random.permutation(count) for _ in range(epochs))])
+        drawn, order = np.split(order, [wanted])
+        yield drawn
 
 
 def _advance(work: tuple[Batch, MeanLoss | Quadratic | Measured, loop.Plan, int]) -> None:

@@ -55,3 +55,7 @@ class SolverKeys(Options, frozen=True, kw_only=True):
     batch_size: Count | None = None
     conditioning: bool = True
     options: dict[str, object] = field(default_factory=dict)
+    clip_norm: Annotated[float, Meta(gt=0)] | None = None
+    warmup: Annotated[int, Meta(ge=0)] | None = None
+    early_stopping: Count | Annotated[bool, Meta(extra_json_schema={"const": False})] | None = None
+    record_every: Count | None = None
