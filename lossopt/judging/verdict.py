@@ -29,6 +29,11 @@ CAUTIONS = (
 def sentences(comparison: Comparison, findings: Sequence[Finding], weighted: bool) -> list[str]:
     if comparison.best is None:
         metric = comparison.metric
+        if comparison.outside_domain and (loss := metric.checked_loss):
+            return [
+                f"There is no verdict: {metric.name} needs predictions that are "
+                f"{loss.predictions}, and every candidate makes many that are not."
+            ]
         return [
             f"There is no verdict: {metric.name} is undefined in some fold, where "
             f"{metric.undefined}. Use fewer folds or another metric."
@@ -68,7 +73,7 @@ class _Verdict:
         yield self._headline()
         if comparison.is_given:
             yield from (*self._margins(), *self._certainty(), *self._total(weighted))
-            yield self._against_hindsight()
+            yield from self._against_hindsight()
             return
         yield from (*self._unfinished(), *self._margins(), *self._parts_of_the_lead())
         yield from (*self._other_links(), *self._carry_over())
@@ -286,16 +291,17 @@ class _Verdict:
                 breach = self._breach(label)
                 yield f"{said} but breaks the limit: {breach}." if breach else f"{said}."
 
-    def _against_hindsight(self) -> str:
+    def _against_hindsight(self) -> Iterator[str]:
         comparison, constant = self.comparison, self.comparison.constant
-        if not math.isfinite(comparison.score(constant)):
-            return f"A constant prediction has no {self.metric.name} to compare it with."
+        if self.metric.better == "zero" or not math.isfinite(comparison.score(constant)):
+            return  # in hindsight a constant has no bias, and it never has a correlation
         yardstick = f"the best constant for these rows, which scores {self._score(constant)}"
         if comparison.clearly_beats(self.best, constant):
-            return f"It beats {yardstick}."
-        if comparison.clearly_beats(constant, self.best):
-            return f"Caution: it is worse than {yardstick}."
-        return f"It is not clearly better than {yardstick}."
+            yield f"It beats {yardstick}."
+        elif comparison.clearly_beats(constant, self.best):
+            yield f"Caution: it is worse than {yardstick}."
+        else:
+            yield f"It is not clearly better than {yardstick}."
 
     def _unfinished(self) -> Iterator[str]:
         if unfinished := [
