@@ -4,6 +4,8 @@ All starts descend together, as one array, by reweighted least squares with slop
 differences. That needs no JAX, and rounds off any kink, declared or not.
 """
 
+import functools
+
 import numpy as np
 
 from lossopt.design.rows import Block, MemoryRows, joined, scattered
@@ -22,8 +24,10 @@ ROW_COST = 50
 HEATS = ((6, 1e-1), (8, 1e-2), (16, 1e-3))
 """The steps of each heat, and the width of its differences as a fraction of a typical error."""
 SHARE_KEPT, FINALISTS = 0.25, 2
-STEP_LENGTHS = (3.0, 1.0, 0.3, 0.03)
-"""Reweighted least squares usually steps too short; an exponential can make it far too long."""
+STEP_LENGTHS = ((3.0, 1.0), (0.3, 0.03))
+"""Reweighted least squares usually steps too short. Where neither of the first two gains, as when
+an exponential makes the step far too long, the others are tried."""
+MET = 0.5  # of the differences' width: points this close to each other have the same way ahead
 TILTS = (2, -1, 1, -2)
 """Powers of the targets' size to weight a start by. With a log link, 2 is like a squared loss."""
 SHRINKAGES = (0.75, 0.5, 0.25)
@@ -93,6 +97,13 @@ def _or_infinite(objectives: Floats) -> Floats:
     return np.where(np.isfinite(objectives), objectives, np.inf)
 
 
+def _overtaken(thetas: Floats, objectives: Floats, reach: float) -> Mask:
+    """Which points have a lower one within `reach`."""
+    products, ranks = thetas @ thetas.T, np.argsort(np.argsort(objectives, kind="stable"))
+    squares = products.diagonal() + products.diagonal()[:, None] - 2 * products
+    return np.asarray(((squares < reach**2) & (ranks < ranks[:, None])).any(axis=1))
+
+
 def _drawn(odds: Floats, count: int, most: int, random: np.random.Generator) -> Mask:
     """`count` masks, each of 1 to `most` rows that are drawn with these odds."""
     arrivals = random.exponential(size=(count, len(odds))) / odds
@@ -122,6 +133,7 @@ class _Race:
         self.problem, self.sample, self.robust = problem, sample, robust
         basis = whiten(MemoryRows(sample), problem.intercept, problem.ridge())
         self.matrix, self.design = basis.matrix, basis.whitened(sample)
+        self._tiled, self._penalised = sample.y, problem.penalised
         self.offset = sample.design.matvec(robust)
         self.weights = sample.weights / sample.weights.sum()
         self.typical = float(problem.errors_ahead(robust)[0])
@@ -165,29 +177,47 @@ class _Race:
         return self._least_squares(weights, self.targets - self.offset - drops * ~chosen)
 
     def descended(self, thetas: Floats, steps: int, width: float) -> tuple[Floats, Floats]:
-        """The points after these steps, and their objectives."""
-        objectives = self.objectives(thetas)
+        """The points after these steps, and their objectives. Of points that meet, one goes on."""
+        thetas, objectives = thetas.copy(), self.objectives(thetas)
+        moving = np.ones(len(thetas), bool)
         for _ in range(steps):
-            origins, moves, before = thetas, self._steps(thetas, width), objectives
-            for length in STEP_LENGTHS:
-                trials = origins + length * moves
-                reached = self.objectives(trials)
-                thetas = np.where((reached < objectives)[:, None], trials, thetas)
-                objectives = np.minimum(reached, objectives)
-            if not np.any(before - objectives > SAME_BASIN / 100 * np.abs(objectives)):
+            before = objectives[moving]
+            thetas[moving], after = self._advanced(thetas[moving], before, width)
+            objectives[moving] = after
+            moving[moving.copy()] = before - after > SAME_BASIN / 100 * np.abs(after)
+            kept = ~_overtaken(thetas, objectives, MET * width)
+            kept[0] = True
+            thetas, objectives, moving = thetas[kept], objectives[kept], moving[kept]
+            if not moving.any():
                 break
+        return thetas, objectives
+
+    def _advanced(self, origins: Floats, before: Floats, width: float) -> tuple[Floats, Floats]:
+        """Each point after one step of the best length, and its objective."""
+        moves, thetas, objectives = self._steps(origins, width), origins.copy(), before.copy()
+        for lengths in STEP_LENGTHS:
+            if not len(stuck := np.flatnonzero(objectives == before)):
+                break
+            for length in lengths:
+                trials = origins[stuck] + length * moves[stuck]
+                reached = self.objectives(trials)
+                lower = reached < objectives[stuck]
+                thetas[stuck[lower]], objectives[stuck[lower]] = trials[lower], reached[lower]
         return thetas, objectives
 
     def _losses(self, linear: Floats) -> Floats:
         # A user's loss may expect one dimension.
-        targets, exposure = np.tile(self.sample.y, len(linear)), self.sample.exposure
+        if len(self._tiled) < linear.size:
+            self._tiled = np.tile(self.sample.y, len(linear))
+        targets, exposure = self._tiled[: linear.size], self.sample.exposure
         exposure = None if exposure is None else np.tile(exposure, len(linear))
         return self.problem.row_losses(linear.ravel(), targets, exposure).reshape(linear.shape)
 
     def objectives(self, thetas: Floats) -> Floats:
-        betas, losses = self.betas(thetas), self._losses(self.offset + thetas @ self.design.T)
-        penalties = penalty.value(betas, self.problem.l1, self.problem.l2)
-        return _or_infinite(losses @ self.weights + penalties)
+        objectives = self._losses(self.offset + thetas @ self.design.T) @ self.weights
+        if self._penalised:
+            objectives += penalty.value(self.betas(thetas), self.problem.l1, self.problem.l2)
+        return _or_infinite(objectives)
 
     def _steps(self, thetas: Floats, width: float) -> Floats:
         linear, problem = self.offset + thetas @ self.design.T, self.problem
@@ -206,7 +236,15 @@ class _Race:
         return -_solved(normal, gradients)
 
     def _normal(self, weights: Floats) -> Floats:
-        return (self.design.T * weights[:, None]) @ self.design
+        terms = self.design.shape[1]
+        if len(weights) < terms:
+            return (self.design.T * weights[:, None]) @ self.design
+        return (weights @ self._outer_products).reshape(-1, terms, terms)
+
+    @functools.cached_property
+    def _outer_products(self) -> Floats:
+        """Of each row with itself. With many points, one product then gives all their matrices."""
+        return (self.design[:, :, None] * self.design[:, None]).reshape(len(self.design), -1)
 
     def _least_squares(self, weights: Floats, residuals: Floats) -> Floats:
         return _solved(self._normal(weights), (weights * residuals) @ self.design)
