@@ -185,9 +185,10 @@ def test_several_optima_are_mentioned_at_most_once():
 
 
 def test_default_training_that_falls_short_gives_way_to_the_exact_optimum():
-    """L-BFGS stalls at a kink."""
+    """L-BFGS stalls at a kink: here in several folds, so that rounding does not decide."""
     rng = np.random.default_rng(0)
-    table = {f"x{at}": rng.normal(size=60) for at in range(12)} | {"y": rng.normal(size=60)}
+    table = {f"x{at}": rng.normal(size=60) for at in range(35)}
+    table["y"] = 20 * sum(table.values()) + rng.normal(size=60)
     results, exact = (study(table, losses=["mae"], solver=name) for name in ("lbfgs", "exact"))
     assert results.score("mae") == pytest.approx(exact.score("mae"))
     assert set(results.fits["status"]) == {"converged"}
