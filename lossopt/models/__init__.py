@@ -2,5 +2,6 @@
 
 from lossopt.design.predictor import Predictor
 from lossopt.models.form import Fitted, ModelForm, Training
+from lossopt.models.network.form import Network
 
-__all__ = ["Fitted", "ModelForm", "Predictor", "Training"]
+__all__ = ["Fitted", "ModelForm", "Network", "Predictor", "Training"]

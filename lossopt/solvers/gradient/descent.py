@@ -75,11 +75,13 @@ def _in_rounds(runs: Sequence[Run], seed: int, progress: Callable[[float], None]
     return [state.result() for state in states]
 
 
-def spaced(done: int, last: int, every: int | None = None) -> set[int]:
+def spaced(
+    done: int, last: int, every: int | None = None, per_doubling: float = RECORDS_PER_DOUBLING
+) -> set[int]:
     """Steps after `done`: the multiples of `every`, or else evenly on a log axis up to `last`."""
     if every:
         return set(range(done - done % every + every, last + 1, every))
-    doublings = np.arange(RECORDS_PER_DOUBLING * np.log2(last)) / RECORDS_PER_DOUBLING
+    doublings = np.arange(per_doubling * np.log2(last)) / per_doubling
     return {step for step in np.round(2**doublings).astype(int).tolist() if step > done} | {last}
 
 

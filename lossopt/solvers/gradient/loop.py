@@ -34,8 +34,8 @@ class Optimizer(NamedTuple):
     clip_norm: float | None
 
     @classmethod
-    def of(cls, solver: SolverSettings, seed: int) -> "Optimizer":
-        options = tuple(sorted(solver.arguments(seed).items()))
+    def of(cls, solver: SolverSettings, seed: int, **defaults: float) -> "Optimizer":
+        options = tuple(sorted({**defaults, **solver.arguments(seed)}.items()))
         return cls(solver.optimizer, options, solver.searches_line, solver.clip_norm)
 
     @property

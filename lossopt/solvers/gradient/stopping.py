@@ -3,7 +3,7 @@
 import dataclasses
 import math
 
-CHECKS_PER_PATIENCE = 10  # a check scores all the rows set aside, which costs more than a step
+CHECKS_PER_PATIENCE = 5  # a check scores all the rows set aside, which costs more than a step
 
 
 @dataclasses.dataclass

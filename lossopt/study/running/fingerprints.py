@@ -1,7 +1,7 @@
 """Digests that are equal only if two runs are sure to give the same result.
 
-The user's own losses, metrics, optimizers and schedules are known by the program that JAX traces
-from them. Unlike their source, that holds every constant that they read, wherever it is kept.
+The user's own losses, metrics, networks, optimizers and schedules are known by the program that JAX
+traces from them. Unlike their source, that holds every constant that they read, wherever it lies.
 """
 
 import functools
@@ -13,11 +13,12 @@ from pathlib import Path
 import numpy as np
 
 from lossopt.data.table import SEGMENT
+from lossopt.design.runners import LocalRunner
 from lossopt.losses.arrays import Array
 from lossopt.losses.base import Loss
 from lossopt.losses.combined import WeightedSum
 from lossopt.losses.registry import is_built_in
-from lossopt.models.form import BUILT_IN
+from lossopt.models import ModelForm, Network
 from lossopt.solvers.spec import FitSpec
 from lossopt.study.config import portable
 from lossopt.study.running.study import Study
@@ -38,10 +39,11 @@ def of_candidates(study: Study) -> dict[str, str]:
         return {}
     shared = _digest([_lossopt(), portable.plain(study.plan.config), _rows(study), *metrics])
     found = {}
-    # A user's model form is plain Python, whose program cannot be traced.
-    for candidate in (each for each in study.plan.candidates if each.form.name in BUILT_IN):
+    of_form = functools.cache(functools.partial(_form, study))
+    for candidate in study.plan.candidates:
         try:
-            found[candidate.label] = _digest([shared, candidate.label, _spec(candidate.spec)])
+            own = [candidate.label, _spec(candidate.spec), of_form(candidate.form)]
+            found[candidate.label] = _digest([shared, *own])
         except _Unknowable:
             continue
     return found
@@ -65,6 +67,19 @@ def _rows(study: Study) -> str:
     hashes = (part.load().hash_rows().to_numpy().tobytes() for part in table.parts)
     segments = table.stored(SEGMENT).hash().to_numpy().tobytes() if table.by else b""
     return _digest([table.features, table.test_rows, _digest(hashes), segments])
+
+
+def _form(study: Study, form: ModelForm) -> str:
+    if type(form).__module__ == f"lossopt.models.{form.name}":
+        return form.name
+    if not isinstance(form, Network):  # plain Python, whose program cannot be traced
+        raise _Unknowable
+    from lossopt.models.network.traced import Traced
+
+    features = len(study.fold(None, LocalRunner()).encoder.terms)
+    if (traced := Traced(form, features, study.seed)).calls_python:
+        raise _Unknowable
+    return _digest([traced.digest, *(leaf.tobytes() for leaf in traced.start)])
 
 
 def _spec(spec: FitSpec) -> str:

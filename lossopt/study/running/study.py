@@ -150,7 +150,7 @@ def _curves(
     of_order = [metric for metric in metrics if metric.of_all_rows]
     curves = {}
     for side, rows in fold.sides.items():
-        if side == "train":
+        if side == "train" and history.objectives is not None:
             values = {"loss": history.objectives} | score(rows, history.predictors, summed)
         else:
             values = score(

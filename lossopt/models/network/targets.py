@@ -1,0 +1,81 @@
+"""The targets as one loss sees them, and the scale on which a network's values meet them."""
+
+import numpy as np
+from msgspec.structs import replace
+
+from lossopt.design.linear_predictor import safeguards
+from lossopt.design.rows import Block, MemoryRows
+from lossopt.losses.links import LINKS
+from lossopt.models.output import Output
+from lossopt.solvers.problem import Problem
+from lossopt.solvers.spec import FitSpec
+from lossopt.support.arrays import Floats
+from lossopt.support.statistics import typical_size, weighted_median
+
+FARTHEST = 10  # typical deviations: a target beyond them is taken to lie there, for the scale alone
+NUDGE = 0.1  # in the network's values, over which a loss's slope is measured
+STEEPEST = 100  # times the mean slope, unless some row is steeper at the start
+CONSTANT_SCALE = 1e-6  # of targets that are all the same, so that the network stays on them
+
+
+def _output(spec: FitSpec, rows: Block) -> Output:
+    """Values of 0 give a flat model, and values near 1 span the targets. No loss has a say."""
+    link, weights = spec.output_link, rows.exposed(rows.weights)
+    linear = LINKS[link].to_linear(rows.rates)
+    if np.isfinite(linear).all():
+        middle = weighted_median(linear, weights)
+        reach = FARTHEST * typical_size(linear - middle)
+        deviations = np.clip(linear - middle, -reach, reach)
+        shift = np.average(deviations, weights=weights)
+        scale = np.sqrt(np.average((deviations - shift) ** 2, weights=weights))
+        output = Output(
+            link, float(middle + shift), float(scale or CONSTANT_SCALE * (abs(middle) or 1))
+        )
+    else:  # a logarithm does not reach some targets
+        mean = np.average(np.abs(rows.rates), weights=weights) or 1.0
+        output = Output(link, float(LINKS[link].to_linear(np.asarray(mean))), 1.0)
+    return _bounded(output, spec, rows)
+
+
+def _bounded(output: Output, spec: FitSpec, rows: Block) -> Output:
+    """Under the identity link, targets that are never negative get no negative prediction."""
+    if output.link != "identity":
+        return output.guarded(MemoryRows(rows))
+    least = rows.y.min()
+    if least > 0 or spec.loss.predictions != "real":
+        guards = safeguards(MemoryRows(rows), [])
+        return replace(output, low=guards.low if guards else output.scale * CONSTANT_SCALE)
+    return replace(output, low=0.0) if least == 0 else output
+
+
+class Targets:
+    """`rows` have the targets, weights and exposure that the loss is taken over."""
+
+    def __init__(self, spec: FitSpec, problem: Problem, rows: Block) -> None:
+        self.problem, self.output = problem, _output(spec, rows)
+        if spec.target_transform != "identity":
+            exposure = None if rows.exposure is None else np.ones(rows.size)
+            y = LINKS[spec.target_transform].to_linear(rows.rates)
+            rows = rows._replace(y=y, exposure=exposure)
+        weights = np.asarray(problem.loss.row_weights(rows.y, rows.weights), float)
+        self.rows = rows._replace(design=rows.design.columns(slice(0)), w=weights / weights.mean())
+        ends = np.array([self.output.low, self.output.high], float)
+        ends = LINKS[self.output.link].to_linear(ends)
+        self.bounds = np.where(np.isnan(ends), [-np.inf, np.inf], ends)
+
+    def losses(self, linear: Floats, rows: Block) -> Floats:
+        held = np.clip(linear, *self.bounds)
+        return np.where(rows.weights > 0, self.problem.row_losses(held, rows.y, rows.exposure), 0)
+
+    def mean_loss(self, linear: Floats) -> float:
+        """Given the linear predictor of the rows that `sample` picks for that many."""
+        rows = MemoryRows(self.rows).sample(len(linear))
+        return float(rows.total(self.losses(linear, rows)) / (rows.weights.sum() or 1))
+
+    def gain_and_steepest(self) -> tuple[float, float]:
+        """What makes the flat model's slopes about 1 in any units, and a bound on any slope."""
+        flat, nudge = np.full(self.rows.size, self.output.start), NUDGE * self.output.scale
+        rise = self.losses(flat + nudge, self.rows) - self.losses(flat - nudge, self.rows)
+        slopes = np.nan_to_num(np.abs(rise) / (2 * nudge), posinf=0)
+        typical = self.rows.total(slopes) / self.rows.size or 1.0
+        return 1 / (typical * self.output.scale), max(STEEPEST * typical, 2 * slopes.max())

@@ -1,0 +1,164 @@
+"""Trains one network with each loss: from the same start, and on the same mini-batches."""
+
+from collections.abc import Sequence
+
+import jax
+import numpy as np
+from msgspec.structs import replace
+
+from lossopt.design.predictor import Unavailable
+from lossopt.design.rows import MemoryRows
+from lossopt.losses.arrays import double_precision
+from lossopt.models.form import TOO_FEW_TO_STOP, Fitted, History, Training, reported
+from lossopt.models.network.form import Network, NetworkPredictor, Weights
+from lossopt.models.network.objective import NetworkLoss, Scaling
+from lossopt.models.network.pace import for_network
+from lossopt.models.network.shared import Shared
+from lossopt.models.network.targets import Targets
+from lossopt.solvers.gradient import loop
+from lossopt.solvers.gradient.descent import DIVERGED, spaced
+from lossopt.solvers.gradient.device_rows import DeviceRows
+from lossopt.solvers.gradient.objectives import MeanLoss
+from lossopt.solvers.gradient.stopping import EarlyStopping
+from lossopt.solvers.settings import FINAL_FRACTION
+from lossopt.solvers.spec import FitSpec
+from lossopt.support.arrays import Floats, Positions
+from lossopt.support.threads import in_parallel, single_threaded_blas
+
+ADAM_MEMORY = 0.99  # a shorter one damps the rare batches that hold a skewed target's tail
+RECENCY = 10  # an average covers about the latest tenth of the steps
+RECORDS_PER_DOUBLING = 1.5  # fewer than a linear model has, since each is dearer to score
+NEVER_BETTER = "No step of training did better than the start, on the rows set aside."
+
+
+def train(network: Network, training: Training, specs: Sequence[FitSpec]) -> list[Fitted]:
+    """Each loss is a run of its own, so its numbers do not depend on the others."""
+    with double_precision(), single_threaded_blas():
+        shared = Shared(network, training, specs)
+        runs = [_Run(shared, spec) for spec in specs]
+        alike: dict[tuple[int, bool], list[_Run]] = {}
+        for run in runs:
+            alike.setdefault((run.batch_size, run.stopping is not None), []).append(run)
+        for key, group in alike.items():
+            batches = shared.batches(*key)
+            while left := [run for run in group if not run.has_ended]:
+                drawn = next(batches)
+                in_parallel(lambda work: _Run.advance(*work), [(run, *drawn) for run in left])
+        return in_parallel(_Run.result, runs)
+
+
+class _Run:
+    """One loss's way through training. Its methods may be called on any thread."""
+
+    def __init__(self, shared: Shared, spec: FitSpec) -> None:
+        self.shared, self.bias_limit, training = shared, spec.bias_limit, shared.training
+        self.solver = solver = for_network(spec.solver, training.rows.count)
+        assert solver.steps and solver.batch_size
+        self.batch_size, self.rates = solver.batch_size, solver.rates(solver.steps)[:, None]
+        self.targets = Targets(spec, training.fitter.problem(spec), training.rows.everything())
+        self.output = shared.from_start(self.targets.output)
+        self.scaling = Scaling(
+            self.output.start,
+            self.output.scale,
+            *self.targets.bounds,
+            *self.targets.gain_and_steepest(),
+        )
+        usual = {"b2": ADAM_MEMORY} if solver.optimizer == "adam" else {}
+        self.optimizer = loop.Optimizer.of(solver, training.seed, **usual)
+        start = [leaf[None] for leaf in shared.traced.start]
+        self.position = loop.begin(self.optimizer, start, self.rates[0].astype(np.float32), 1)
+        on_log_axis = {0} | spaced(0, solver.steps, per_doubling=RECORDS_PER_DOUBLING)
+        self.stopping, self.checked = None, set[int]()
+        if solver.early_stopping and shared.can_stop:
+            self.stopping = EarlyStopping(solver.early_stopping)
+            self.checked = on_log_axis | spaced(0, solver.steps, self.stopping.interval)
+        self.drawn = on_log_axis if training.draws_curves else set()
+        if self.drawn and solver.record_every:
+            self.drawn = {0} | spaced(0, solver.steps, solver.record_every)
+        self.path: dict[int, Weights] = {}
+        self._observe(0, shared.traced.start)
+
+    @double_precision()
+    def advance(self, X: jax.Array, positions: Positions) -> None:
+        """Take a step on each of these mini-batches, unless training ends sooner."""
+        began, last = self.steps, len(self.rates)
+        ahead = np.minimum(began + np.arange(len(positions)), last - 1)
+        # Early stopping judges an average of the latest steps, or it would pick out lucky noise.
+        shares = (RECENCY / (RECENCY + ahead)).astype(np.float32) if self.stopping else None
+        plan = loop.Plan(self.rates[ahead].astype(np.float32), np.zeros_like(ahead), None, shares)
+        objective, plan = jax.device_put((self._objective(X, positions, ahead / last), plan))
+        reached = (ahead + 1).tolist()
+        for step in sorted(
+            {*self.checked.intersection(reached), *self.drawn.intersection(reached), reached[-1]}
+        ):
+            self.position = loop.advance(self.optimizer, objective, plan, self.position, step)
+            self._observe(step, [np.asarray(leaf)[0, 0] for leaf in self.position.records])
+            if self.has_ended:
+                break
+        self.shared.training.progress(((last if self.has_ended else self.steps) - began) / last)
+
+    def _objective(self, X: jax.Array, positions: Positions, elapsed: Floats) -> NetworkLoss:
+        problem, rows = self.targets.problem, self.targets.rows
+        sizes = problem.flat_error_sizes[1:] if problem.loss.shrinks_smoothing else (0.0, 0.0)
+        widths = np.outer(FINAL_FRACTION**elapsed, sizes)
+        loss = MeanLoss.of([problem], self.shared.signatures, widths)
+        exposure = None if rows.exposure is None else rows.exposure[positions]
+        batches = DeviceRows(X, rows.y[positions], rows.weights[positions], exposure)
+        return NetworkLoss(self.shared.traced, loss, np.array(self.scaling), batches)
+
+    def _observe(self, step: int, weights: Weights) -> None:
+        self.steps, self.latest, stopping = step, weights, self.stopping
+        if stopping and step in self.checked:
+            stopping.check(step, self.shared.badness(weights, self.output))
+        if not stopping or stopping.best_step == step:
+            self.best = weights
+        stopped = bool(stopping and stopping.stopped_at)
+        self.has_ended = stopped or step == len(self.rates) or not np.isfinite(weights[0]).all()
+        if step in self.drawn or (self.drawn and self.has_ended):
+            self.path[step] = weights
+
+    @double_precision()
+    def result(self) -> Fitted:
+        problem = self.targets.problem
+        fitted = Fitted(Unavailable(), "diverged", self.steps, solver=self.solver.optimizer_name)
+        fitted.parameters = reported(problem.loss.settings())
+        if self.path:
+            models = [self._model(weights) for weights in self.path.values()]
+            fitted.history = History(list(self.path), [*models], problem.loss)
+        first, last = map(
+            self._mean_loss, map(self._model, (self.shared.traced.start, self.latest))
+        )
+        if not last - first <= DIVERGED * problem.gap_scale(first):
+            return fitted
+        # In float64, as it will be once it has been saved and read.
+        model = self._model([each.astype(float) for each in self.best], exactly=True)
+        fitted.predictor, fitted.objective = model.with_probe(), self._mean_loss(model)
+        fitted.status = "trained"
+        if self.stopping:
+            fitted.parameters["best_step"] = float(self.stopping.best_step)
+            fitted.notes = [] if self.stopping.best_step else [NEVER_BETTER]
+        elif self.solver.early_stopping:
+            fitted.notes = [TOO_FEW_TO_STOP]
+        return fitted
+
+    def _model(self, weights: Weights, exactly: bool = False) -> NetworkPredictor:
+        """Within any bias limit: on a sample of the training rows, or `exactly` on all."""
+        shared = self.shared
+        model = shared.network.with_weights(
+            weights, shared.training.seed, shared.inputs, self.output
+        )
+        if self.bias_limit is None:
+            return model
+        rows = shared.training.rows if exactly else MemoryRows(shared.sample)
+        values = np.concatenate(
+            rows.map_reduce(lambda block: [model.values(shared.inputs.of(block.design))])
+        )
+        if not np.isfinite(values).all():
+            return model
+        return replace(
+            model, output=self.output.within_limit(values, rows.everything(), self.bias_limit)
+        )
+
+    def _mean_loss(self, model: NetworkPredictor) -> float:
+        values = model.values(self.shared.sample_inputs)
+        return self.targets.mean_loss(model.output.start + model.output.scale * values)
