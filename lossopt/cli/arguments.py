@@ -16,7 +16,7 @@ JUDGE_FLAGS = (*READ_FLAGS, "weight", "by", "keep", "totals")
 SPLIT_FLAGS = {
     "split": "kind",
     "split_column": "column",
-    **{key: key for key in ("folds", "repeats", "gap", "test_fraction")},
+    **{key: key for key in ("folds", "repeats", "gap", "test_fraction", "train_rows")},
 }
 
 
@@ -44,6 +44,9 @@ def parser() -> argparse.ArgumentParser:
     compare.add_argument(
         "--solver", metavar="NAME", help="an optax optimizer (default: adam), or exact"
     )
+    compare.add_argument(
+        "--seed", type=int, nargs="+", metavar="N", help="default: 0; several make a grid"
+    )
     _add_study_flags(compare)
     split = compare.add_argument_group("holding rows out")
     split.add_argument(
@@ -57,6 +60,13 @@ def parser() -> argparse.ArgumentParser:
     split.add_argument("--gap", type=int, metavar="N", help="rows left out before each time window")
     split.add_argument(
         "--test-fraction", type=float, metavar="X", help="for holdout (default: 0.2)"
+    )
+    split.add_argument(
+        "--train-rows",
+        type=int,
+        nargs="+",
+        metavar="N",
+        help="train on at most this many rows of each fold; several make a grid",
     )
     _add_data_flags(compare.add_argument_group("reading the table"), STUDY_FLAGS)
 
@@ -76,6 +86,7 @@ def parser() -> argparse.ArgumentParser:
     resampled = judge.add_mutually_exclusive_group()
     resampled.add_argument("--group", metavar="COLUMN", help="resample whole groups")
     resampled.add_argument("--time", metavar="COLUMN", help="resample blocks of time")
+    judge.add_argument("--seed", type=int, metavar="N", help="fixes the resampling")
     judge.add_argument("--out", metavar="DIR", help=_NEW_FOLDER)
     _add_plugin_flag(judge)
     _add_data_flags(judge.add_argument_group("reading the table"), JUDGE_FLAGS)
@@ -154,7 +165,6 @@ def _add_scoring_flags(command: argparse.ArgumentParser) -> None:
         metavar="RULE",
         help="for percentages: error, drop, or a number to use as the floor",
     )
-    command.add_argument("--seed", type=int, metavar="N", help="default: 0")
 
 
 def _add_data_flags(group: argparse._ArgumentGroup, keys: Sequence[str]) -> None:

@@ -32,6 +32,9 @@ def compare_command(given: Namespace) -> None:
     data = _data(given, STUDY_FLAGS)
     if data.get("interactions") == ["true"]:
         data["interactions"] = True
+    for flag in ("seed", "train_rows"):  # one value makes no grid
+        if (values := getattr(given, flag)) and len(values) == 1:
+            setattr(given, flag, values[0])
     split = _split(given, {key: getattr(given, flag) for flag, key in SPLIT_FLAGS.items()})
     outer = {key: getattr(given, key) for key in ("metric", "losses", "solver", "seed")}
     _study(given, {"data": data, "split": split, **outer}, Path(given.file).stem)

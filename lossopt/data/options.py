@@ -176,6 +176,10 @@ class SplitOptions(Options, frozen=True, kw_only=True):
     gap: Annotated[
         int, Meta(ge=0, le=2**62, description="Rows left out before each test window in time.")
     ] = 0
+    train_rows: Annotated[
+        Annotated[int, Meta(ge=2, le=2**62)] | None,
+        Meta(description="Train on at most this many rows of each fold; a list makes a grid."),
+    ] = None
 
     def __post_init__(self) -> None:
         if self.kind == "group" and self.column is None:

@@ -43,6 +43,9 @@ class Split:
     def folds(self) -> int:
         return len(self.assignments)
 
+    def most_training_rows(self, counted: Mask) -> int:
+        return max(int(np.sum(counted & (self.roles(at) == TRAIN))) for at in range(self.folds))
+
     @property
     def copies(self) -> int:
         """How many rows repeat an earlier one, and are kept in its fold."""
@@ -108,7 +111,7 @@ def make_split(table: Table, options: SplitOptions, seed: int) -> Split:
             else:
                 assignments += _shuffled_folds(keys, rows, options.folds, rng, what)
     if table.weight and (table.test_rows or kind != "none"):
-        assignments = _weighty_folds(assignments, _counted(table), what)
+        assignments = _weighty_folds(assignments, table.counted, what)
 
     dependence: Dependence
     if kind == "time":
@@ -120,14 +123,19 @@ def make_split(table: Table, options: SplitOptions, seed: int) -> Split:
         if table.test_rows or (kind == "holdout" and options.repeats == 1):
             # As `judge` would resample them, which sees the held-out rows alone.
             [(sides, roles)] = assignments
-            units = _tested_buckets(keys, (roles[sides] == TEST) & _counted(table), seed)
+            units = _tested_buckets(keys, (roles[sides] == TEST) & table.counted, seed)
+    if options.train_rows:
+        order = np.random.default_rng([seed, 6]).permutation(rows)
+        if kind == "time":  # the latest rows
+            order = (np.arange(rows) if keys is None else np.argsort(keys, kind="stable"))[::-1]
+        assignments = _thinned(assignments, order[table.counted[order]], options.train_rows)
     name, count = "holdout" if table.test_rows else kind, int(units.max()) + 1
     return Split(name, dependence, units, count, assignments, keys, options.gap, seed)
 
 
 def given_split(table: Table, options: SplitOptions, seed: int) -> Split:
     """For predictions made elsewhere: every row is held out, and `options` say how they depend."""
-    tested, kind = _counted(table), options.kind
+    tested, kind = table.counted, options.kind
     keys = find_copies(table) if options.column is None else _keys(table, options.column, kind)
     dependence: Dependence = "time" if kind == "time" else "groups" if kind == "group" else "rows"
     units = _stretches(keys, tested) if kind == "time" else _tested_buckets(keys, tested, seed)
@@ -138,10 +146,16 @@ def given_split(table: Table, options: SplitOptions, seed: int) -> Split:
     return Split("given", dependence, units, int(units.max()) + 1, [everything], keys, 0, seed)
 
 
-def _counted(table: Table) -> Mask:
-    if table.weight:
-        return table.column(table.weight).to_numpy() > 0
-    return np.ones(table.rows, bool)
+def _thinned(assignments: list[Assignment], order: Integers, most: int) -> list[Assignment]:
+    """Each fold with only its first training rows in this order, so that smaller sets nest."""
+    thinned: list[Assignment] = []
+    for labels, roles in assignments:
+        own = roles[labels]
+        kept = order[own[order] == TRAIN][:most]
+        own[own == TRAIN] = UNUSED
+        own[kept] = TRAIN
+        thinned.append((own, _roles(train=[TRAIN], test=[TEST])))
+    return thinned
 
 
 def _keys(table: Table, name: str, kind: str) -> Integers:

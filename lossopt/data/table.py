@@ -1,6 +1,7 @@
 """The table that a study runs on: typed columns, usable rows, and how they were read."""
 
 import dataclasses
+import functools
 import os
 from bisect import bisect_right
 from collections import Counter
@@ -8,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import get_args
 
+import numpy as np
 import polars as pl
 from msgspec.structs import replace
 
@@ -37,6 +39,7 @@ from lossopt.data.options import DataOptions, DateOrder, setting
 from lossopt.data.review import review_categories, spelling_notes
 from lossopt.data.synthetic import generate
 from lossopt.errors import InputError
+from lossopt.support.arrays import Mask
 
 SEGMENT = "\tsegment"
 _SEGMENTS = Spelling("category", local_clock=True, words=True)
@@ -79,6 +82,11 @@ class Table:
     carried: tuple[str, ...] = ()
     """The columns that also have a copy as written."""
     by: str | None = None
+
+    @functools.cached_property
+    def counted(self) -> Mask:
+        """The rows that have some weight."""
+        return self.column(self.weight).to_numpy() > 0 if self.weight else np.ones(self.rows, bool)
 
     def stored(self, name: str) -> pl.Series:
         """A whole column, hidden or not, by its exact name."""

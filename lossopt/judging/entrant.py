@@ -3,6 +3,7 @@
 import dataclasses
 
 from lossopt.judging.assessment import Assessment
+from lossopt.judging.caveats import Shortfall
 from lossopt.judging.roles import Role
 from lossopt.losses.base import Loss
 
@@ -19,7 +20,11 @@ class Entrant:
     link: str = "identity"
     training: str = ""
     """Equal for candidates that differ only in their form or link."""
-    statuses: frozenset[str] = frozenset()
+    steps: int | None = None
+    """How many the user asked for, if any."""
+    sweep: str = ""
+    """Equal for candidates that differ only in swept settings; empty if none is swept."""
+    shortfall: Shortfall | None = None
 
     @property
     def loss_name(self) -> str:

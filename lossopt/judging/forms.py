@@ -1,11 +1,11 @@
-"""The candidates as a grid of losses by forms, which separates the loss's part from the form's."""
+"""The candidates as a table of losses by forms, which separates the loss's part from the form's."""
 
 from lossopt.judging.comparison import Comparison
 from lossopt.judging.roles import Role
 from lossopt.losses.core import MSE
 
 
-def grid(comparison: Comparison) -> dict[str, dict[str, str]]:
+def by_loss(comparison: Comparison) -> dict[str, dict[str, str]]:
     """loss -> form -> label, with the best loss first. Empty if no loss is tried in two forms."""
     names: dict[str, str] = {}
     rows: dict[str, dict[str, str]] = {}

@@ -9,7 +9,7 @@ import polars as pl
 from lossopt.judging.roles import Role
 from lossopt.models.saved import Model
 
-FORMAT = 2
+FORMAT = 3
 
 _TEXT, _WHOLE, _REAL = pl.String, pl.Int64, pl.Float64
 SCHEMAS: dict[str, dict[str, type[pl.DataType]]] = {
@@ -79,6 +79,9 @@ SINCE_FORMAT_2: dict[str, dict[str, type[pl.DataType]]] = {
     "frontier": {"candidate": _TEXT, "bias": _REAL, "score": _REAL},
 }
 SCHEMAS |= SINCE_FORMAT_2
+TABLES = (*SCHEMAS, "held_out")
+AXES = {"dataset": _TEXT, "seed": _WHOLE, "train_rows": _WHOLE}
+"""In a grid, each table starts with those of these columns that the config gave as lists."""
 
 Row = tuple[str | float | None, ...]
 
@@ -107,6 +110,23 @@ class CandidateSummary(TypedDict):
     model: str
     link: str
     bias: float | None
+    steps: int | None
+    """How many the user asked for, if any."""
+    sweep: str
+    """The same for candidates that differ only in swept settings; empty if none is swept."""
+
+
+class GridStudy(TypedDict):
+    where: dict[str, str | int]
+    """Its value on each of the grid's axes."""
+    training_rows: int
+    """The most that one fold trained on."""
+    refitted: bool
+    """Whether it made its table's models and findings. One study of each table does."""
+    summary: "Summary"
+    config: dict[str, object]
+    models: dict[str, str]
+    """label -> the key of its table's model among the grid's models."""
 
 
 class Summary(TypedDict):
@@ -128,9 +148,11 @@ class Summary(TypedDict):
     outside_domain: list[str]
     bias_limit: float | None
     over_bias_limit: list[str]
-    grid: dict[str, dict[str, str]]
+    forms: dict[str, dict[str, str]]
     """loss -> form -> label."""
     verdict: list[str]
+    findings: list[str]
+    """The heading of each finding among the notes."""
     notes: list[str]
     ranking: list[str]
     shown: list[str]
@@ -139,6 +161,12 @@ class Summary(TypedDict):
     candidates: dict[str, CandidateSummary]
     term_spreads: dict[str, float]
     truth: dict[str, float] | None
+    studies: list[GridStudy]
+    """Empty unless this is a grid. Then what describes one table above is of the first study."""
+
+
+def fixed_steps(candidates: dict[str, CandidateSummary]) -> list[str]:
+    return [label for label, about in candidates.items() if about["steps"]]
 
 
 def in_role(summary: Summary, role: Role) -> str | None:

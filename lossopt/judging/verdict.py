@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterator, Sequence
 
 from lossopt.errors import listing
-from lossopt.judging import carry_over, forms
+from lossopt.judging import carry_over, caveats, forms
 from lossopt.judging.carry_over import Outcome
 from lossopt.judging.comparison import PERFECT, Comparison
 from lossopt.judging.findings.finding import Finding, Topic
@@ -39,9 +39,15 @@ def sentences(comparison: Comparison, findings: Sequence[Finding], weighted: boo
             f"{metric.undefined}. Use fewer folds or another metric."
         ]
     said = list(_Verdict(comparison, comparison.best).sentences(weighted))
-    topics = {finding.topic for finding in findings}
-    said[1:1] = [f"Caution: {text}; see the notes." for topic, text in CAUTIONS if topic in topics]
+    said[1:1] = cautions([finding.topic.value for finding in findings])
     return said
+
+
+def cautions(headings: Sequence[str]) -> list[str]:
+    """For the findings with these headings that put a verdict in doubt."""
+    return [
+        f"Caution: {text}; see the notes." for topic, text in CAUTIONS if topic.value in headings
+    ]
 
 
 class _Verdict:
@@ -77,7 +83,7 @@ class _Verdict:
             return
         yield from (*self._unfinished(), *self._margins(), *self._parts_of_the_lead())
         yield from (*self._other_links(), *self._carry_over())
-        yield from (*self._certainty(), *self._bias_limit())
+        yield from (*self._certainty(), *self._sweep(), *self._bias_limit())
         if self.winner.role not in (Role.CONSTANT, Role.SEGMENT_CONSTANT):
             yield from (*self._total(weighted), *self._against_constants())
             squared = forms.squared_loss_in(comparison, self.winner.shape) or comparison.baseline
@@ -304,15 +310,15 @@ class _Verdict:
             yield f"It is not clearly better than {yardstick}."
 
     def _unfinished(self) -> Iterator[str]:
-        if unfinished := [
-            label
-            for label, entrant in self.entrants.items()
-            if entrant.statuses - {"converged", "trained"}
-        ]:
-            yield (
-                f"Caution: {listing(unfinished)} stopped short of the optimum, so the ranking "
-                "partly compares optimizers, not losses."
-            )
+        entrants = self.entrants.items()
+        return caveats.of_training(
+            {label: own for label, each in entrants if (own := each.shortfall)}
+        )
+
+    def _sweep(self) -> Iterator[str]:
+        rivals = [label for label, each in self.entrants.items() if each.sweep == self.winner.sweep]
+        if self.winner.sweep and self.comparison.resampler and set(rivals) - set(self.equals):
+            yield from caveats.of_sweep(len(rivals))
 
 
 _CONSTANTS = {

@@ -88,7 +88,7 @@ def _context(record: ResultTables, images: dict[str, bytes]) -> dict[str, object
         "caption": scoreboard.caption(record),
         "lines": scoreboard.lines(record),
         "leading_lines": scoreboard.leading_lines(record),
-        "grid": scoreboard.grid(record),
+        "by_form": scoreboard.by_form(record),
         "breakdowns": breakdowns(record),
         "has_frontier": len(record.frontier) > 0,
         "training_lines": scoreboard.lines(record, training) if len(record.fits) else [],

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import polars as pl
 
 from lossopt.errors import listing
-from lossopt.judging.result_tables import MetricSummary, ResultTables
+from lossopt.judging.caveats import shortfalls
+from lossopt.judging.result_tables import MetricSummary, ResultTables, fixed_steps
 from lossopt.judging.roles import Role
 from lossopt.metrics.metric import badness
-from lossopt.support.wording import counted, number
+from lossopt.support.wording import counted, gap_text, number
 
-MARKS = {"step_limit": "unfinished", "diverged": "diverged"}
 BEST_FEW = 4
 NEGLIGIBLE_REGRET = 1e-6  # fits converge no closer than this
 
@@ -65,11 +65,10 @@ def marks(record: ResultTables) -> dict[str, str]:
     found = dict.fromkeys(record.summary["unstable"], "unstable")
     found |= dict.fromkeys(record.summary["outside_domain"], "outside domain")
     found |= dict.fromkeys(record.summary["over_bias_limit"], "over bias limit")
-    unfinished = record.fits.filter(pl.col("status").is_in(MARKS)).sort("status", descending=True)
-    return found | {
-        label: MARKS[status]
-        for label, status in unfinished.select("candidate", "status").iter_rows()
-    }
+    for label, short in shortfalls(record.fits, fixed_steps(record.summary["candidates"])).items():
+        if not short.as_asked:  # otherwise its gap says enough
+            found[label] = "diverged" if short.diverged else "unfinished"
+    return found
 
 
 def lines(record: ResultTables, scores: Scores | None = None) -> list[Line]:
@@ -88,15 +87,15 @@ def lines(record: ResultTables, scores: Scores | None = None) -> list[Line]:
             label,
             marked.get(label, ""),
             [column[label] for column in columns],
-            _gap(gaps[label]) if gaps else "",
+            gap_text(gaps[label]) if gaps else "",
         )
         for label in record.summary["ranking"]
     ]
 
 
-def grid(record: ResultTables) -> tuple[list[str], dict[str, list[Line | None]]]:
+def by_form(record: ResultTables) -> tuple[list[str], dict[str, list[Line | None]]]:
     """The forms, and for each loss its line in each of them."""
-    rows, by_label = record.summary["grid"], {line.label: line for line in lines(record)}
+    rows, by_label = record.summary["forms"], {line.label: line for line in lines(record)}
     about = record.summary["candidates"]
     models = list(dict.fromkeys(each["model"] for each in about.values()))
     places = {
@@ -112,9 +111,9 @@ def grid(record: ResultTables) -> tuple[list[str], dict[str, list[Line | None]]]
 
 
 def leading_lines(record: ResultTables) -> list[Line]:
-    """Beside a grid, only the best few, each form's best and the baselines need every metric."""
+    """Beside a table of forms, the best few, each form's best and the baselines are enough."""
     summary, found = record.summary, lines(record)
-    forms = {label: form for cells in summary["grid"].values() for form, label in cells.items()}
+    forms = {label: form for cells in summary["forms"].values() for form, label in cells.items()}
     if not forms or len(found) <= 2 * BEST_FEW:
         return found
     ranked = [label for label in summary["ranking"] if label in forms]
@@ -125,10 +124,6 @@ def leading_lines(record: ResultTables) -> list[Line]:
 def baselines(record: ResultTables) -> list[str]:
     candidates = record.summary["candidates"]
     return [label for label, about in candidates.items() if about["role"] != Role.RIVAL]
-
-
-def _gap(gap: float | None) -> str:
-    return "unknown" if gap is None else "<1e-12" if gap < 1e-12 else f"{gap:.0e}"
 
 
 def _column(values: dict[str, float], metric: MetricSummary, barred: list[str]) -> dict[str, Cell]:

@@ -15,7 +15,7 @@ from lossopt.report import scoreboard
 from lossopt.support.wording import printable
 
 PLAIN_WIDTH = 160
-MOST_NAMED_FORMS = 2  # with more columns, the grid has no room for labels
+MOST_NAMED_FORMS = 2  # with more columns, the table of forms has no room for labels
 
 
 def as_text(record: ResultTables, terminal: bool = False) -> str:
@@ -35,9 +35,9 @@ def as_text(record: ResultTables, terminal: bool = False) -> str:
     for index, sentence in enumerate(record.summary["verdict"]):
         say(sentence, "" if index else "bold")
     console.print()
-    if record.summary["grid"]:
+    if record.summary["forms"]:
         say(f"{record.summary['metric']} of each loss in each form", "bold")
-        console.print(_grid(record), "")
+        console.print(_by_form(record), "")
     say(f"{scoreboard.caption(record)}, with the regret against each column's best", "bold")
     for table in _tables(record, width):
         console.print(table, "")
@@ -62,8 +62,8 @@ def _score(cell: scoreboard.Cell, room: int) -> Text:
     return Text.assemble((cell.value, style), (f" {cell.regret:>{room}}", "dim"))
 
 
-def _grid(record: ResultTables) -> Table:
-    forms, rows = scoreboard.grid(record)
+def _by_form(record: ResultTables) -> Table:
+    forms, rows = scoreboard.by_form(record)
     room = max(len(line.cells[0].regret) for lines in rows.values() for line in lines if line)
     table = Table("loss", box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     named = len(forms) <= MOST_NAMED_FORMS

@@ -7,20 +7,26 @@ from pathlib import Path
 from numpy.typing import ArrayLike
 
 from lossopt.data.given import given_columns
+from lossopt.errors import InputError
 from lossopt.judging.result_tables import ResultTables
 from lossopt.study.config import loading as configs
+from lossopt.study.config.entries import listed
+from lossopt.study.config.grid import Grid
+from lossopt.study.config.structs import Config
 from lossopt.study.given import judge_table
 from lossopt.study.results import folder, storage
 from lossopt.study.results.results import Results
 from lossopt.study.running import checkpoints
-from lossopt.study.running.pipeline import run_study
+from lossopt.study.running.execution import executing
+from lossopt.study.running.grid import run_grid
+from lossopt.study.running.pipeline import completed, planned, table_for
 from lossopt.support import forks
 
 PathLike = str | os.PathLike[str]
 
 
 def run(
-    config: PathLike | Mapping[str, object] | configs.Config,
+    config: PathLike | Mapping[str, object] | Config | Grid,
     out: PathLike | None = None,
     *,
     table: object = None,
@@ -33,10 +39,18 @@ def run(
     `table` is a pandas, Polars or Arrow table to use in place of `data.path`. `set` has
     assignments such as "solver.steps=100". `progress` is told each share of the work as it is done.
     """
-    checked = config if isinstance(config, configs.Config) else configs.load(config, set)
-    return _kept(
-        lambda path: run_study(checked, table, path, cluster, progress or (lambda _: None)), out
-    )
+    checked = config if isinstance(config, Config | Grid) else configs.load(config, set)
+
+    if table is not None and isinstance(checked, Grid) and len(checked.tables) > 1:
+        raise InputError("`table` would stand in for each of the config's tables; give only one")
+
+    def work(path: Path | None) -> ResultTables:
+        with executing(path, cluster, progress) as execution:
+            if isinstance(checked, Grid):
+                return run_grid(checked, table, execution)
+            return completed(planned(checked, table_for(checked, table)), execution)
+
+    return _kept(work, out)
 
 
 def compare(
@@ -52,8 +66,8 @@ def compare(
     `settings` are a config's keys (`metric`, `metrics`, `losses`, `model`, `split`, `solver`,
     `bias_limit`, `seed`) and those of its `data` section (`ignore`, `weight`, `exposure`, ...).
     """
-    is_path = isinstance(table, str | os.PathLike)
-    outer = {key: settings.pop(key) for key in configs.Config.__struct_fields__ if key in settings}
+    is_path = all(isinstance(each, str | os.PathLike) for each in listed(table))
+    outer = {key: settings.pop(key) for key in Config.__struct_fields__ if key in settings}
     data = {"target": target, **settings} | ({"path": table} if is_path else {})
     return run(outer | {"data": data}, out, table=None if is_path else table, cluster=cluster)
 
@@ -97,9 +111,11 @@ def judge(
 
 
 def judge_columns(
-    config: configs.Config, columns: Sequence[str], out: PathLike | None, table: object = None
+    config: Config | Grid, columns: Sequence[str], out: PathLike | None, table: object = None
 ) -> Results:
     """`judge`, for the predictions in these columns of the config's table."""
+    if isinstance(config, Grid):
+        raise InputError("judge takes one seed")
     return _kept(lambda _: judge_table(config, columns, table), out)
 
 

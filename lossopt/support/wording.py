@@ -38,8 +38,12 @@ def to_precision(
     return f"{round(value, decimals):,.{max(decimals, 0)}f}{'%' if percent else ''}"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {plural or noun + 's'}"
+
+
+def gap_text(gap: float | None) -> str:
+    return "unknown" if gap is None else "<1e-12" if gap < 1e-12 else f"{gap:.0e}"
 
 
 def printable(text: str) -> str:

@@ -37,7 +37,7 @@ def test_every_default_loss_gets_both_forms_under_one_penalty_rule(default):
     released = {"mse", "mae", "huber", "mape", "mspe", "log_mse", "poisson", "gamma", "ridge"}
     assert released <= set(rivals["candidate"])
     assert {entry["l2"] for entry in default.config["losses"]} == {"shared"}
-    forms, rows = scoreboard.grid(default)
+    forms, rows = scoreboard.by_form(default)
     assert forms == ["additive", "multiplicative"]
     assert [line.label for line in rows["poisson"]] == ["poisson_identity", "poisson"]
 

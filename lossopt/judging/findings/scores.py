@@ -162,7 +162,8 @@ def undefined_scores(comparison: Comparison) -> Iterator[Finding]:
         labels = [
             label
             for label, entrant in comparison.entrants.items()
-            if np.isnan(comparison.score(label, metric.name)) and "diverged" not in entrant.statuses
+            if np.isnan(comparison.score(label, metric.name))
+            and not (entrant.shortfall and entrant.shortfall.diverged)
         ]
         # That a flat model has no correlation needs no saying, unless it decides.
         if metric.within_model and metric is not comparison.metric:

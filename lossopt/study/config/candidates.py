@@ -36,6 +36,8 @@ class Candidate:
     form: ModelForm = dataclasses.field(default_factory=lambda: lookup("linear")())
     role: Role = Role.RIVAL
     swept: Entry = dataclasses.field(default_factory=dict)
+    sweep: str = ""
+    """Its label without the swept values; empty if it has none."""
 
     @property
     def by_segment(self) -> bool:
@@ -73,13 +75,20 @@ def of_config(config: Config, losses: Sequence[object], text: Document) -> list[
                 continue
             label, spec, swept, details = own_fit
             said = {"model": forms.label_of(form)}
+            sweep = label + suffix({"model": form.name} if len(chosen) > 1 else {})
             label += suffix(swept | said if len(chosen) > 1 else swept)
             if len(chosen) == 1 and own is not None and "label" not in entry:
                 details = details | said
             with text.at(*place):
                 spec = _honoured(dataclasses.replace(spec, bias_limit=config.bias_limit), form)
             swept = swept | forms.swept(form, chosen)
-            found.append((Candidate(label, spec, form, swept=swept), details, place))
+            found.append(
+                (
+                    Candidate(label, spec, form, swept=swept, sweep=sweep if swept else ""),
+                    details,
+                    place,
+                )
+            )
     _require_use(shared, [candidate.form for candidate, _, _ in found], text, ("solver",))
     return _labelled(found, text)
 
@@ -140,7 +149,10 @@ def _fits(
     if (own_solver := entry.pop("solver", None)) is not None:
         solver_place = (*place, "solver")
         solver = _over(shared, _solver_entry(own_solver, text, solver_place))
-    sizes = (len(listed(value)) for value in (*entry.values(), *solver.values()))
+    sizes = (
+        len(listed(each))
+        for each in (*entry.values(), *solver.values(), *_options(solver).values())
+    )
     _require_room(math.prod(sizes), room, text, place)
     for own, how, swept in _sweep(entry, solver):
         spec = _spec(own, _solver(how, text, solver_place), text, place)
@@ -158,7 +170,7 @@ def _apart_from_solver(fit: _Fit, siblings: list[_Fit]) -> _Fit | None:
     """For a form that takes no solver. None if an earlier fit differs only in the solver."""
 
     def of_loss(each: _Fit) -> tuple[str, Entry]:
-        keys = ("solver", *SolverKeys.__struct_fields__)
+        keys = ("solver", *SolverKeys.__struct_fields__, *each.spec.solver.options)
         return each.label, {key: value for key, value in each.swept.items() if key not in keys}
 
     first = next(each for each in siblings if of_loss(each) == of_loss(fit))
@@ -195,16 +207,24 @@ def _sweep(entry: Entry, solver: Entry) -> Iterator[tuple[Entry, Entry, Entry]]:
     """Each combination of the lists: the loss's settings, the solver's, and the values swept."""
     loss_keys = [key for key in entry if is_list(entry[key])]
     solver_keys = [key for key in solver if is_list(solver[key])]
+    options = _options(solver)
+    option_keys = [key for key in options if is_list(options[key])]
     for own in entries.combinations(entry, loss_keys):
         swept = {key: own[key] for key in loss_keys if key != "name" or "label" in entry}
         has_exact = False
         for how in entries.combinations(solver, solver_keys):
             if how.get("name") != "exact" or "name" not in solver_keys:
                 said = {"solver" if key == "name" else key: how[key] for key in solver_keys}
-                yield own, how, swept | said
+                for chosen in entries.combinations(options, option_keys):
+                    picked = {key: chosen[key] for key in option_keys}
+                    yield own, how | {"options": chosen} if picked else how, swept | said | picked
             elif not has_exact:  # the other settings are for the optimizers
                 has_exact = True
                 yield own, {"name": "exact"}, swept | {"solver": "exact"}
+
+
+def _options(solver: Entry) -> Entry:
+    return given if isinstance(given := solver.get("options"), dict) else {}
 
 
 def _solver_entry(written: object, text: Document, place: Place) -> Entry:

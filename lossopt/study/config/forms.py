@@ -67,7 +67,7 @@ def swept(form: ModelForm, among: Sequence[ModelForm]) -> dict[str, object]:
     """The settings that differ between the forms of its name."""
     namesakes = [each.settings() for each in among if each.name == form.name]
     return {
-        f"{form.name}.{key}": value
+        key: value
         for key, value in form.settings().items()
         if any(other.get(key) != value for other in namesakes)
     }

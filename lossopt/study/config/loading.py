@@ -8,12 +8,13 @@ from lossopt.data.options import ReadOptions
 from lossopt.study.config import candidates, document
 from lossopt.study.config.checking import converted
 from lossopt.study.config.document import Document
+from lossopt.study.config.grid import Grid, expanded
 from lossopt.study.config.structs import Config
 
 
 def load(
     source: str | os.PathLike[str] | Mapping[str, object], settings: Sequence[str] = ()
-) -> Config:
+) -> Config | Grid:
     """The config in a YAML file or a mapping, after the assignments in `settings`."""
     if isinstance(source, Mapping):
         text, folder = Document(_plain(source)), Path()
@@ -29,11 +30,12 @@ def load(
     _anchor_paths(text.values, Path())
     if isinstance(text.values.get("split"), str):
         text.values["split"] = {"kind": text.values["split"]}
-    config = converted(text.values, Config, text)
+    grid = expanded(text.values, text)
+    config = grid.base
     candidates.metrics_of(config.metrics or (), ("metrics",), text)
     candidates.metrics_of([config.metric or "mse"], ("metric",), text)
     candidates.of_config(config, config.losses or ("mse",), text)
-    return config
+    return grid if grid.axes else config
 
 
 def read_options(given: Mapping[str, object]) -> ReadOptions:
@@ -53,10 +55,22 @@ def _plain(value: object) -> object:
 
 
 def _anchor_paths(values: dict[str, object], folder: Path) -> None:
-    if isinstance(data := values.get("data"), Mapping):
-        paths = {
-            key: str((folder / os.path.expanduser(data[key])).absolute())  # noqa: PTH111
-            for key in ("path", "test_path")
-            if isinstance(data.get(key), str | os.PathLike)
-        }
-        values["data"] = {**data, **paths}
+    def path(given: object) -> object:
+        if isinstance(given, list):
+            return [path(each) for each in given]
+        if isinstance(given, str | os.PathLike):
+            return str((folder / os.path.expanduser(given)).absolute())  # noqa: PTH111
+        return given
+
+    def section(data: object) -> object:
+        if isinstance(data, list):
+            return [section(each) for each in data]
+        if isinstance(data, Mapping):
+            return {
+                **data,
+                **{key: path(data[key]) for key in ("path", "test_path") if key in data},
+            }
+        return data
+
+    if "data" in values:
+        values["data"] = section(values["data"])

@@ -50,6 +50,18 @@ def json_schema() -> Schema:
     keys["solver"] |= _ref("Solver")
     keys["metric"] |= _ref("Metric")
     keys["split"] = {"anyOf": [keys["split"], definitions["SplitOptions"]["properties"]["kind"]]}
+    keys["seed"], keys["data"] = _swept(keys["seed"]), _swept(keys["data"])
+    synthetic = tuple(definitions["Synthetic"]["properties"])
+    lists = {
+        "DataOptions": ("dataset", "path"),
+        "SplitOptions": ("train_rows",),
+        "Synthetic": synthetic,
+    }
+    for name, swept_keys in lists.items():
+        own = definitions[name]["properties"]
+        own |= {
+            key: {"description": own[key]["description"], **_swept(own[key])} for key in swept_keys
+        }
     dialect = "https://json-schema.org/draft/2020-12/schema"
     return {"$schema": dialect, **schema, "$defs": definitions}
 

@@ -23,7 +23,6 @@ class Targets:
 
     def __init__(self, table: Table, options: DataOptions) -> None:
         self.table, self.values = table, table.column(table.target).to_numpy()
-        self.counted = table.column(table.weight).to_numpy() > 0 if table.weight else True
         self.zero_rule = msgspec.to_builtins(options.zero_targets)
         self.zeros, self.negatives = self._count("non-zero"), self._count("non-negative")
         self.allow_percentages = not self.negatives and (
@@ -33,7 +32,7 @@ class Targets:
         """Whether they have one sign, so that their total means something."""
 
     def _count(self, outside: str) -> int:
-        return int(np.sum(domains.OUTSIDE[outside](self.values) & self.counted))
+        return int(np.sum(domains.OUTSIDE[outside](self.values) & self.table.counted))
 
     def with_zero_rule(self, loss: Loss) -> Loss:
         return allowing_zeros(loss, self.zero_rule)
@@ -43,7 +42,9 @@ class Targets:
     ) -> None:
         if domain == "real":
             return
-        outside = domains.OUTSIDE[domain](self.values if values is None else values) & self.counted
+        outside = (
+            domains.OUTSIDE[domain](self.values if values is None else values) & self.table.counted
+        )
         if outside.any():
             first = self.table.locate(int(outside.argmax()))
             raise InputError(domains.refusal(name, domain, int(outside.sum()), first) + advice)

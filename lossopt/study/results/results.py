@@ -7,11 +7,15 @@ from pathlib import Path
 from types import ModuleType
 from typing import Self
 
-from lossopt.errors import InputError, unknown
-from lossopt.judging.result_tables import ResultTables
-from lossopt.report import scoreboard, stand_ins, terminal
+import numpy as np
+import polars as pl
+
+from lossopt.errors import InputError, listing, unknown
+from lossopt.judging import across_studies
+from lossopt.judging.result_tables import GridStudy, ResultTables
+from lossopt.report import stand_ins, terminal
 from lossopt.report.backend import load_matplotlib
-from lossopt.study.results import folder, storage
+from lossopt.study.results import folder, joining, storage
 from lossopt.support import forks
 
 
@@ -26,14 +30,67 @@ class Results(ResultTables):
     def verdict(self) -> str:
         return " ".join(self.summary["verdict"])
 
-    def score(self, candidate: str, metric: str | None = None) -> float:
-        """Over all held-out rows, or the training rows if none were held out."""
-        scores, metric = scoreboard.overall(self), metric or self.summary["metric"]
+    @property
+    def means(self) -> pl.DataFrame:
+        """A grid's mean score and its standard deviation over the seeds."""
+        return across_studies.means(self._studies())
+
+    @property
+    def ranks(self) -> pl.DataFrame:
+        """A grid's rank of each candidate on each table and at each size, 1 being the best."""
+        return across_studies.ranks(self._studies())
+
+    def study(self, **where: str | int) -> Self:
+        """One of a grid's studies, as if it had been run alone.
+
+        Args:
+            **where: Its `dataset`, `seed` and `train_rows`. Left out, they are the first table,
+                the first seed and the largest size.
+        """
+        return type(self)(**vars(joining.taken_out(self, self._chosen(where)[0])))
+
+    def score(self, candidate: str, metric: str | None = None, **where: str | int) -> float:
+        """A score over all held-out rows, or over the training rows if none were held out.
+
+        Args:
+            candidate: Its label.
+            metric: By default the one that decides.
+            **where: In a grid, the `dataset`, `seed` or `train_rows`. Left out, the score is the
+                mean over the seeds, at the largest size. Several tables need a `dataset`.
+        """
+        summaries, metric = [self.summary], metric or self.summary["metric"]
+        if where or self.summary["studies"]:
+            chosen = self._chosen(where)
+            if len(tables := dict.fromkeys(map(across_studies.dataset_of, chosen))) > 1:
+                raise InputError(f"say which table with dataset=, one of {listing(tables)}")
+            summaries = [each["summary"] for each in chosen]
+        scores = summaries[0]["scores"]
         if metric not in scores:
             raise InputError(unknown("metric", metric, scores))
         if candidate not in scores[metric]:
             raise InputError(unknown("candidate", candidate, scores[metric]))
-        return scores[metric][candidate]
+        return float(
+            np.array([each["scores"][metric][candidate] for each in summaries], float).mean()
+        )
+
+    def _studies(self) -> list[GridStudy]:
+        if not self.summary["studies"]:
+            raise InputError("this is one study; a list of seeds, tables or sizes makes a grid")
+        return self.summary["studies"]
+
+    def _chosen(self, where: dict[str, str | int]) -> list[GridStudy]:
+        """The studies with these values, at the largest size that is left."""
+        studies = self._studies()
+        for axis, value in where.items():
+            if axis not in studies[0]["where"]:
+                raise InputError(unknown("axis of this grid", axis, studies[0]["where"]))
+            if value not in (known := dict.fromkeys(each["where"][axis] for each in studies)):
+                raise InputError(
+                    f"this grid has no {axis} {value!r}, only {listing(map(repr, known))}"
+                )
+            studies = [each for each in studies if each["where"][axis] == value]
+        largest = max(int(each["where"].get("train_rows", 0)) for each in studies)
+        return [each for each in studies if each["where"].get("train_rows", 0) == largest]
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:

@@ -11,7 +11,15 @@ import polars as pl
 from ruamel.yaml import YAML
 
 from lossopt.errors import InputError
-from lossopt.judging.result_tables import FORMAT, SCHEMAS, SINCE_FORMAT_2, ResultTables, Summary
+from lossopt.judging import across_studies
+from lossopt.judging.result_tables import (
+    AXES,
+    FORMAT,
+    SCHEMAS,
+    SINCE_FORMAT_2,
+    ResultTables,
+    Summary,
+)
 from lossopt.judging.roles import Role
 from lossopt.models.saved import load_model, read_versioned
 from lossopt.study.config import document, portable
@@ -38,6 +46,11 @@ class _OtherFiles(msgspec.Struct):
 
 def files(record: ResultTables) -> dict[str, bytes]:
     tables = {f"{name}.csv": inert(getattr(record, name)).write_csv().encode() for name in SCHEMAS}
+    if studies := record.summary["studies"]:  # for readers; lossopt works them out again
+        derived = {"means": across_studies.means(studies), "ranks": across_studies.ranks(studies)}
+        tables |= {
+            f"{name}.csv": inert(each).write_csv().encode() for name, each in derived.items()
+        }
     record.held_out.write_parquet(held_out := io.BytesIO(), compression="lz4")
     config, model_files = _yaml(record.config), _file_names(record.models)
     written = truncation.Written(
@@ -62,24 +75,25 @@ def read(path: Path) -> ResultTables:
     with _reading(path / "summary.json"):
         summary = msgspec.convert(_migrated(stored), Summary)
         listed = msgspec.convert(stored, _OtherFiles)
-    written, is_current = listed.written, stored["format"] == FORMAT
-    names = [name for name in SCHEMAS if is_current or name not in SINCE_FORMAT_2]
+    written, has_all = listed.written, stored["format"] != 1
+    axes = {axis: AXES[axis] for study in summary["studies"][:1] for axis in study["where"]}
+    names = [name for name in SCHEMAS if has_all or name not in SINCE_FORMAT_2]
     contents = {}
     for name in ("config.yaml", *(f"{table}.csv" for table in names)):
         with _reading(path / name):
             contents[name] = data = (path / name).read_bytes()
         if written.is_cut(name, data) if written else not data.endswith(b"\n"):
             raise _cut_short(path / name)
-    tables = {} if is_current else _tables_since_format_1(summary)
+    tables = {} if has_all else _tables_since_format_1(summary)
     for name in names:
         with _reading(path / f"{name}.csv"):
-            schema = SCHEMAS[name]
+            schema = axes | SCHEMAS[name]
             table = pl.read_csv(
                 contents[f"{name}.csv"], schema_overrides=schema, infer_schema_length=None
             )
             swept = [each for each in table.columns if name == "candidates" and each not in schema]
             tables[name] = as_before(table.select(*schema, *swept))
-    if is_current:
+    if has_all:
         with _reading(path / HELD_OUT):
             tables["held_out"] = pl.read_parquet((path / HELD_OUT).read_bytes())
     with _reading(path / "config.yaml"):
@@ -105,15 +119,18 @@ def _migrated(stored: dict[str, object]) -> dict[str, object]:
     """With the keys that older summaries lack. In those, a candidate's label gave its role."""
     roles = {"ols": Role.BASELINE, "constant": Role.CONSTANT}
     older = msgspec.convert(stored["candidates"], dict[str, dict[str, object]])
+    unstated = {"model": "linear", "steps": None, "sweep": ""}
     candidates = {
-        label: {"role": roles.get(label, Role.RIVAL).value, "model": "linear", **about}
+        label: {"role": roles.get(label, Role.RIVAL).value, **unstated, **about}
         for label, about in older.items()
     }
     lacking: dict[str, object] = {
         "unstable": [],
         "outside_domain": [],
         "over_bias_limit": [],
-        "grid": {},
+        "forms": stored.get("grid", {}),
+        "findings": [],
+        "studies": [],
         "bias_limit": None,
     }
     return {**lacking, **stored, "format": FORMAT, "candidates": candidates}

@@ -78,8 +78,9 @@ def _summary(
         "outside_domain": comparison.outside_domain,
         "bias_limit": comparison.bias_limit,
         "over_bias_limit": comparison.over_bias_limit,
-        "grid": forms.grid(comparison),
+        "forms": forms.by_loss(comparison),
         "verdict": verdict.sentences(comparison, findings, weighted=bool(table.weight)),
+        "findings": list(dict.fromkeys(finding.topic.value for finding in findings)),
         "notes": list(notes),
         "ranking": [
             *comparison.ranked,
@@ -109,11 +110,14 @@ def _summary(
                 "model": each.form,
                 "link": each.link,
                 "bias": comparison.score(label, "bias") if comparison.has_total else None,
+                "steps": each.steps,
+                "sweep": each.sweep,
             }
             for label, each in comparison.entrants.items()
         },
         "term_spreads": {},
         "truth": table.truth,
+        "studies": [],
     }
 
 

@@ -1,7 +1,10 @@
 """Gets every result of a study: from checkpoints, this machine's cores or a cluster."""
 
+import contextlib
+import dataclasses
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lossopt.design.runners import LocalRunner, Runner
@@ -20,21 +23,50 @@ MOST_VALUES_SIDE_BY_SIDE = 20_000_000
 Task = tuple[int | None, Sequence[Candidate]]
 
 
+@dataclasses.dataclass(frozen=True)
+class Execution:
+    """Where a study's fits run, where they are kept, and who is told of them."""
+
+    out: Path | None
+    cluster: "ClusterRunner | None"
+    progress: Callable[[float], None] | None
+    share: float = 1.0
+    """Of the whole work, which in a grid is many studies."""
+
+    @property
+    def runner(self) -> Runner:
+        return self.cluster or LocalRunner()
+
+    def report(self, share: float) -> None:
+        """Tell that this share of the study is done."""
+        if self.progress:
+            self.progress(self.share * share)
+
+
+@contextlib.contextmanager
+def executing(
+    out: Path | None, address: str | None, progress: Callable[[float], None] | None
+) -> Iterator[Execution]:
+    if not address:
+        yield Execution(out, None, progress)
+        return
+    from lossopt.study.running.cluster import connected  # Dask is optional
+
+    with connected(address) as cluster:
+        yield Execution(out, cluster, progress)
+
+
 def execute(
-    study: Study,
-    all_rows: Callable[[], Fold],
-    cluster: "ClusterRunner | None",
-    checkpoints: Checkpoints | None,
-    progress: Callable[[float], None],
+    study: Study, all_rows: Callable[[], Fold] | None, execution: Execution
 ) -> tuple[list[FoldResult], int]:
-    """All results, and how many came from checkpoints. `all_rows` gives the fold of all rows."""
+    """All results, and how many came from checkpoints. `all_rows` gives the fold to refit on."""
+    cluster, runner, progress = execution.cluster, execution.runner, execution.report
+    checkpoints = Checkpoints(execution.out, study) if execution.out else None
     results = checkpoints.saved() if checkpoints else []
     done = {(result.fold, result.label) for result in results}
-    folds: list[int | None] = [
-        *range(study.split.folds),
-    ]
-    if study.split.kind != "none":
-        folds.append(None)  # the refit on all rows
+    folds: list[int | None] = [*range(study.split.folds)]
+    if all_rows and study.refit_fold is None:
+        folds.append(None)
     tasks: list[Task] = [
         (fold, left)
         for fold in folds
@@ -49,10 +81,11 @@ def execute(
             checkpoints.save(result)
 
     def work(task: Task) -> None:
-        fold = all_rows() if task[0] == folds[-1] else study.fold(task[0], runner)
+        fold = (
+            all_rows() if all_rows and task[0] == study.refit_fold else study.fold(task[0], runner)
+        )
         study.work(fold, task[1], finished, lambda fits: progress(share * fits))
 
-    runner: Runner = cluster or LocalRunner()
     streamed = len(study.table.parts) > 1
     if cluster and not streamed:
         spread = _spread(tasks, cluster.workers)

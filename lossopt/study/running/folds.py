@@ -47,8 +47,7 @@ class Fold:
     ) -> None:
         self.table, self.split, self.index, self.runner = table, split, index, runner
         self.roles = np.full(table.rows, TRAIN, np.int8) if index is None else split.roles(index)
-        if table.weight:
-            self.roles[table.column(table.weight).to_numpy() == 0] = UNUSED
+        self.roles[~table.counted] = UNUSED
         self.encoder = encoder or self._learned_encoder(options)
 
     def _learned_encoder(self, options: DataOptions) -> Encoder:

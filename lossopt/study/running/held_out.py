@@ -10,12 +10,12 @@ from lossopt.data.files.source import ROW, as_written
 from lossopt.data.table import SEGMENT, Table
 from lossopt.design.matrix import Dense
 from lossopt.design.rows import Block
-from lossopt.design.runners import Runner
 from lossopt.judging.comparison import Comparison
 from lossopt.judging.roles import Role
 from lossopt.judging.segments import by_segment
 from lossopt.metrics.metric import Metric
 from lossopt.metrics.scoring import predicted
+from lossopt.study.running.execution import Execution
 from lossopt.study.running.fold_result import FoldResult
 from lossopt.study.running.study import Study
 from lossopt.support.arrays import Floats, Integers, Positions
@@ -74,10 +74,10 @@ def _free(name: str, taken: Sequence[str]) -> str:
 
 
 def predicted_again(
-    study: Study, results: dict[str, list[FoldResult]], comparison: Comparison, runner: Runner
+    study: Study, results: dict[str, list[FoldResult]], comparison: Comparison, execution: Execution
 ) -> HeldOut:
     """By the fold models, since which of them to keep is known only after judging."""
-    if not (labels := _worth_keeping(comparison)):
+    if not (labels := _worth_keeping(comparison, execution.share)):
         return HeldOut(study.table, [], np.zeros(0, int), np.zeros(0, int), np.zeros((0, 0)))
     rows, folds, values = [], [], []
     for index in range(study.split.folds):
@@ -89,7 +89,7 @@ def predicted_again(
                 if each.label in labels and each.by_segment == by_segment_only
             ]
             if chosen:
-                fold = study.fold(index, runner, by_segment_only)
+                fold = study.fold(index, execution.runner, by_segment_only)
                 models = [results[each.label][index].restored(each.form) for each in chosen]
                 found, _ = predicted(fold.judged_rows, models)
                 columns |= dict(zip((each.label for each in chosen), found, strict=True))
@@ -106,8 +106,9 @@ def predicted_again(
     )
 
 
-def _worth_keeping(comparison: Comparison) -> list[str]:
-    rows = sum(fold.picture.rows for fold in comparison.folds[comparison.baseline])
+def _worth_keeping(comparison: Comparison, share: float) -> list[str]:
+    """The studies of a grid each have a `share` of the room."""
+    rows = sum(fold.picture.rows for fold in comparison.folds[comparison.baseline]) / share
     if rows * len(comparison.entrants) <= MOST_VALUES:
         return list(comparison.entrants)
     return [

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from lossopt.data.copies import find_copies
 from lossopt.data.splits import Split
 from lossopt.data.table import Table
@@ -68,8 +66,7 @@ def _copies(table: Table, split: Split, copies: Integers) -> Iterator[Finding]:
             "included. Copies stay in one fold, so no model is scored on a row it has seen.",
         )
         return
-    weights = table.column(table.weight).to_numpy() if table.weight else np.ones(table.rows)
-    if seen := split.seen_in_training(copies, weights > 0):
+    if seen := split.seen_in_training(copies, table.counted):
         yield Finding(
             Topic.TRAINED_ON,
             f"the models were trained on copies of {counted(seen, 'held-out row')}, target "
@@ -77,9 +74,7 @@ def _copies(table: Table, split: Split, copies: Integers) -> Iterator[Finding]:
         )
 
 
-def fit_notes(
-    comparison: Comparison, folds: dict[str, list[FoldResult]], refits: dict[str, FoldResult]
-) -> Iterator[str]:
+def refit_notes(comparison: Comparison, refits: dict[str, FoldResult]) -> Iterator[str]:
     """What the solvers said of the best's fit, which is the one that users take away."""
     if comparison.best:
         for note in refits[comparison.best].notes:
@@ -87,15 +82,18 @@ def fit_notes(
                 continue
             shared = note in refits[comparison.baseline].notes
             yield note if shared else f"For {comparison.best}, {note[0].lower()}{note[1:]}"
+    if diverged := [label for label, refit in refits.items() if refit.status == "diverged"]:
+        yield (
+            f"No model file is written for {listing(diverged)}, which diverged; lower "
+            "learning_rate."
+        )
+
+
+def fold_notes(folds: dict[str, list[FoldResult]]) -> Iterator[str]:
     if any(EXACT_FOR_ADAM in fold.notes for each in folds.values() for fold in each):
         yield EXACT_FOR_ADAM
     if short := [label for label in folds if any(fold.fell_short for fold in folds[label])]:
         yield (
             f"Training stopped short of the optimum for {listing(short)}, so the exact solver's "
             "fit is ranked in its place. The curves show the training."
-        )
-    if diverged := [label for label, refit in refits.items() if refit.status == "diverged"]:
-        yield (
-            f"No model file is written for {listing(diverged)}, which diverged; lower "
-            "learning_rate."
         )

@@ -1,13 +1,14 @@
 """The work of one fold: fit and assess candidates. It runs here or on a worker."""
 
 import dataclasses
+import functools
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from lossopt.data.encoding import Encoder
 from lossopt.data.options import DataOptions
-from lossopt.data.splits import Split
+from lossopt.data.splits import TRAIN, Split
 from lossopt.data.table import Table
 from lossopt.design.predictor import Unavailable
 from lossopt.design.rows import MemoryRows
@@ -42,6 +43,12 @@ class Study:
     seed: int
     split_column: str | None
     _encoders: dict[tuple[int | None, bool], Encoder] = dataclasses.field(default_factory=dict)
+
+    @functools.cached_property
+    def refit_fold(self) -> int | None:
+        """The fold that trains on all rows, which is one of the split's if it leaves none out."""
+        trains_on_all = self.split.kind == "none" and not np.any(self.split.roles(0) != TRAIN)
+        return 0 if trains_on_all else None
 
     def fold(self, index: int | None, runner: Runner, by_segment: bool = False) -> Fold:
         table, options = self.table, self.options

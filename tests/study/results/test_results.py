@@ -56,7 +56,7 @@ def test_a_folder_opens_as_it_was_saved(results, saved):
         assert_frame_equal(getattr(loaded, name), getattr(results, name), check_exact=True)
     assert (loaded.summary, loaded.models) == (results.summary, results.models)
     summary = loaded.summary
-    assert (summary["format"], summary["rows"], summary["features"]["kind"]) == (2, 300, "category")
+    assert (summary["format"], summary["rows"], summary["features"]["kind"]) == (3, 300, "category")
 
 
 def test_labels_cannot_lead_out_of_the_models_folder(saved):
@@ -91,8 +91,8 @@ def test_a_folder_of_format_2_opens_whole():
 
 
 def test_a_newer_format_is_refused(tmp_path):
-    (tmp_path / "summary.json").write_text(json.dumps({"format": 3}))
-    with pytest.raises(lossopt.InputError, match="format 3, newer than this lossopt reads"):
+    (tmp_path / "summary.json").write_text(json.dumps({"format": 4}))
+    with pytest.raises(lossopt.InputError, match="format 4, newer than this lossopt reads"):
         lossopt.Results.load(tmp_path)
 
 
