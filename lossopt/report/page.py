@@ -17,6 +17,7 @@ from lossopt.report import (
     curve_figures,
     effect_figure,
     fit_figures,
+    grid_boards,
     scoreboard,
     verdict_figures,
 )
@@ -28,6 +29,8 @@ LARGEST_LOG = 700  # e to a larger power overflows
 
 
 def files(record: ResultTables) -> dict[str, bytes]:
+    if record.summary["studies"]:
+        return {"report.html": _grid(record).encode(errors="replace")}
     images = figures(record)
     page = _template("page.html").render(_context(record, images))
     return {"report.html": page.encode(errors="replace")} | {
@@ -37,6 +40,8 @@ def files(record: ResultTables) -> dict[str, bytes]:
 
 def fragment(record: ResultTables) -> str:
     """The top of the report, for a notebook."""
+    if record.summary["studies"]:
+        return _grid(record)
     return _template("notebook.html").render(
         _context(record, figures(record, ["loss_against_metric"]))
     )
@@ -61,6 +66,10 @@ def figures(record: ResultTables, only: list[str] | None = None) -> dict[str, by
         }
         drawn = ((name, makers[name](record, palette)) for name in only or makers)
         return {name: canvas.png(figure) for name, figure in drawn if figure}
+
+
+def _grid(record: ResultTables) -> str:
+    return _template("grid.html").render(summary=record.summary, means=grid_boards.means(record))
 
 
 def _palette(record: ResultTables) -> canvas.Palette:

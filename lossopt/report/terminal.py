@@ -11,7 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from lossopt.judging.result_tables import ResultTables
-from lossopt.report import scoreboard
+from lossopt.report import grid_boards, scoreboard
 from lossopt.support.wording import printable
 
 PLAIN_WIDTH = 160
@@ -35,6 +35,17 @@ def as_text(record: ResultTables, terminal: bool = False) -> str:
     for index, sentence in enumerate(record.summary["verdict"]):
         say(sentence, "" if index else "bold")
     console.print()
+    if record.summary["studies"]:
+        columns, rows = grid_boards.means(record)
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+        for column in columns:
+            table.add_column(Text(printable(column)))
+        for row in rows:
+            table.add_row(*(Text(printable(cell)) for cell in row))
+        console.print(table, "")
+        for note in record.summary["notes"]:
+            say(f"- {note}")
+        return text.getvalue()
     if record.summary["forms"]:
         say(f"{record.summary['metric']} of each loss in each form", "bold")
         console.print(_by_form(record), "")
