@@ -56,6 +56,12 @@ def command(capsys, tmp_path, monkeypatch):
     return run
 
 
+@pytest.fixture
+def no_figures(monkeypatch):
+    """Reports are written without their figures, which cost more than a small study."""
+    monkeypatch.setattr("lossopt.report.page.figures", lambda *_: {})
+
+
 @pytest.fixture(scope="session")
 def shop():
     """Skewed sales, with a category, gaps, groups, times and weights."""

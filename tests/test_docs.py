@@ -48,6 +48,7 @@ def test_config_examples_run_to_their_optima(page, tmp_path):
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/studies.md"])
+@pytest.mark.usefixtures("no_figures")
 def test_the_analysts_commands_give_a_forecast(command, shop, page):
     days = pl.date(2024, 1, 1) + pl.duration(days=pl.int_range(pl.len()))
     sales = shop.select(

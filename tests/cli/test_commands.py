@@ -37,6 +37,7 @@ def test_the_quickstart_runs_and_its_report_can_be_drawn_again(command, pytestco
     assert page.read_bytes() == before
 
 
+@pytest.mark.usefixtures("no_figures")
 def test_flags_reach_the_study_and_a_second_run_gets_its_own_folder(command, shop):
     shop.write_csv("shop.csv")
     Path("results/shop").mkdir(parents=True)

@@ -174,8 +174,9 @@ def test_advice_suits_the_study():
     table["y"] **= 3
     assert not notes(study(table, losses=["gamma"]), "Curvature")  # a log link suits it
     table["y"][7] *= 1e4
-    assert "rmse charges for them" in notes(study(table, metric="rmse"), "Outliers")[0]
-    assert "held-out" in notes(study(table, metric="rmse"), "Dominant rows")[0]
+    results = study(table, metric="rmse")
+    assert "rmse charges for them" in notes(results, "Outliers")[0]
+    assert "held-out" in notes(results, "Dominant rows")[0]
 
 
 def test_several_optima_are_mentioned_at_most_once():

@@ -21,6 +21,7 @@ class TestExposure:
         claims = rng.poisson(years * np.exp(age / 2 - 1))
         return pl.DataFrame({"age": age, "years": years, "claims": claims})
 
+    @pytest.mark.usefixtures("no_figures")
     def test_a_study_and_its_saved_model_scale_by_it(self, policies, tmp_path):
         settings = {"losses": ["poisson"], "metric": "poisson", "out": tmp_path}
         results = study(policies, "claims", exposure="years", **settings)
@@ -59,6 +60,7 @@ def test_standard_errors_are_clustered_under_a_group_split():
         assert models["mae"].standard_errors == pytest.approx(1.25 * expected, rel=0.5)
 
 
+@pytest.mark.usefixtures("no_figures")
 def test_held_out_rows_join_back_to_the_file_and_give_the_scores(shop, tmp_path):
     table = shop.with_columns(
         shop["sales"].clone().scatter([0, 5], None), sku=pl.format("0{}", pl.int_range(100, 400))
@@ -113,6 +115,7 @@ def test_time_windows_are_named_and_a_drifting_bias_is_noted(shop):
     assert any("in window 4" in note for note in study(table, **settings).summary["notes"])
 
 
+@pytest.mark.usefixtures("no_figures")
 def test_predict_keeps_the_users_columns_as_text(command, shop):
     shop.write_csv("shop.csv")
     flags = "--target sales --losses mae --solver exact --bias-limit 0.05 --by kind --out out"

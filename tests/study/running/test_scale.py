@@ -65,6 +65,7 @@ def test_a_table_that_is_too_wide_once_encoded_streams_too(parts, in_memory, mon
     assert_same(lossopt.run(config(parts)), in_memory)
 
 
+@pytest.mark.usefixtures("no_figures")
 def test_an_interrupted_study_resumes_without_refitting(parts, in_memory, tmp_path, monkeypatch):
     saved, save = [], checkpoints.Checkpoints.save
 

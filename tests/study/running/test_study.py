@@ -96,6 +96,7 @@ def test_held_out_rows_cannot_influence_a_fit(shop, split):
     assert not one.scores.filter(fold=4).equals(other.scores.filter(fold=4))
 
 
+@pytest.mark.usefixtures("no_figures")
 def test_the_seed_fixes_the_numbers_and_the_saved_config_repeats_them(shop, tmp_path):
     shop.write_csv(tmp_path / "shop.csv")
     losses = [*TUNED, {"name": "mae", "solver": {"name": "sgd", "steps": 5, "batch_size": 32}}]
