@@ -88,7 +88,7 @@ def test_an_interrupted_study_resumes_without_refitting(parts, in_memory, tmp_pa
         return fit(self, specs, seed, *progress)
 
     monkeypatch.setattr(Fitter, "fit", counting)
-    monkeypatch.setattr("lossopt.study.running.pipeline.frontier", lambda *_: [])
+    monkeypatch.setattr("lossopt.study.running.refits.frontier", lambda *_: [])
     assert_same(lossopt.run(config(parts), tmp_path), in_memory)
     assert len(fitted) == 3 * 6 - 8  # two folds and the refit, of six candidates
     assert not (tmp_path / checkpoints.FOLDER).exists()
