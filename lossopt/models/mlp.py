@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
+from lossopt.design.rows import Block
 from lossopt.errors import InputError, unknown
 from lossopt.losses.arrays import Array, namespace
 from lossopt.models.network.form import ROWS_AT_ONCE, Network, Weights
@@ -20,12 +21,15 @@ ACTIVATIONS = {
 }
 LARGEST = {"width": 4096, "depth": 32}
 BIAS_SPREAD = 0.5  # in standard deviations of the inputs, so that bends start all over their range
+RIDGES = np.logspace(-8, 2, 41)  # from none to speak of, to all but a flat model
+CAUTION = 1.4  # plain cross-validation of this kind now and then picks far too weak a ridge
 
 
 class MLP(Network):
-    """A multilayer perceptron, added to a linear term."""
+    """A multilayer perceptron, added to a linear term that starts as a ridge regression."""
 
     name = "mlp"
+    allows_padding = True
     width: int = 32
     """The units in each hidden layer."""
     depth: int = 2
@@ -47,8 +51,11 @@ class MLP(Network):
         for before, after in itertools.pairwise([features, *[self.width] * self.depth]):
             params.append(random.normal(0, max(before, 1) ** -0.5, (before, after)))
             params.append(random.normal(0, BIAS_SPREAD, after))
-        # Both terms start at zero, so the first model is the flat one.
         return [*params, np.zeros(self.width), np.zeros(features), np.zeros(())]
+
+    def first_weights(self, drawn: Weights, rows: Block) -> Weights:
+        """The layers then learn what a linear model misses, which on few rows may be nothing."""
+        return [*drawn[:-2], *_ridge(rows)]
 
     def apply(self, params: list[Array], X: Array) -> Array:  # type: ignore[override]
         *layers, last, linear, level = params
@@ -61,3 +68,19 @@ class MLP(Network):
         X = X.astype(weights[0].dtype, copy=False)
         portions = np.split(X, range(ROWS_AT_ONCE, len(X), ROWS_AT_ONCE))
         return np.concatenate([self.apply(list(weights), each) for each in portions])
+
+
+def _ridge(rows: Block) -> tuple[Floats, Floats]:
+    """Its slopes and its level, at the strength that generalised cross-validation prefers."""
+    shares = rows.weights / rows.weights.sum()
+    centre, mean = shares @ rows.design.dense(), shares @ rows.y
+    X, y = rows.design.dense() - centre, rows.y - mean
+    variances, axes = np.linalg.eigh((X.T * shares) @ X)
+    moments = (shares * y) @ X @ axes
+    trials = moments / (variances + RIDGES[:, None])
+    errors = np.maximum(shares @ y**2 - 2 * trials @ moments + trials**2 @ variances, 0)
+    used = 1 + (variances / (variances + RIDGES[:, None])).sum(axis=1)
+    free = 1 - CAUTION * used * (shares @ shares)
+    expected = np.where(free > 0, errors / free**2, np.inf)
+    slopes = axes @ trials[np.flatnonzero(expected == expected.min())[-1]]
+    return slopes, np.asarray(mean - centre @ slopes)

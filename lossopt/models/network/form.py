@@ -10,6 +10,7 @@ import numpy as np
 
 from lossopt.design.matrix import Design
 from lossopt.design.predictor import Predict, Predictor
+from lossopt.design.rows import Block
 from lossopt.errors import InputError
 from lossopt.models.form import Fitted, ModelForm, Training
 from lossopt.models.network.inputs import Inputs
@@ -105,6 +106,8 @@ class Network(ModelForm):
     predictor = _OwnPredictor()  # type: ignore[assignment]
     streams = False
     takes_penalties = False
+    allows_padding: ClassVar[bool] = False
+    """Whether columns of zeros may be added, so that folds with other levels compile only once."""
 
     def init(self, key: "jax.Array", features: int) -> "optax.Params":
         """A pytree of parameters, drawn with the JAX `key`, for this number of `features`."""
@@ -143,6 +146,10 @@ class Network(ModelForm):
         from lossopt.models.network.training import train
 
         return train(self, training, specs)
+
+    def first_weights(self, drawn: Weights, rows: Block) -> Weights:
+        """Where training starts, given what `init` drew, and rows of inputs and ideal values."""
+        return drawn
 
     def with_weights(
         self, weights: Weights, seed: int, inputs: Inputs, output: Output

@@ -45,8 +45,9 @@ class Inputs(msgspec.Struct, frozen=True):
     spread: np.ndarray
 
     @classmethod
-    def learned(cls, design: Design) -> Self:
-        evenings, sizes = [], np.zeros((4, design.width))
+    def learned(cls, design: Design, width: int) -> Self:
+        """Inputs past the design's own, up to `width`, are always 0."""
+        evenings, sizes = [], np.tile([[0.0], [0.0], [0.0], [1.0]], width)
         for term, column in enumerate(np.ascontiguousarray(design.dense().T)):
             low, high = column.min(), column.max()
             if np.all((column == low) | (column == high)):
@@ -66,7 +67,8 @@ class Inputs(msgspec.Struct, frozen=True):
         return cls(evenings, *sizes)
 
     def of(self, design: Design) -> Floats:
-        values = np.array(design.dense(), float)
+        values = np.zeros((design.height, len(self.centre)), order="F")
+        values[:, : design.width] = design.dense()
         for each in self.evenings:
             values[:, each.term] = np.interp(values[:, each.term], each.knots, each.values)
         np.clip(values, self.low, self.high, out=values)

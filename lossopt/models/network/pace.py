@@ -4,24 +4,32 @@ import dataclasses
 
 from lossopt.solvers.settings import SELF_PACED, SolverSettings
 
+SMALL_BATCH = 128
+BATCH_SIZES = {0: SMALL_BATCH, 2000: 256, 50_000: 512}  # from so many training rows
 FEWEST_STEPS, MOST_STEPS, EPOCHS = 2000, 10_000, 20
-SMALL_BATCH, LARGE_BATCH, MANY_ROWS = 128, 512, 50_000
+# Few weights must each move far to make a curve, and their steps are cheap.
+FEW_WEIGHTS, STEPS_FOR_FEW = 600, 6000
 PATIENCE_SHARE = 0.25  # of the default number of steps
 WARMUP = 50  # steps; a small table is fitted within a few dozen, so those must be gentle
-RATE_SHARE = 0.1  # of the optimizer's rate for a linear model, whose coordinates are ideal
+RATE_SHARE, LARGEST_SHARE = 5.0, 0.4
+"""Of an optimizer's rate for a linear model: the first over the root of the number of weights."""
 
 
-def for_network(solver: SolverSettings, rows: int) -> SolverSettings:
-    """For a table with this many training `rows`."""
-    batch_size = LARGE_BATCH if rows > MANY_ROWS else SMALL_BATCH
-    usual_steps = min(max(EPOCHS * rows // batch_size, FEWEST_STEPS), MOST_STEPS)
+def for_network(solver: SolverSettings, rows: int, weights: int) -> SolverSettings:
+    """For a network of so many `weights`, with so many training `rows`."""
+    batch_size = max(size for least, size in BATCH_SIZES.items() if rows >= least)
+    fewest = STEPS_FOR_FEW if weights < FEW_WEIGHTS else FEWEST_STEPS
+    # Rounded, so that the folds' curves have the same steps.
+    usual_steps = min(max(round(EPOCHS * rows // batch_size, -3), fewest), MOST_STEPS)
     steps = solver.steps or usual_steps + (solver.warmup or 0)
     solver = dataclasses.replace(solver, steps=steps, batch_size=solver.batch_size or batch_size)
     if solver.early_stopping is None:
         solver = dataclasses.replace(solver, early_stopping=int(PATIENCE_SHARE * usual_steps))
     if not isinstance(solver.name, str) or callable(solver.learning_rate):
         return solver
-    rate = solver.learning_rate or RATE_SHARE * solver.default_rate
+    rate = (
+        solver.learning_rate or min(RATE_SHARE / weights**0.5, LARGEST_SHARE) * solver.default_rate
+    )
     solver = dataclasses.replace(solver, learning_rate=rate)
     if solver.schedule or solver.name in SELF_PACED:
         return solver

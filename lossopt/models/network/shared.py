@@ -7,7 +7,7 @@ import numpy as np
 
 from lossopt.design.matrix import Dense
 from lossopt.design.predictor import Given
-from lossopt.design.rows import MemoryRows
+from lossopt.design.rows import Block, MemoryRows
 from lossopt.errors import InputError
 from lossopt.metrics.metric import badness
 from lossopt.metrics.scoring import score
@@ -15,8 +15,10 @@ from lossopt.models.form import Training
 from lossopt.models.network.form import Network, Weights
 from lossopt.models.network.inputs import Inputs
 from lossopt.models.network.pace import SMALL_BATCH
+from lossopt.models.network.targets import ideal_values
 from lossopt.models.network.traced import traced_anew
 from lossopt.models.output import Output
+from lossopt.solvers.gradient.device_rows import padded_width
 from lossopt.solvers.gradient.objectives import LossSignature
 from lossopt.solvers.gradient.trainer import shuffled
 from lossopt.solvers.spec import FitSpec
@@ -25,15 +27,18 @@ from lossopt.support.arrays import Floats, Positions
 MOST_INPUTS = 1000  # more are slow, and mostly rare levels, which a network only memorises
 SAMPLE_ROWS, SAMPLE_VALUES = 10_000, 2**23  # enough to judge a score, or the columns' spreads
 DRAWN_VALUES, MOST_DRAWN_STEPS = 2**22, 500  # of the mini-batches that are made ready at once
-START_SPREAD = 0.5  # a random start is scaled down to this, since it is noise to be trained away
+START_SPREAD = 1.5  # a random start is scaled down to this, since it is noise to be trained away
 
 
 class Shared:
     def __init__(self, network: Network, training: Training, specs: Sequence[FitSpec]) -> None:
         _require_few_inputs(network, training)
         self.network, self.training, rows = network, training, training.rows
-        self.traced = traced_anew(network, rows.width, training.seed)
-        self.inputs = Inputs.learned(rows.sample(SAMPLE_VALUES // (rows.width + 1)).design)
+        self.features = padded_width(rows.width) if network.allows_padding else rows.width
+        self.traced = traced_anew(network, self.features, training.seed)
+        self.inputs = Inputs.learned(
+            rows.sample(SAMPLE_VALUES // (rows.width + 1)).design, self.features
+        )
         self.sample = rows.sample(SAMPLE_ROWS)
         self.sample_inputs = self.inputs.of(self.sample.design)
         self.first_values = self.values(self.traced.start, self.sample_inputs)
@@ -49,6 +54,22 @@ class Shared:
             self._aside = MemoryRows(rows.take(aside)).sample(SAMPLE_ROWS)
             self._aside_inputs = self.inputs.of(self._aside.design)
         self.can_stop = masks is not None
+        self._starts: dict[tuple[str, bool], Weights] = {}
+
+    def start(self, output: Output, stops_early: bool) -> Weights:
+        """The same for all losses of one link."""
+        if (key := (output.link, stops_early)) not in self._starts:
+            rows = self.training.rows
+            rows = MemoryRows(rows.take(self.kept)) if stops_early else rows
+            block = rows.sample(SAMPLE_ROWS)
+            ideal = Block(
+                Dense(self.inputs.of(block.design)),
+                ideal_values(output, block),
+                block.exposed(block.weights),
+            )
+            weights = self.network.first_weights(self.traced.start, ideal)
+            self._starts[key] = [np.asarray(each, np.float32) for each in weights]
+        return self._starts[key]
 
     def values(self, weights: Weights, X: Floats) -> Floats:
         return self.network.trained_values(weights, X, self.training.seed)
@@ -75,7 +96,7 @@ class Shared:
         kept = self.kept if stops_early else np.arange(design.height)
         if size > SMALL_BATCH:  # a small one may repeat rows, which keeps its shape in every fold
             size = min(size, len(kept))
-        steps = int(np.clip(DRAWN_VALUES // (size * (design.width + 1)), 1, MOST_DRAWN_STEPS))
+        steps = int(np.clip(DRAWN_VALUES // (size * (self.features + 1)), 1, MOST_DRAWN_STEPS))
         for drawn in shuffled(len(kept), steps * size, np.random.default_rng(self.training.seed)):
             positions = kept[drawn]
             if self.sample.size == design.height:
@@ -83,7 +104,7 @@ class Shared:
             else:
                 X = self.inputs.of(design.select(positions)).astype(np.float32)
             yield (
-                jax.device_put(X.reshape(steps, size, design.width)),
+                jax.device_put(X.reshape(steps, size, self.features)),
                 positions.reshape(steps, size),
             )
 

@@ -13,6 +13,7 @@ from lossopt.support.arrays import Floats
 from lossopt.support.statistics import typical_size, weighted_median
 
 FARTHEST = 10  # typical deviations: a target beyond them is taken to lie there, for the scale alone
+SPREAD = 2  # of the targets, in a network's values; with less, a small start stays nearly linear
 NUDGE = 0.1  # in the network's values, over which a loss's slope is measured
 STEEPEST = 100  # times the mean slope, unless some row is steeper at the start
 CONSTANT_SCALE = 1e-6  # of targets that are all the same, so that the network stays on them
@@ -27,13 +28,13 @@ def _output(spec: FitSpec, rows: Block) -> Output:
         reach = FARTHEST * typical_size(linear - middle)
         deviations = np.clip(linear - middle, -reach, reach)
         shift = np.average(deviations, weights=weights)
-        scale = np.sqrt(np.average((deviations - shift) ** 2, weights=weights))
+        scale = np.sqrt(np.average((deviations - shift) ** 2, weights=weights)) / SPREAD
         output = Output(
             link, float(middle + shift), float(scale or CONSTANT_SCALE * (abs(middle) or 1))
         )
     else:  # a logarithm does not reach some targets
         mean = np.average(np.abs(rows.rates), weights=weights) or 1.0
-        output = Output(link, float(LINKS[link].to_linear(np.asarray(mean))), 1.0)
+        output = Output(link, float(LINKS[link].to_linear(np.asarray(mean))), 1 / SPREAD)
     return _bounded(output, spec, rows)
 
 
@@ -46,6 +47,18 @@ def _bounded(output: Output, spec: FitSpec, rows: Block) -> Output:
         guards = safeguards(MemoryRows(rows), [])
         return replace(output, low=guards.low if guards else output.scale * CONSTANT_SCALE)
     return replace(output, low=0.0) if least == 0 else output
+
+
+def ideal_values(output: Output, rows: Block) -> Floats:
+    """About the values that would predict each row exactly, with the farthest pulled in."""
+    link = LINKS[output.link]
+    linear = link.to_linear(rows.rates)
+    if not np.isfinite(linear).all():  # then only their differences count
+        linear = link.to_linear(
+            np.maximum(rows.rates, 0) + link.to_prediction(np.asarray(output.start))
+        )
+        linear += output.start - linear.mean()
+    return np.clip((linear - output.start) / output.scale, -FARTHEST * SPREAD, FARTHEST * SPREAD)
 
 
 class Targets:

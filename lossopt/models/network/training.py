@@ -15,6 +15,7 @@ from lossopt.models.network.objective import NetworkLoss, Scaling
 from lossopt.models.network.pace import for_network
 from lossopt.models.network.shared import Shared
 from lossopt.models.network.targets import Targets
+from lossopt.models.output import Output
 from lossopt.solvers.gradient import loop
 from lossopt.solvers.gradient.descent import DIVERGED, spaced
 from lossopt.solvers.gradient.device_rows import DeviceRows
@@ -28,6 +29,7 @@ from lossopt.support.threads import in_parallel, single_threaded_blas
 ADAM_MEMORY = 0.99  # a shorter one damps the rare batches that hold a skewed target's tail
 RECENCY = 10  # an average covers about the latest tenth of the steps
 RECORDS_PER_DOUBLING = 1.5  # fewer than a linear model has, since each is dearer to score
+RUNAWAY = 1000  # in a network's values, of which the targets span a few
 NEVER_BETTER = "No step of training did better than the start, on the rows set aside."
 
 
@@ -52,7 +54,8 @@ class _Run:
 
     def __init__(self, shared: Shared, spec: FitSpec) -> None:
         self.shared, self.bias_limit, training = shared, spec.bias_limit, shared.training
-        self.solver = solver = for_network(spec.solver, training.rows.count)
+        size = sum(leaf.size for leaf in shared.traced.start)
+        self.solver = solver = for_network(spec.solver, training.rows.count, size)
         assert solver.steps and solver.batch_size
         self.batch_size, self.rates = solver.batch_size, solver.rates(solver.steps)[:, None]
         self.targets = Targets(spec, training.fitter.problem(spec), training.rows.everything())
@@ -65,8 +68,6 @@ class _Run:
         )
         usual = {"b2": ADAM_MEMORY} if solver.optimizer == "adam" else {}
         self.optimizer = loop.Optimizer.of(solver, training.seed, **usual)
-        start = [leaf[None] for leaf in shared.traced.start]
-        self.position = loop.begin(self.optimizer, start, self.rates[0].astype(np.float32), 1)
         on_log_axis = {0} | spaced(0, solver.steps, per_doubling=RECORDS_PER_DOUBLING)
         self.stopping, self.checked = None, set[int]()
         if solver.early_stopping and shared.can_stop:
@@ -76,7 +77,10 @@ class _Run:
         if self.drawn and solver.record_every:
             self.drawn = {0} | spaced(0, solver.steps, solver.record_every)
         self.path: dict[int, Weights] = {}
-        self._observe(0, shared.traced.start)
+        start = shared.start(self.targets.output, self.stopping is not None)
+        one_run = [leaf[None] for leaf in start]
+        self.position = loop.begin(self.optimizer, one_run, self.rates[0].astype(np.float32), 1)
+        self._observe(0, start)
 
     @double_precision()
     def advance(self, X: jax.Array, positions: Positions) -> None:
@@ -125,15 +129,12 @@ class _Run:
         if self.path:
             models = [self._model(weights) for weights in self.path.values()]
             fitted.history = History(list(self.path), [*models], problem.loss)
-        first, last = map(
-            self._mean_loss, map(self._model, (self.shared.traced.start, self.latest))
-        )
-        if not last - first <= DIVERGED * problem.gap_scale(first):
+        if self._has_diverged():
             return fitted
         # In float64, as it will be once it has been saved and read.
         model = self._model([each.astype(float) for each in self.best], exactly=True)
-        fitted.predictor, fitted.objective = model.with_probe(), self._mean_loss(model)
-        fitted.status = "trained"
+        fitted.predictor, fitted.status = model.with_probe(), "trained"
+        fitted.objective = self.targets.mean_loss(self._linear(self.best, model.output))
         if self.stopping:
             fitted.parameters["best_step"] = float(self.stopping.best_step)
             fitted.notes = [] if self.stopping.best_step else [NEVER_BETTER]
@@ -159,6 +160,15 @@ class _Run:
             model, output=self.output.within_limit(values, rows.everything(), self.bias_limit)
         )
 
-    def _mean_loss(self, model: NetworkPredictor) -> float:
-        values = model.values(self.shared.sample_inputs)
-        return self.targets.mean_loss(model.output.start + model.output.scale * values)
+    def _has_diverged(self) -> bool:
+        """A safeguard can hide that from the loss, so the values themselves are looked at too."""
+        targets, flat = self.targets, self.targets.output
+        linear = self._linear(self.latest, self.output)
+        first, last = map(targets.mean_loss, (np.full_like(linear, flat.start), linear))
+        near = np.median(np.abs(linear - flat.start)) <= RUNAWAY * flat.scale
+        return not (near and last - first <= DIVERGED * targets.problem.gap_scale(first))
+
+    def _linear(self, weights: Weights, output: Output) -> Floats:
+        """The linear predictor of the sample's rows."""
+        values = self.shared.values(weights, self.shared.sample_inputs)
+        return output.start + output.scale * values.astype(float)
