@@ -71,7 +71,7 @@ def _rows(study: Study) -> str:
 
 def _form(study: Study, form: ModelForm) -> str:
     if type(form).__module__ == f"lossopt.models.{form.name}":
-        return form.name
+        return f"lightgbm {version('lightgbm')}" if form.name == "trees" else form.name
     if not isinstance(form, Network):  # plain Python, whose program cannot be traced
         raise _Unknowable
     from lossopt.models.network.traced import Traced
