@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from lossopt import boosting as boosting
     from lossopt import losses as losses
     from lossopt import models as models
     from lossopt.data.bundled import load_dataset as load_dataset
@@ -42,11 +43,11 @@ _HOMES = {
     "load_model": "models.saved",
     "UnfamiliarDataWarning": "errors",
 }
-__all__ = ["losses", "models", *_HOMES]
+__all__ = ["boosting", "losses", "models", *_HOMES]
 
 
 def __getattr__(name: str) -> object:
-    if name in ("losses", "models"):
+    if name in ("boosting", "losses", "models"):
         return import_module(f"lossopt.{name}")
     if name == "__version__":
         return import_module("importlib.metadata").version("lossopt")

@@ -20,7 +20,7 @@ if TYPE_CHECKING:  # checking a config, or predicting, needs none of these
     from lossopt.solvers.spec import FitSpec
     from lossopt.support.arrays import Floats, Integers, Mask
 
-BUILT_IN = ("linear", "splines", "mlp")
+BUILT_IN = ("linear", "splines", "mlp", "trees")
 """Each is defined in the module of that name."""
 _NAMED: dict[str, type[ModelForm]] = {}
 TOO_FEW_TO_STOP = "There are too few rows to set some aside, so training did not stop early."

@@ -57,6 +57,11 @@ def in_parallel(work: Callable[[Item], T], items: Sequence[Item], threads: int =
     return [results[index] for index in range(len(items))]
 
 
+def free_cores() -> int:
+    """How many threads a library may use here: one, where the cores are shared out already."""
+    return 1 if getattr(_here, "busy", False) else CORES
+
+
 def in_background(work: Callable[[], T]) -> Future[T]:
     """For a call that may never return: its thread is a daemon, and does not hold up the exit."""
     future = Future[T]()
