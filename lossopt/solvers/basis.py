@@ -1,11 +1,12 @@
 """Conditioning: coordinates in which the design is orthonormal, and what is collinear in it."""
 
 import dataclasses
+import functools
 
 import numpy as np
 
 from lossopt.design.rows import BLOCK_ROWS, Block, Rows
-from lossopt.solvers.precision import SOLVE_ROUNDING
+from lossopt.solvers.precision import SOLVE_ROUNDING, SUM_ROUNDING
 from lossopt.support.arrays import Floats, Positions
 
 # Beyond this condition number a Gram matrix, which squares it, keeps too few digits.
@@ -35,6 +36,16 @@ class Basis:
     def whitened(self, block: Block) -> Floats:
         """[1 X] @ matrix."""
         return block.design.matvec(self.matrix.T).T
+
+    def expressed(self, square: Floats) -> Floats:
+        """A quadratic form in `beta`, such as a Hessian, as one in theta."""
+        if self._only_scales:
+            return square * self.matrix.diagonal() * self.matrix.diagonal()[:, None]
+        return self.matrix.T @ square @ self.matrix
+
+    @functools.cached_property
+    def _only_scales(self) -> bool:
+        return len(self.kept) == len(self.matrix) == np.count_nonzero(self.matrix)
 
     def leverage(self, block: Block) -> Floats:
         """Each row's squared distance from the centre of the design; 1 on average."""
@@ -138,8 +149,11 @@ def _from_gram(gram: Floats, intercept: bool, ridge: Floats | None) -> Basis | N
     sizes = np.sqrt(gram.diagonal()[first:])
     if not np.all((sizes > SMALLEST_SIZE) & (sizes < 1 / SMALLEST_SIZE)):
         return None
+    scaled, lower = gram[first:, first:] / sizes / sizes[:, None], np.eye(len(sizes))
     try:
-        lower = np.linalg.cholesky(gram[first:, first:] / sizes / sizes[:, None])
+        # Principal components are orthogonal already, and a diagonal basis is cheap to apply.
+        if not np.abs(scaled - lower).max(initial=0) <= SUM_ROUNDING:
+            lower = np.linalg.cholesky(scaled)
     except np.linalg.LinAlgError:
         return None
     kept = np.arange(first, len(gram))

@@ -65,6 +65,11 @@ def median_fit(problem: Problem) -> Floats:
     """The unpenalised MAE fit to the same rows, which outlying targets cannot move."""
     nothing = np.zeros_like(problem.l1)
     plain = dataclasses.replace(problem, loss=MAE(), link="identity", l1=nothing, l2=nothing)
+    if problem.rows.count <= problem.rows.width + 1:
+        # With a free coefficient for each row, least squares passes through them all too.
+        through = least_squares.solve(dataclasses.replace(plain, loss=MSE()))
+        if through.basis and len(through.basis.kept) == problem.rows.count:
+            return through.beta
     return kinked.solve(plain, None).beta
 
 

@@ -67,7 +67,7 @@ def robust_start(program: Program, block: Block) -> Floats:
     beta, weights, previous = np.zeros(len(matrix)), block.w, np.inf
     residuals = block.y
     for _ in range(8):
-        normal = matrix.T @ block.design.gram(weights) @ matrix
+        normal = program.basis.expressed(block.design.gram(weights))
         moments = block.design.rmatvec(residuals if weights is None else weights * residuals)
         beta = beta + matrix @ _damped_solve(normal, moments @ matrix)
         residuals = block.residuals(beta)
@@ -105,7 +105,7 @@ def approach(
         curvature = close.weighted(np.broadcast_to(0.5 / widths, sizes.shape)[near])
         # The l1 penalty is smoothed too, as a quadratic that touches it at beta.
         ridge = penalty.as_ridge(beta, l1, l2, width / spread / 100)
-        hessian = matrix.T @ (close.design.gram(curvature) + np.diag(ridge)) @ matrix
+        hessian = program.basis.expressed(close.design.gram(curvature) + np.diag(ridge))
         outside = fixed_descent - ridge * beta
         descent = block.design.rmatvec(smoothed_slopes(program, block, residuals, widths)) + outside
         step = _damped_solve(hessian, descent @ matrix)

@@ -35,7 +35,7 @@ def proved(program: Program, beta: Floats, rounding: float) -> Vertex | None:
     for _ in range(MOST_PASSES):
         descent, gram, missed = program.rows.map_reduce(measure)
         surplus = (descent - program.l2 * beta) @ matrix
-        curvatures, axes = np.linalg.eigh(matrix.T @ gram @ matrix)
+        curvatures, axes = np.linalg.eigh(program.basis.expressed(gram))
         if curvatures[0] <= NEGLIGIBLE * program.rows.total_weight:
             return None
         if np.abs(surplus).max() <= SOLVE_ROUNDING * program.rows.total_weight:

@@ -121,7 +121,7 @@ def _convex_normal(
         for rows in (np.flatnonzero(~(weights < 0)), np.flatnonzero(weights < 0))
     )
     for share in BEND_SHARES:
-        normal = matrix.T @ (up - share * down + np.diag(l2)) @ matrix
+        normal = basis.expressed(up - share * down + np.diag(l2))
         normal.flat[:: len(normal) + 1] *= 1 + LAST_DIGITS
         with contextlib.suppress(np.linalg.LinAlgError):
             if np.isfinite(np.linalg.cholesky(normal)).all():

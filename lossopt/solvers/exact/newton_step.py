@@ -31,7 +31,7 @@ def step_from(problem: Problem, basis: AnyBasis, state: State) -> tuple[Floats, 
     if guess is not None and problem.convex:
         return guess - state.beta, _lasso_gain(problem, state, guess - state.beta), True
     gradient = state.gradient @ matrix
-    hessian = matrix.T @ state.hessian @ matrix
+    hessian = basis.expressed(state.hessian)
     if len(hessian) > 16 and not problem.l1.any() and clearly_convex(hessian):
         step = -np.linalg.solve(hessian, gradient)
         return matrix @ step, float(-gradient @ step / 2), True

@@ -100,7 +100,7 @@ def _proved(problem: Problem, basis: Basis, beta: Floats, steps: int) -> Solutio
     gradient = (gradient + problem.l2 * beta) @ matrix
     square = float(gradient @ gradient)
     if missing.any():
-        least = np.eye(len(gradient)) - matrix.T @ missing @ matrix
+        least = np.eye(len(gradient)) - basis.expressed(missing)
         convex = clearly_convex(least)
         square = float(gradient @ np.linalg.solve(least, gradient)) if convex else np.inf
     excess = square / (2 * floor)
