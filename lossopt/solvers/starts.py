@@ -179,8 +179,10 @@ class _Race:
     def descended(self, thetas: Floats, steps: int, width: float) -> tuple[Floats, Floats]:
         """The points after these steps, and their objectives. Of points that meet, one goes on."""
         thetas, objectives = thetas.copy(), self.objectives(thetas)
-        moving = np.ones(len(thetas), bool)
+        moving = np.isfinite(objectives)  # outside the loss's domain there is no slope to follow
         for _ in range(steps):
+            if not moving.any():
+                break
             before = objectives[moving]
             thetas[moving], after = self._advanced(thetas[moving], before, width)
             objectives[moving] = after
@@ -188,8 +190,6 @@ class _Race:
             kept = ~_overtaken(thetas, objectives, MET * width)
             kept[0] = True
             thetas, objectives, moving = thetas[kept], objectives[kept], moving[kept]
-            if not moving.any():
-                break
         return thetas, objectives
 
     def _advanced(self, origins: Floats, before: Floats, width: float) -> tuple[Floats, Floats]:
