@@ -245,6 +245,7 @@ def test_the_hurried_fits_are_reported_as_unconverged():
 
 
 @pytest.mark.filterwarnings("ignore:FigureCanvasAgg is non-interactive")
+@pytest.mark.usefixtures("no_figures")
 def test_the_tutorial_runs_and_what_it_says_is_so(tmp_path, monkeypatch):
     matplotlib.use("Agg")
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
