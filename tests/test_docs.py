@@ -26,7 +26,8 @@ def pages_with(language):
 
 @pages_with("python")
 def test_python_examples_run_in_order(page, command, monkeypatch):
-    form.lookup("linear"), form.lookup("splines")  # so that only a page's own forms are forgotten
+    for name in form.BUILT_IN:  # so that only a page's own forms are forgotten
+        form.lookup(name)
     monkeypatch.setattr(form, "_NAMED", dict(form._NAMED))
     before, names = set(lossopt.losses.names()), {"__name__": __name__}
     try:

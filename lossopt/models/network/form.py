@@ -27,7 +27,7 @@ Weights = list[np.ndarray]
 """The leaves of a network's parameters that are trained."""
 Setting = bool | int | float | str | tuple | None
 
-ROWS_AT_ONCE = 512  # few enough for a layer's values to stay in cache
+ROWS_AT_ONCE = 1024  # few enough for a layer's values to stay in cache
 PROBE_ROWS = 4
 PROBE_TOLERANCE = 0.01  # in values of about 1; a GPU's products keep only three digits
 
