@@ -8,10 +8,12 @@ from msgspec.structs import replace
 
 from lossopt.design.linear_predictor import safeguards
 from lossopt.design.rows import Block, Rows
+from lossopt.errors import InputError
 from lossopt.losses.links import LINKS
 from lossopt.support.arrays import Floats
 
-LARGEST_SHIFT = 1e3  # in values of about 1: it takes every prediction to a safeguard
+# In values of about 1. The first reaches any safeguard; a total may rest on far larger outliers.
+REACHES = (1e3, 1e9, 1e30)
 
 
 class Output(msgspec.Struct, frozen=True):
@@ -56,4 +58,7 @@ def shift_into_limit(bias: Callable[[float], float], limit: float) -> float:
     from scipy.optimize import brentq  # slow to load, and seldom needed
 
     nearest = np.copysign(limit, unshifted)
-    return float(brentq(lambda shift: bias(shift) - nearest, -LARGEST_SHIFT, LARGEST_SHIFT))
+    for reach in REACHES:
+        if (bias(-reach) < nearest) != (bias(reach) < nearest):
+            return float(brentq(lambda shift: bias(shift) - nearest, -reach, reach, maxiter=500))
+    raise InputError("no level of this model keeps within bias_limit; try the identity link")

@@ -135,6 +135,12 @@ def test_weights_exposure_and_a_bias_limit_are_honoured():
         np.testing.assert_allclose(np.median(rates, axis=1), expected, rtol=0.06)
 
 
+def test_a_limit_is_reached_when_outliers_hold_the_total():
+    table = surface(300, 3)[0].with_columns(y=pl.when(pl.col("a") > 1.9).then(1e9).otherwise("y"))
+    results = study(table, bias_limit=0.05)
+    assert results.score("mape", "bias", "train") == pytest.approx(-0.05)
+
+
 def test_noise_stops_training_early_and_a_wild_rate_diverges():
     table = surface(80, 5)[0].with_columns(pl.col("y").shuffle(0))
     fits = study(table, solver={"early_stopping": 50, "learning_rate": [0.01, 1e6]}).fits

@@ -1,7 +1,6 @@
 """The base class of networks, and the predictor that a trained one is saved as."""
 
 import dataclasses
-import functools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, ClassVar, Self, TypeGuard
 
@@ -84,6 +83,9 @@ class NetworkPredictor(Predictor, frozen=True, eq=False):
         return self.output.high
 
 
+_PREDICTORS: dict[type, type[NetworkPredictor]] = {}
+
+
 class _OwnPredictor:
     """Gives each class of network its predictor, made on first use, as on a cluster's worker."""
 
@@ -91,9 +93,11 @@ class _OwnPredictor:
         return _predictor_of(kind)
 
 
-@functools.cache
 def _predictor_of(kind: type["Network"]) -> type[NetworkPredictor]:
-    return type(f"{kind.__name__}Predictor", (NetworkPredictor,), {"kind": kind})
+    if kind not in _PREDICTORS:
+        made = type(f"{kind.__name__}Predictor", (NetworkPredictor,), {"kind": kind})
+        _PREDICTORS.setdefault(kind, made)  # another thread may have been first
+    return _PREDICTORS[kind]
 
 
 class Network(ModelForm):
@@ -103,7 +107,7 @@ class Network(ModelForm):
     through the link, so it works with numbers near 1 whatever the table's units.
     """
 
-    predictor = _OwnPredictor()  # type: ignore[assignment]
+    predictor = _OwnPredictor()
     streams = False
     takes_penalties = False
     allows_padding: ClassVar[bool] = False

@@ -62,7 +62,7 @@ class NetworkLoss:
         return scaling.start + scaling.scale * values.astype(float)
 
     def _losses_and_slopes(self, linear: jax.Array, step: jax.Array) -> tuple[jax.Array, jax.Array]:
-        batch = jax.tree.map(lambda part: part[step], self.batches._replace(X=None))
+        batch = jax.tree.map(lambda part: part[step], self.batches)
 
         def branch(signature: LossSignature) -> tuple[jax.Array, jax.Array]:
             losses = functools.partial(signature.row_losses, settings, widths, batch)

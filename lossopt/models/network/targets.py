@@ -90,5 +90,5 @@ class Targets:
         flat, nudge = np.full(self.rows.size, self.output.start), NUDGE * self.output.scale
         rise = self.losses(flat + nudge, self.rows) - self.losses(flat - nudge, self.rows)
         slopes = np.nan_to_num(np.abs(rise) / (2 * nudge), posinf=0)
-        typical = self.rows.total(slopes) / self.rows.size or 1.0
+        typical = float(self.rows.total(slopes)) / self.rows.size or 1.0
         return 1 / (typical * self.output.scale), max(STEEPEST * typical, 2 * slopes.max())

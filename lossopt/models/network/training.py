@@ -60,10 +60,12 @@ class _Run:
         self.batch_size, self.rates = solver.batch_size, solver.rates(solver.steps)[:, None]
         self.targets = Targets(spec, training.fitter.problem(spec), training.rows.everything())
         self.output = shared.from_start(self.targets.output)
+        low, high = self.targets.bounds
         self.scaling = Scaling(
             self.output.start,
             self.output.scale,
-            *self.targets.bounds,
+            low,
+            high,
             *self.targets.gain_and_steepest(),
         )
         usual = {"b2": ADAM_MEMORY} if solver.optimizer == "adam" else {}
@@ -107,7 +109,9 @@ class _Run:
         widths = np.outer(FINAL_FRACTION**elapsed, sizes)
         loss = MeanLoss.of([problem], self.shared.signatures, widths)
         exposure = None if rows.exposure is None else rows.exposure[positions]
-        batches = DeviceRows(X, rows.y[positions], rows.weights[positions], exposure)
+        batches = DeviceRows(
+            X, *jax.device_put((rows.y[positions], rows.weights[positions], exposure))
+        )
         return NetworkLoss(self.shared.traced, loss, np.array(self.scaling), batches)
 
     def _observe(self, step: int, weights: Weights) -> None:

@@ -137,6 +137,6 @@ class Batch:
         taken, length = int(self.position.steps), len(self.runs[0].start)
         last = bisect.bisect_left(recorded, taken)
         places = np.arange(min(first, last), last + 1)
-        steps = [min(recorded[place], taken) for place in places]
+        steps = [min(recorded[place], taken) for place in places.tolist()]
         betas = self.betas(np.asarray(self.position.records)[places % SLOTS])[..., :length]
         return [dict(zip(steps, path, strict=True)) for path in betas.swapaxes(0, 1)]
