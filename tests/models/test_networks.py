@@ -137,8 +137,8 @@ def test_weights_exposure_and_a_bias_limit_are_honoured():
 
 def test_a_limit_is_reached_when_outliers_hold_the_total():
     table = surface(300, 3)[0].with_columns(y=pl.when(pl.col("a") > 1.9).then(1e9).otherwise("y"))
-    results = study(table, bias_limit=0.05)
-    assert results.score("mape", "bias", "train") == pytest.approx(-0.05)
+    model = study(table, bias_limit=0.05).models["mape"]
+    assert model.predict(table).sum() == pytest.approx(0.95 * table["y"].sum())
 
 
 def test_noise_stops_training_early_and_a_wild_rate_diverges():
