@@ -83,7 +83,7 @@ class Objective:
 
     def __call__(
         self, first: ArrayLike, second: _Dataset | ArrayLike, sample_weight: _Weights = None
-    ) -> tuple[NDArray[np.float32], ...]:
+    ) -> tuple[NDArray, NDArray]:
         """Slopes and curvatures, from (raw, dataset) or scikit-learn's (labels, raw, weights)."""
         raw, labels, weights = _arguments(first, second, sample_weight)
         if abs(raw[0]) >= XGBOOST_START and raw[0] == raw[-1] and not np.ptp(raw):
@@ -91,7 +91,7 @@ class Objective:
                 f"the booster starts from {raw[0]:g}, but the objective sets the start itself. "
                 "Give XGBoost base_score=0, and leave out a constant init_score or base_margin."
             )
-        key = (len(raw), *(zlib.crc32(each) for each in (labels, weights) if each is not None))
+        key = (len(raw), *(zlib.crc32(each.data) for each in (labels, weights) if each is not None))
         if (derivatives := self._known.get(key)) is None:
             if len(self._known) >= MOST_REMEMBERED:
                 self._known.clear()
@@ -168,7 +168,7 @@ class Objective:
 
     def _are_all_rows(self, count: int, labels: NDArray) -> bool:
         # A dataset that was given no labels has none, or zeros. LightGBM makes 0 of NaN too.
-        return count == self._rows.size and (
+        return count == self._rows.size and bool(
             not labels.any() or np.all((labels == self._labels) | np.isnan(self._labels))
         )
 

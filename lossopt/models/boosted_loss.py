@@ -32,6 +32,7 @@ LOWEST_START = 0.1  # of a usual target: far below it, a log link has little slo
 BULK = 0.7  # the share of errors that count in full towards the typical one; the rest may be wild
 LEAST_PULL = 0.3  # of the slope at a typical error: what a row keeps once its loss gives up on it
 NOTICEABLE = 0.1  # of a slope: a smaller change is none, when the loss's shape is probed
+LEAST_BALANCE = 0.25  # beyond it a row counts for level × (1 − level), as in a logistic loss
 # These four are in typical errors.
 ROUNDED_WIDTH = 0.4  # of a kink. Narrower is noisier, and wider shifts a quantile
 PROBE = 1e-3  # this near a target, a slope is that of the kink
@@ -107,19 +108,18 @@ class Derivatives:
         self.boosted, self.rows = boosted, rows.select(stand_ins)._replace(w=rows.w)
         size = min(SAMPLE_ROWS, len(counted))
         self.sampled = counted[(scattered(size) * (len(counted) / size)).astype(np.intp)]
-        self.mean_curvature = 1.0
+        self.balance = 1.0
+        """4 × level × (1 − level) of a kink: 1 for a median, and near 0 for a far quantile."""
         with double_precision():
             self.aims = _aims(boosted.link, self.rows)
             if boosted.is_kinked:
                 below, above = boosted.beside_targets(self.rows, PROBE)
                 self.tilts = np.nan_to_num((below + above) / 2, posinf=0, neginf=0)
-                # A kink learns from which side rows fall on. So, as in a booster's own logistic
-                # loss, a row counts for level × (1 − level), and far quantiles get larger leaves.
-                shares = -below * above / (above - below) ** 2
-                shares = shares[shares > 0]
-                self.mean_curvature = float(shares.mean()) if len(shares) else 1 / 4
+                balances = -4 * below * above / (above - below) ** 2
+                if (balances > 0).any():
+                    self.balance = float(balances[balances > 0].mean())
 
-    def __call__(self, raw: NDArray[np.floating]) -> tuple[NDArray[np.float32], ...]:
+    def __call__(self, raw: NDArray[np.floating]) -> tuple[NDArray, NDArray]:
         """Rescaled, so that a booster's limits and penalties do not depend on the units."""
         boosted, loss = self.boosted, self.boosted.loss
         slope, curvature = np.empty((2, len(raw)))
@@ -137,7 +137,8 @@ class Derivatives:
             for first in range(0, len(raw), BLOCK_ROWS):
                 span = slice(first, first + BLOCK_ROWS)
                 slope[span], curvature[span] = self._of_span(loss, raw, span, typical, relative)
-            unit = (curvature.mean() or 1.0) / self.mean_curvature
+            # Few rows tell of a far quantile, so each counts for less, and leaves are larger.
+            unit = (curvature.mean() or 1.0) / (self.balance * max(self.balance, LEAST_BALANCE))
             if not np.isfinite(unit + slope.sum()):
                 raise NoSlope(
                     f"{loss.label} has no finite slope at some predictions. Check that it does "
@@ -172,7 +173,7 @@ class Derivatives:
         pull, width = slope, typical
         if boosted.is_kinked:
             # A median bears twice the rounding that a far quantile does.
-            width *= 1 + 4 * self.mean_curvature
+            width *= 1 + self.balance
             # Rounding both sides alike, about the slope half way, leaves a quantile where it was.
             pull = slope - self.tilts[span]
             # Small predictions often have small errors, which a wide rounding would swamp.

@@ -1,6 +1,5 @@
 """LightGBM grows trees on a study's losses: once to choose the rounds, and again on all rows."""
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -29,6 +28,8 @@ PATIENCE = 3.0  # in rounds × learning rate: 30 rounds by default
 FEWEST_ROUNDS = 1.0  # likewise. The few rows set aside from a small table can mislead
 UNSTOPPED = 5.0  # likewise, where no rows can be set aside
 ROWS_PER_LEAF = 1 / 50, 3, 20  # a share of all rows, and its ends
+ROWS_PER_LEVEL = 2  # the fewest with which a level is told from the others
+LEVELS_IN_SPLIT = 32  # LightGBM's own limit, kept for a category of few levels
 VALUES_FOR_THREADS = 1_000_000
 CURVE_POINTS = 20
 
@@ -50,14 +51,16 @@ class TreeTraining:
     def _settings(self) -> dict[str, object]:
         share, fewest, most = ROWS_PER_LEAF
         min_rows = self.form.min_rows or int(np.clip(share * self.rows.size, fewest, most))
+        most_levels = max((len(shares) for _, shares in self.categories), default=0)
         return {
             "objective": "none",
             "learning_rate": self.form.learning_rate,
             "num_leaves": self.form.leaves,
             "min_data_in_leaf": min_rows,
-            # LightGBM's defaults leave the categories of a small table unused.
+            # LightGBM's defaults leave small tables' categories and rare levels unused.
             "min_data_per_group": min_rows,
-            "cat_smooth": min(min_rows, 10),
+            "cat_smooth": ROWS_PER_LEVEL,
+            "max_cat_threshold": max(LEVELS_IN_SPLIT, most_levels // 4),
             "feature_pre_filter": False,
             "seed": self.training.seed % 2**31,
             # With these two, the number of threads does not change the trees.
@@ -98,7 +101,7 @@ class TreeTraining:
         if spec.target_transform != "identity":
             output = Output(spec.target_transform, output.start, output.scale).guarded(everything)
 
-        trees, rounds, raw, notes = "", 0, np.zeros(seen.size), []
+        trees, rounds, raw, notes = "", 0, np.zeros(seen.size), list[str]()
         if self.all:
             rounds, notes = self._chosen_rounds(boosted, seen, output)
             trees, rounds, raw = self._grown(self.all, Derivatives(boosted, seen), rounds)
@@ -164,7 +167,7 @@ class TreeTraining:
         return trees, booster.num_trees(), found[0]
 
 
-def _is_last_round(booster: "lightgbm.Booster", derivatives: Callable[[Floats], object]) -> bool:
+def _is_last_round(booster: "lightgbm.Booster", derivatives: Derivatives) -> bool:
     """Grow one tree. True if there was no split to make."""
     return booster.update(fobj=lambda raw, _: derivatives(raw))
 
