@@ -112,6 +112,10 @@ class Loss:
 
     def unchecked(self, predictions: Array, targets: Array) -> Array:
         """`per_row` for arrays that are already aligned. Outside the domain it gives NaN."""
+        if self.formula_digest and isinstance(predictions, np.ndarray):  # known to be traceable
+            from lossopt.losses import compiled
+
+            return compiled.values(self, predictions, np.asarray(targets))
         return _evaluate(type(self).formula, self, predictions, targets)
 
     def _derivatives(self, predictions: Floats, targets: Floats) -> Derivatives:

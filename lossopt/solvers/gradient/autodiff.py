@@ -9,30 +9,22 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from lossopt.design.rows import BLOCK_ROWS
 from lossopt.errors import InputError
 from lossopt.losses.base import Loss
+from lossopt.losses.compiled import in_fixed_lengths
 from lossopt.losses.links import LINKS
 from lossopt.support import forks
 from lossopt.support.arrays import Floats
 
 T = TypeVar("T")
-SHORT_BLOCK = 1024  # rows; small tables are padded to this, and not to a whole block
 
 
 def derivatives(
     loss: Loss, link: str, linear: Floats, targets: Floats, exposure: Floats | None
 ) -> list[Floats]:
-    """Each row's loss, slope and curvature. Call within x64."""
+    """Each row's loss, slope and curvature."""
     forks.require_jax()
-    count = len(targets)
-    # Two padded lengths serve all data, so a new table needs no new compilation.
-    length = SHORT_BLOCK if count <= SHORT_BLOCK else max(count, BLOCK_ROWS)
-    padded = (
-        part if part is None or count == length else np.resize(part, length)
-        for part in (linear, targets, exposure)
-    )
-    return [np.asarray(part)[:count] for part in _compiled(loss, link, *padded)]
+    return in_fixed_lengths(functools.partial(_compiled, loss, link), linear, targets, exposure)
 
 
 def check_own_loss(loss: Loss) -> None:

@@ -51,10 +51,13 @@ def padded_width(width: int) -> int:
 
 
 def tile_rows(count: int, runs: int) -> int:
-    """The rows in each tile, for so many runs at once on `count` rows."""
+    """The rows in each tile, for so many runs at once on `count` rows.
+
+    Small tables all get one size, and so share their compiled code.
+    """
     most = CPU_TILE_ROWS if runs > 1 and jax.default_backend() == "cpu" else LARGEST_TILE_ROWS
     tiles = -(-count // most)
-    return _rounded_up(-(-count // tiles), 32)
+    return max(_rounded_up(-(-count // tiles), 32), CPU_TILE_ROWS if tiles == 1 else 0)
 
 
 def to_device(block: Block, total_weight: float, size: int, coded: bool = False) -> DeviceRows:
