@@ -5,6 +5,7 @@ of time). Differences of those contributions are resampled, so no metric is comp
 """
 
 import dataclasses
+import functools
 from collections.abc import Sequence
 
 import numpy as np
@@ -14,6 +15,7 @@ from lossopt.data.splits import Split
 from lossopt.judging.assessment import Assessment, overall_score, pooled_sums
 from lossopt.metrics.metric import Metric
 from lossopt.support.arrays import Floats, sums_by
+from lossopt.support.threads import single_threaded_blas
 
 RESAMPLES = 1000
 NORMAL_DRAWS = 4000
@@ -41,6 +43,12 @@ class Estimate:
         return self.plus(other, -1.0)
 
 
+@functools.lru_cache(maxsize=1)  # a grid's studies of one seed share them
+def _bootstrap_weights(seed: int, count: int) -> Floats:
+    draws = np.random.default_rng([seed, 5]).integers(count, size=(RESAMPLES, count))
+    return np.array([np.bincount(row, minlength=count) for row in draws], float)
+
+
 class Resampler:
     """`shares` has each fold's division of its held-out weight among the units."""
 
@@ -54,8 +62,7 @@ class Resampler:
         self.crossed = split.kind in ("kfold", "group") or (
             split.kind == "holdout" and len(shares) > 1
         )
-        draws = np.random.default_rng([seed, 5]).integers(self.count, size=(RESAMPLES, self.count))
-        self.weights = np.array([np.bincount(row, minlength=self.count) for row in draws], float)
+        self.weights = _bootstrap_weights(seed, self.count)
 
     def estimate(self, folds: Sequence[Assessment], metric: Metric) -> Estimate:
         value = overall_score(folds, metric)
@@ -83,7 +90,7 @@ class Resampler:
         if count < 2 or not differences:
             return np.full((2, len(differences)), np.nan)
         errors = np.column_stack([each.errors for each in differences])
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), single_threaded_blas():
             variances = np.sum(errors**2, axis=0) * (count - 1) / count
             shared = np.minimum(
                 [each.between_folds @ each.between_folds for each in differences], variances

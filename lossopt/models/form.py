@@ -45,6 +45,8 @@ class Training:
     """To be told of each fit, or share of one, as it is done."""
     draws_curves: bool = True
     """Whether anyone will look at a `History`."""
+    may_solve_directly: bool = False
+    """Whether training that was to run to the optimum may go straight there."""
 
     def set_aside(self) -> tuple[Mask, Mask] | None:
         """Rows to train on and rows to stop early by, the latest over time. None if too few."""

@@ -116,7 +116,7 @@ def _fitted(
     training: Training, specs: Sequence[FitSpec], guards: Safeguards | None
 ) -> list[Fitted]:
     models = []
-    if not training.draws_curves:
+    if training.may_solve_directly:
         specs = [spec.solved_directly() if spec.trains_to_optimum else spec for spec in specs]
     asked, adam = specs, SolverSettings("adam")
     if any(spec.solver == adam for spec in specs) and is_slow_to_train(training.fitter.rows):
@@ -135,7 +135,8 @@ def _fitted(
             spec, fit, own, training.fitter.standard_errors(spec, fit, training.clusters)
         )
         model.notes = [] if spec.constant else [*fit.notes, *notes]
-        model.history = _history(training.fitter, spec, trained, own) if trained.path else None
+        if trained.path and training.draws_curves:
+            model.history = _history(training.fitter, spec, trained, own)
         model.fell_short = fell_short and not spec.constant
         models.append(model)
     return models

@@ -43,6 +43,17 @@ def test_each_study_gives_what_it_gives_alone(grid):
     assert all(getattr(grid, table).columns[:3] == AXES for table in TABLES)
 
 
+def test_seeds_draw_curves_of_their_first_fold_and_train_all_folds():
+    study = {"data": {"dataset": "engel"}, "losses": ["mse"], "split": {"folds": 2}}
+    own, alone = (
+        lossopt.run(study | {"seed": [0, 1]}).study(seed=1),
+        lossopt.run(study | {"seed": 1}),
+    )
+    assert_frame_equal(own.curves, alone.curves.filter(fold=0))
+    assert_frame_equal(own.fits, alone.fits)
+    assert alone.curves["fold"].n_unique() == 2
+
+
 def test_means_and_ranks_follow_from_the_held_out_predictions(grid):
     labels, errors = ["mae", "mape", "ols", "constant"], []
     for seed in (3, 4):

@@ -37,7 +37,15 @@ def of_candidates(study: Study) -> dict[str, str]:
         metrics = [_loss(loss) for metric in study.plan.metrics if (loss := metric.checked_loss)]
     except _Unknowable:  # every result holds its scores
         return {}
-    shared = _digest([_lossopt(), portable.plain(study.plan.config), _rows(study), *metrics])
+    shared = _digest(
+        [
+            _lossopt(),
+            portable.plain(study.plan.config),
+            study.draws_every_fold,
+            _rows(study),
+            *metrics,
+        ]
+    )
     found = {}
     of_form = functools.cache(functools.partial(_form, study))
     for candidate in study.plan.candidates:

@@ -36,6 +36,8 @@ def _of_seed(
     if grid.tables[name].synthetic and not is_new_table:
         table, is_new_table = table_for(grid.config(name, seed, None), None), True
     studies = [planned(grid.config(name, seed, size), table) for size in grid.sizes]
+    if len(grid.seeds) > 1:
+        studies = [dataclasses.replace(study, draws_every_fold=False) for study in studies]
     counts = [study.split.most_training_rows(table.counted) for study in studies]
     by_rows: dict[int, ResultTables] = {}
     for size, study, rows in zip(grid.sizes, studies, counts, strict=True):

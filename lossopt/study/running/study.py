@@ -42,6 +42,8 @@ class Study:
     plan: Plan
     seed: int
     split_column: str | None
+    draws_every_fold: bool = True
+    """Otherwise only the first has curves, since other seeds show their spread."""
     _encoders: dict[tuple[int | None, bool], Encoder] = dataclasses.field(default_factory=dict)
 
     @functools.cached_property
@@ -71,8 +73,10 @@ class Study:
         fitter = Fitter(fold.train, fold.encoder.terms, standardise=True)
         metrics = self.metrics_for(fitter)
         is_refit, is_large = fold.index is None, fold.train.count * fold.train.width > LARGE_FOLD
-        draws_curves = fold.index == 0 or not (is_refit or is_large)
+        may_solve_directly = is_refit or (is_large and fold.index != 0)
         for group in _groups(candidates, fold):
+            has_settings = any(not each.spec.solver.is_default for each in group)
+            is_worth_drawing = not is_refit and (has_settings or not is_large)
             rows, own = fold, fitter
             if group[0].by_segment:
                 rows = self.fold(fold.index, fold.runner, by_segment=True)
@@ -86,7 +90,8 @@ class Study:
                 self.seed,
                 rows.clusters,
                 progress,
-                draws_curves,
+                draws_curves=fold.index == 0 or (self.draws_every_fold and is_worth_drawing),
+                may_solve_directly=may_solve_directly,
             )
             specs = [each.form.with_defaults(each.spec) for each in group]
             with double_precision():
