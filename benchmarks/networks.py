@@ -128,7 +128,10 @@ def real(count=20):
 
     header("Table", "Rows", "MAE of mlp over linear's", "Worst mlp over the constant", "Time")
     for name, table, target in itertools.islice(tables(seed=11), count):
-        linear = lossopt.compare(table, target, metric="mae", solver="auto")
+        try:
+            linear = lossopt.compare(table, target, metric="mae", solver="auto")
+        except lossopt.InputError:  # such as an infinite value
+            continue
         least = linear.score(linear.summary["best"], "mae")
         if least < 0.01 * linear.score("constant", "mae") or table.shape[1] > 50:
             continue

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     import jax
 
 ACTIVATIONS = {
-    "relu": lambda x: np.maximum(x, 0) if isinstance(x, np.ndarray) else x * (x > 0),
+    "relu": lambda x: np.maximum(x, 0, out=x) if isinstance(x, np.ndarray) else x * (x > 0),
     "tanh": lambda x: namespace(x).tanh(x),
     "silu": lambda x: x / 2 * (1 + namespace(x).tanh(x / 2)),
 }
@@ -61,12 +61,14 @@ class MLP(Network):
         *layers, last, linear, level = params
         hidden = X
         for matrix, bias in zip(layers[::2], layers[1::2], strict=True):
-            hidden = ACTIVATIONS[self.activation](hidden @ matrix + bias)
+            hidden = hidden @ matrix
+            hidden += bias  # in place for NumPy, which scores every step of a curve
+            hidden = ACTIVATIONS[self.activation](hidden)
         return hidden @ last + X @ linear + level
 
     def trained_values(self, weights: Weights, X: Floats, seed: int) -> Floats:
         X = X.astype(weights[0].dtype, copy=False)
-        portions = np.split(X, range(ROWS_AT_ONCE, len(X), ROWS_AT_ONCE))
+        portions = (X[at : at + ROWS_AT_ONCE] for at in range(0, len(X) or 1, ROWS_AT_ONCE))
         return np.concatenate([self.apply(list(weights), each) for each in portions])
 
 
