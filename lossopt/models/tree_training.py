@@ -62,6 +62,8 @@ class TreeTraining:
             "cat_smooth": ROWS_PER_LEVEL,
             "max_cat_threshold": max(LEVELS_IN_SPLIT, most_levels // 4),
             "feature_pre_filter": False,
+            # Random thresholds follow a curve more smoothly, but are slow to sort many levels.
+            "extra_trees": most_levels <= LEVELS_IN_SPLIT,
             "seed": self.training.seed % 2**31,
             # With these two, the number of threads does not change the trees.
             "deterministic": True,
