@@ -1,6 +1,7 @@
 """Remakes the table in losses.md and figures/losses.png: python docs/make_losses.py"""
 
 import re
+from functools import partial
 from pathlib import Path
 
 import jax
@@ -8,7 +9,9 @@ import numpy as np
 
 from lossopt import losses
 from lossopt.losses.registry import BUILT_IN, described
-from lossopt.report import canvas
+from lossopt.report import canvas, marks
+from lossopt.report.figures.plan import Panel, Plan, in_rows
+from lossopt.report.figures.report_layout import laid_out
 
 
 def table():
@@ -20,16 +23,18 @@ def table():
 def picture():
     styles = {"loss": canvas.COLOURS[0], "gradient": canvas.COLOURS[1]}
     keys = [canvas.key(label, color=colour) for label, colour in styles.items()]
-    figure, panels = canvas.panels(len(BUILT_IN), 5, 1.1, keys, left=0.5, gap=0.5)
     p, y = np.linspace(1, 5, 401), np.full(401, 3.0)
-    for name, axes in zip(BUILT_IN, panels, strict=True):
+
+    def draw(name, axes):
         loss = losses.get(name, **({"level": 0.8} if name in ("quantile", "expectile") else {}))
-        axes.axhline(0, color=canvas.FAINT, linewidth=0.8)
+        axes.axhline(0, **marks.NO_DIFFERENCE)
         axes.plot(p, loss.per_row(p, y), color=styles["loss"])
         axes.plot(p, jax.vmap(jax.grad(loss))(p, y), color=styles["gradient"])
-        axes.set_title(name)
-    figure.supxlabel("prediction, for a target of 3")
-    return canvas.png(figure)
+        canvas.ticks(axes.yaxis)
+
+    rows = in_rows([Panel(partial(draw, name), name) for name in BUILT_IN], 5)
+    rows[-1] = [panel._replace(x="prediction, for a target of 3") for panel in rows[-1]]
+    return canvas.png(laid_out(Plan(rows, 1.1, keys)))
 
 
 if __name__ == "__main__":

@@ -27,10 +27,11 @@ def dataset_of(study: GridStudy) -> str:
 
 def means(studies: Sequence[GridStudy]) -> pl.DataFrame:
     """`training_rows` is what a fold really trained on, which `train_rows` only limits."""
-    return _means(studies).drop("barred")
+    return means_and_bars(studies).drop("barred")
 
 
-def _means(studies: Sequence[GridStudy]) -> pl.DataFrame:
+def means_and_bars(studies: Sequence[GridStudy]) -> pl.DataFrame:
+    """`barred` says that a candidate may not win in most of the seeds."""
     rows = []
     for study in studies:
         summary = study["summary"]
@@ -54,12 +55,13 @@ def _means(studies: Sequence[GridStudy]) -> pl.DataFrame:
     )
 
 
-def ranks(studies: Sequence[GridStudy]) -> pl.DataFrame:
+def ranks(studies: Sequence[GridStudy], metric: str | None = None) -> pl.DataFrame:
     """By the deciding metric's mean, among the candidates that every table has. 1 is the best."""
     summary = studies[0]["summary"]
-    better = summary["metrics"][summary["metric"]]["better"]
+    metric = metric or summary["metric"]
+    better = summary["metrics"][metric]["better"]
     shared = set.intersection(*(set(study["summary"]["candidates"]) for study in studies))
-    deciding = _means(studies).filter(pl.col("candidate").is_in(shared), metric=summary["metric"])
+    deciding = means_and_bars(studies).filter(pl.col("candidate").is_in(shared), metric=metric)
 
     def ranked(own: pl.DataFrame) -> pl.DataFrame:
         values = badness(better, own["mean"].to_numpy())

@@ -2,18 +2,21 @@
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import polars as pl
 
 from lossopt.errors import listing
+from lossopt.judging.across_studies import dataset_of
 from lossopt.judging.caveats import shortfalls
-from lossopt.judging.result_tables import MetricSummary, ResultTables, fixed_steps
+from lossopt.judging.result_tables import MetricSummary, ResultTables, Summary, fixed_steps
 from lossopt.judging.roles import Role
 from lossopt.metrics.metric import badness
 from lossopt.support.wording import counted, gap_text, number
 
 BEST_FEW = 4
+MOST_LINES = 20
 NEGLIGIBLE_REGRET = 1e-6  # fits converge no closer than this
 
 Scores = dict[str, dict[str, float]]
@@ -27,13 +30,22 @@ class Cell(NamedTuple):
     shade: float
     """0 for the best, rising to 1."""
     is_best: bool
+    spread: str = ""
+    """Such as " ± 0.3", to follow the value."""
 
 
 class Line(NamedTuple):
     label: str
     mark: str
     cells: list[Cell]
-    gap: str
+    gap: str = ""
+    is_tied: bool = False
+
+
+class Board(NamedTuple):
+    caption: str
+    columns: list[str]
+    lines: list[Line]
 
 
 def judged_part(record: ResultTables) -> str:
@@ -48,10 +60,9 @@ def overall(record: ResultTables) -> Scores:
     }
 
 
-def fold_means(record: ResultTables, part: str, folds: list[int] | None = None) -> Scores:
-    scores = record.scores.filter(part=part)
-    if folds:
-        scores = scores.filter(pl.col("fold").is_in(folds))
+def training_scores(record: ResultTables) -> Scores:
+    """Means over the folds."""
+    scores = record.scores.filter(part="train")
     found: Scores = {metric: {} for metric in record.summary["metrics"]}
     for metric, label, value in (
         scores.group_by("metric", "candidate").agg(pl.col("value").mean()).iter_rows()
@@ -75,22 +86,35 @@ def lines(record: ResultTables, scores: Scores | None = None) -> list[Line]:
     summary = record.summary
     barred = {summary["metric"]: [*summary["outside_domain"], *summary["over_bias_limit"]]}
     columns = [
-        _column(values, record.summary["metrics"][metric], barred.get(metric, []))
+        column(values, record.summary["metrics"][metric], barred.get(metric, []))
         for metric, values in (scores or overall(record)).items()
     ]
     # One fold with no known gap leaves the largest unknown.
     largest = pl.when(~pl.col("gap").has_nulls()).then(pl.col("gap").max())
-    gaps = dict(record.fits.group_by("candidate").agg(largest).iter_rows())
+    claims_none = (pl.col("status") == "trained").any() & pl.col("gap").has_nulls()
+    gaps = {
+        label: "n/a" if unclaimed else gap_text(gap)
+        for label, gap, unclaimed in record.fits.group_by("candidate")
+        .agg(largest, claims_none)
+        .iter_rows()
+    }
     marked = marks(record)
     return [
         Line(
             label,
             marked.get(label, ""),
-            [column[label] for column in columns],
-            gap_text(gaps[label]) if gaps else "",
+            [each[label] for each in columns],
+            gaps.get(label, ""),
+            label in summary["tied"],
         )
         for label in record.summary["ranking"]
     ]
+
+
+def board(record: ResultTables, metrics: Sequence[str] = ()) -> Board:
+    scores = overall(record)
+    metrics = list(metrics or record.summary["metrics"])
+    return Board(caption(record), metrics, lines(record, {name: scores[name] for name in metrics}))
 
 
 def by_form(record: ResultTables) -> tuple[list[str], dict[str, list[Line | None]]]:
@@ -110,15 +134,20 @@ def by_form(record: ResultTables) -> tuple[list[str], dict[str, list[Line | None
     }
 
 
-def leading_lines(record: ResultTables) -> list[Line]:
-    """Beside a table of forms, the best few, each form's best and the baselines are enough."""
-    summary, found = record.summary, lines(record)
-    forms = {label: form for cells in summary["forms"].values() for form, label in cells.items()}
-    if not forms or len(found) <= 2 * BEST_FEW:
+def leading_lines(record: ResultTables, found: list[Line]) -> list[Line]:
+    """In a crowd: the best few, the best of each form or sweep, and the baselines."""
+    summary = record.summary
+    kinds = {label: form for cells in summary["forms"].values() for form, label in cells.items()}
+    few, most = (BEST_FEW, 2 * BEST_FEW) if kinds else (MOST_LINES // 2, MOST_LINES)
+    if len(found) <= most:
         return found
-    ranked = [label for label in summary["ranking"] if label in forms]
-    chosen = {*ranked[:BEST_FEW], *{forms[label]: label for label in reversed(ranked)}.values()}
-    return [line for line in found if line.label in (*chosen, *baselines(record))]
+    kinds = kinds or {
+        label: about["sweep"] or label for label, about in summary["candidates"].items()
+    }
+    ranked = [line.label for line in found if line.label in kinds]
+    leaders = {kinds[label]: label for label in reversed(ranked)}.values()
+    chosen = {*ranked[:few], *sorted(leaders, key=ranked.index)[:most], *baselines(record)}
+    return [line for line in found if line.label in chosen]
 
 
 def baselines(record: ResultTables) -> list[str]:
@@ -126,7 +155,7 @@ def baselines(record: ResultTables) -> list[str]:
     return [label for label, about in candidates.items() if about["role"] != Role.RIVAL]
 
 
-def _column(values: dict[str, float], metric: MetricSummary, barred: list[str]) -> dict[str, Cell]:
+def column(values: dict[str, float], metric: MetricSummary, barred: list[str]) -> dict[str, Cell]:
     better, percent = metric["better"], metric["percent"]
     best = min(
         (
@@ -147,7 +176,7 @@ def _column(values: dict[str, float], metric: MetricSummary, barred: list[str]) 
         else:
             regret = f"{badness(better, behind):+.3{'g' if behind > 10 else 'f'}}"
         if not regret.strip("+-0.% pt"):
-            regret = "≈ best"
+            regret = {"%": "<0.1%", "t": "<0.1 pt"}.get(regret[-1], "<0.001")
         shade = min(1.0, (2 * behind) ** 0.5)
         if math.isnan(behind):
             regret, shade = "", 0.0
@@ -173,8 +202,14 @@ def caption(record: ResultTables) -> str:
 
 
 def reading(record: ResultTables) -> list[str]:
-    """How the table was read."""
-    summary = record.summary
+    """How the table was read, or in a grid a sentence on each table."""
+    tables = {dataset_of(each): each["summary"] for each in record.summary["studies"]}
+    if len(tables) > 1:
+        return [_reading({**summary, "data": name})[0] for name, summary in tables.items()]
+    return _reading(record.summary)
+
+
+def _reading(summary: Summary) -> list[str]:
     dropped = ", ".join(f"{count:,} {reason}" for reason, count in summary["dropped"].items())
     how = ", ".join(
         key if value is True else f"{key.replace('_', ' ')} {value!r}"

@@ -6,7 +6,7 @@ ERRORS = "lossopt-stand-ins"
 """For the `errors` argument of a stream or of `str.encode`."""
 
 _STAND_INS = str.maketrans(
-    {"─": "-", "−": "-", "×": "x", "±": "+-", "…": "...", "²": "^2", "Σ": "sum "}
+    {"─": "-", "−": "-", "×": "x", "±": "+-", "≈": "~", "…": "...", "²": "^2", "Σ": "sum "}
 )
 
 

@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import lossopt
-from lossopt.report.verdict_figures import efficient
+from lossopt.report.figures.verdict import efficient
 
 FINDINGS = ("Curvature", "Outliers", "High leverage", "Possible leak", "Dominant rows")
 

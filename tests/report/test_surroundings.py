@@ -12,16 +12,18 @@ import pytest
 
 import lossopt
 from lossopt.cli import main
-from lossopt.report import canvas, page
+from lossopt.report import canvas
+from lossopt.report.figures import catalogue
+from lossopt.report.selection import Selection
 
 STORED = Path(__file__).parents[1] / "stored" / "format1"
 
 
 def test_the_callers_style_neither_shows_nor_changes():
     results = lossopt.Results.load(STORED)
-    expected = page.figures(results, ["intervals"])
+    expected = catalogue.images(Selection(results, results), ["intervals"])
     with matplotlib.style.context(["dark_background", {"axes.grid": True}]):
-        assert page.figures(results, ["intervals"]) == expected
+        assert catalogue.images(Selection(results, results), ["intervals"]) == expected
         assert matplotlib.rcParams["figure.facecolor"] == "black"
 
 

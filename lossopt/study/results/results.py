@@ -1,22 +1,29 @@
 """What a study returns: its tables, which can show, save and reload themselves."""
 
+import importlib
 import os
 import sys
 import warnings
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from types import ModuleType
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import polars as pl
 
 from lossopt.errors import InputError, listing, unknown
 from lossopt.judging import across_studies
-from lossopt.judging.result_tables import GridStudy, ResultTables
-from lossopt.report import stand_ins, terminal
+from lossopt.judging.result_tables import AXES, GridStudy, ResultTables
+from lossopt.report import paper, stand_ins, terminal
 from lossopt.report.backend import load_matplotlib
+from lossopt.report.selection import Selection
 from lossopt.study.results import folder, joining, storage
 from lossopt.support import forks
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 
 class Results(ResultTables):
@@ -114,20 +121,85 @@ class Results(ResultTables):
         else:
             folder.write(Path(path), files | report)
 
+    @property
+    def figures(self) -> list[str]:
+        """The names of the figures that these results have."""
+        return _drawing("figures.catalogue").available(self._selection())
+
+    def plot(
+        self,
+        name: str,
+        ax: "Axes | Iterable[Axes] | None" = None,
+        *,
+        metric: str | None = None,
+        candidate: str | Sequence[str] = (),
+        setting: str | None = None,
+        feature: str | None = None,
+        **where: str | int,
+    ) -> "Figure":
+        """Draw one of the report's figures in your matplotlib style, and return its Figure.
+
+        Args:
+            name: One of `figures`, such as "curves".
+            ax: One Axes gets the main panel, and a sequence gets all the panels, row by row.
+                Left out, the whole figure is drawn in a new Figure.
+            metric: By default the one that decides. For "curves" it may also be "loss".
+            candidate: A label or a list of labels, to show only those and the baseline.
+            setting: For "sweep", the swept setting to put on the horizontal axis.
+            feature: For "effects", the feature to show.
+            **where: In a grid, the `dataset`, `seed` or `train_rows` to show. Left out, a figure
+                of one study takes the first table, the first seed and the largest size.
+        """
+        options = {"setting": setting, "feature": feature}
+        given = {key: value for key, value in options.items() if value is not None}
+        chosen = self._selection(metric, candidate, where)
+        return _drawing("figures.catalogue").plot(chosen, name, ax, given)
+
+    def table(
+        self,
+        format: str = "markdown",
+        *,
+        metric: str | None = None,
+        candidate: str | Sequence[str] = (),
+        **where: str | int,
+    ) -> str:
+        """The table of scores as text, with the best in bold. A grid gives mean ± sd over seeds.
+
+        Args:
+            format: "markdown", or "latex" for a tabular that needs the package booktabs.
+            metric: To show only this one. With several tables or sizes, one metric is shown, and
+                by default it is the one that decides.
+            candidate: A label or a list of labels, to show only those and the baseline.
+            **where: In a grid, the `dataset`, `seed` or `train_rows` to show.
+        """
+        return paper.table(self._selection(metric, candidate, where), format)
+
     def report_files(self) -> dict[str, bytes]:
         """report.html, and each figure."""
-        return _page().files(self)
+        return _drawing("page").files(self._selection())
+
+    def _selection(
+        self,
+        metric: str | None = None,
+        candidate: str | Sequence[str] = (),
+        where: dict[str, str | int] | None = None,
+    ) -> Selection:
+        where = where or {}
+        for keyword in where:
+            if keyword not in AXES:
+                raise InputError(unknown("keyword", keyword, ["metric", "candidate", *AXES]))
+        study = self.study(**where) if where or self.summary["studies"] else self
+        labels = [candidate] if isinstance(candidate, str) else list(candidate or ())
+        return Selection(self, study, where, metric, labels)
 
     def __repr__(self) -> str:
         return stand_ins.encodable(terminal.as_text(self), getattr(sys.stdout, "encoding", None))
 
     def _repr_html_(self) -> str:
-        return _page().fragment(self)
+        return _drawing("page").fragment(self._selection())
 
 
-def _page() -> ModuleType:
+def _drawing(module: str) -> ModuleType:
     """On first use, since matplotlib takes long to import."""
     load_matplotlib()
-    from lossopt.report import page
-
-    return page
+    return importlib.import_module(f"lossopt.report.{module}")

@@ -1,0 +1,79 @@
+"""The recorded curves of one table, as means and spreads over its folds or seeds."""
+
+import re
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from lossopt.report.selection import Selection
+from lossopt.support.arrays import Floats
+
+MOST_CANDIDATES = 60
+
+
+class Curve(NamedTuple):
+    steps: Floats
+    mean: Floats
+    sd: Floats
+    """0 if there is one run."""
+
+
+class Histories:
+    def __init__(self, chosen: Selection, table: str | None = None) -> None:
+        self.chosen, self.table = chosen, table
+        leading = chosen.leading(MOST_CANDIDATES)
+        self.rows = chosen.rows_of("curves", table).filter(pl.col("candidate").is_in(leading))
+        recorded = set(self.rows["candidate"].unique())
+        self.labels = [label for label in leading if label in recorded]
+        self.shown = [label for label in chosen.shown if label in recorded]
+        self.unit = "seed" if chosen.seeds > 1 else "fold"
+        self.runs = self.rows[self.unit].n_unique()
+        self._found: dict[tuple[str, str], dict[str, Curve]] = {}
+
+    def of(self, metric: str, part: str) -> dict[str, Curve]:
+        """By candidate. A run that ended before the others keeps its last value."""
+        if (metric, part) not in self._found:
+            rows = self.rows.filter(metric=metric, part=part)
+            runs = rows.group_by(list({"candidate", self.unit, "fold"}), maintain_order=True)
+            by_candidate = runs.agg("step", "value").partition_by("candidate", as_dict=True)
+            self._found[metric, part] = {
+                str(label): self._averaged(own) for (label,), own in by_candidate.items()
+            }
+        return self._found[metric, part]
+
+    def _averaged(self, runs: pl.DataFrame) -> Curve:
+        steps = np.unique(np.concatenate(runs["step"].to_list())).astype(float)
+        values = np.array([np.interp(steps, *run) for run in runs["step", "value"].iter_rows()])
+        units = runs[self.unit].to_numpy()
+        means = np.array([values[units == unit].mean(axis=0) for unit in np.unique(units)])
+        return Curve(steps, means.mean(axis=0), means.std(axis=0, ddof=min(1, len(means) - 1)))
+
+    @cached_property
+    def _scores(self) -> pl.DataFrame:
+        return self.chosen.rows_of("scores", self.table).filter(part=self.chosen.part)
+
+    def baseline(self, metric: str) -> float:
+        """Its score on the folds that have curves."""
+        own = self._scores.filter(candidate=self.chosen.baseline, metric=metric)
+        recorded = own.filter(pl.col("fold").is_in(self.rows["fold"].unique().to_list()))
+        return float(recorded["value"].to_numpy().mean())
+
+    def final_scores(self, label: str) -> Floats:
+        """In each fold, where only the first has a curve."""
+        own = self._scores.filter(candidate=label, metric=self.chosen.metric)["value"].to_numpy()
+        return own if len(own) > 1 and self.runs == 1 else own[:0]
+
+    def kept_steps(self, label: str) -> list[float]:
+        """In each run with a curve, the step that early stopping went back to."""
+        fits = self.chosen.rows_of("fits", self.table).filter(
+            pl.col("fold").is_in(self.rows["fold"].unique().to_list()), candidate=label
+        )
+        found = re.findall(r"\bbest_step=(\d+)", " ".join(fits["parameters"].drop_nulls()))
+        return list(map(float, found))
+
+    def step_name(self, labels: list[str]) -> str:
+        about = self.chosen.whole.summary["candidates"]
+        names = {"round" if about[label]["model"] == "trees" else "step" for label in labels}
+        return " or ".join(sorted(names, reverse=True))
