@@ -10,7 +10,7 @@ from typing import Unpack
 
 import matplotlib.style
 import numpy as np
-from matplotlib.axis import Axis
+from matplotlib.axis import Axis, XAxis
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 from matplotlib.lines import Line2D
@@ -27,6 +27,7 @@ COLOURS = [
 ]
 MARKERS = "osD^vP<>Xph"
 WIDTH = 10.0
+TICK_LABEL = 5  # the width of a long one, in units of the font's size
 CJK_FONTS = ("Noto Sans CJK JP", "Microsoft YaHei", "Malgun Gothic", "Arial Unicode MS")
 
 STYLE = {
@@ -124,6 +125,14 @@ def literal(text: str) -> str:
     return text.replace("$", r"\$") if matplotlib.rcParams["text.parse_math"] else text
 
 
+def room_for(axis: Axis, ticks: int) -> int:
+    """Fewer, if their labels would run together along a narrow axes."""
+    if not isinstance(axis, XAxis):
+        return ticks
+    points = 72 * axis.axes.bbox.width / axis.axes.figure.dpi
+    return max(3, min(ticks, int(points / (TICK_LABEL * matplotlib.rcParams["font.size"]))))
+
+
 def ticks(axis: Axis, percent: bool = False, most: int = 4) -> None:
     sign = literal("%")
 
@@ -135,7 +144,7 @@ def ticks(axis: Axis, percent: bool = False, most: int = 4) -> None:
                 return f"{value / size:.6g}{unit}"
         return f"{value:.6g}"
 
-    axis.set_major_locator(MaxNLocator(most, steps=[1, 2, 2.5, 5, 10]))
+    axis.set_major_locator(MaxNLocator(room_for(axis, most), steps=[1, 2, 2.5, 5, 10]))
     axis.set_major_formatter(FuncFormatter(text))
 
 

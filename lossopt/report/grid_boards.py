@@ -20,6 +20,8 @@ def boards(chosen: Selection) -> list[Board]:
     """A board for each thing that varies."""
     several = len(chosen.tables) > 1
     found = [by_table(chosen, MOST_TABLES) if several else by_metric(chosen)]
+    tied = chosen.whole.summary["tied"]
+    found[0].lines[:] = [line._replace(is_tied=line.label in tied) for line in found[0].lines]
     if len(chosen.sizes) > 1:
         found.append(ranks_by_size(chosen) if several else by_size(chosen, chosen.tables[0]))
     return found
@@ -77,13 +79,12 @@ def _caption(chosen: Selection, what: str, at_one_size: bool = False) -> str:
 
 
 def _board(chosen: Selection, caption: str, columns: Mapping[str, dict[str, Cell]]) -> Board:
-    marks, tied = scoreboard.marks(chosen.whole), chosen.whole.summary["tied"]
+    marks = scoreboard.marks(chosen.whole)
     lines = [
         Line(
             label,
             marks.get(label, ""),
             [column.get(label, ABSENT) for column in columns.values()],
-            is_tied=label in tied,
         )
         for label in chosen.ranking
         if any(label in column for column in columns.values())

@@ -56,7 +56,7 @@ def _in_latex(mark: str) -> str:
         return f"$\\{_GREEK[mark]}$"
     if mark.isascii() or mark in _KNOWN_TO_PDFLATEX:
         return mark
-    letter, *accents = unicodedata.normalize("NFD", mark)
+    letter, *accents = list(unicodedata.normalize("NFD", mark))
     if letter.isascii() and letter.isalpha() and (accent := _ACCENTS.get("".join(accents))):
         return f"\\{accent}{{{letter}}}"
     return f"(U+{ord(mark):04X})"

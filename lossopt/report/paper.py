@@ -1,12 +1,17 @@
 """The table of scores as LaTeX or Markdown."""
 
-from collections.abc import Callable, Iterator
+import math
+import re
+from collections.abc import Iterable, Iterator
+from itertools import repeat
 from typing import NamedTuple
 
 from lossopt.errors import InputError, unknown
 from lossopt.report import grid_boards, markup, scoreboard
 from lossopt.report.scoreboard import Board, Cell
 from lossopt.report.selection import Selection
+
+MOST_COLUMNS, MOST_WITH_SPREADS = 8, 4  # across a page
 
 
 class Row(NamedTuple):
@@ -61,34 +66,46 @@ def _sheet(chosen: Selection) -> Sheet:
     return Sheet(board.caption, ["candidate"], board.columns, [rows(board)])
 
 
-def _texts(row: Row, plain: Callable[[str], str], bold: str) -> list[str]:
-    values = [(bold if cell.is_best else "{}").format(plain(cell.value)) for cell in row.cells]
-    spreads = [plain(cell.spread) for cell in row.cells]
-    return [*map(plain, row.names), *map(str.__add__, values, spreads)]
-
-
 def _latex(sheet: Sheet) -> Iterator[str]:
+    """Columns that a page has no room for go on below, under headings of their own."""
+    has_spreads = any(cell.spread for block in sheet.blocks for row in block for cell in row.cells)
+    parts = math.ceil(len(sheet.columns) / (MOST_WITH_SPREADS if has_spreads else MOST_COLUMNS))
+    across = math.ceil(len(sheet.columns) / parts)
     yield f"% {markup.latex(sheet.caption)}. Needs \\usepackage{{booktabs}}."
-    yield f"\\begin{{tabular}}{{{'l' * len(sheet.corner)}{'r' * len(sheet.columns)}}}"
-    yield r"\toprule"
-    yield " & ".join(map(markup.latex, [*sheet.corner, *sheet.columns])) + r" \\"
-    for block in sheet.blocks:
-        yield r"\midrule"
-        for index, row in enumerate(block):
-            texts = _texts(row, markup.latex, r"\textbf{{{}}}")
-            names, values = texts[: len(row.names)], texts[len(row.names) :]
-            if index and len(names) > 1:
-                names[0] = ""
-            signed = (each.replace("-", "$-$") for each in values)
-            yield " & ".join([*names, *signed]) + r" \\"
+    yield f"\\begin{{tabular}}{{l{'r' * across}}}"
+    for first in range(0, len(sheet.columns), across):
+        part = slice(first, first + across)
+        yield r"\midrule" if first else r"\toprule"
+        yield _latex_line(map(markup.latex, [sheet.corner[-1], *sheet.columns[part]]), across)
+        for block in sheet.blocks:
+            yield r"\midrule"
+            for heading in block[0].names[:-1]:
+                yield rf"\multicolumn{{{1 + across}}}{{l}}{{\emph{{{markup.latex(heading)}}}}} \\"
+            for row in block:
+                cells = map(_latex_cell, row.cells[part])
+                yield _latex_line([markup.latex(row.names[-1]), *cells], across)
     yield r"\bottomrule"
     yield r"\end{tabular}"
 
 
+def _latex_line(texts: Iterable[str], columns: int) -> str:
+    return " & ".join([*texts, *repeat("", columns)][: 1 + columns]) + r" \\"
+
+
+def _latex_cell(cell: Cell) -> str:
+    value, spread = (markup.latex(re.sub("^-", "−", each)) for each in (cell.value, cell.spread))
+    value = f"\\textbf{{{value}}}" if cell.is_best else value
+    return f"{value} {{\\scriptsize{spread}}}" if spread else value
+
+
 def _markdown(sheet: Sheet) -> Iterator[str]:
+    def text(cell: Cell) -> str:
+        return (f"**{cell.value}**" if cell.is_best else cell.value) + cell.spread
+
+    rows = [row for block in sheet.blocks for row in block]
     lines = [
         [*map(markup.markdown, [*sheet.corner, *sheet.columns])],
         [*(":--" for _ in sheet.corner), *("--:" for _ in sheet.columns)],
-        *(_texts(row, markup.markdown, "**{}**") for block in sheet.blocks for row in block),
+        *([*map(markup.markdown, row.names), *map(text, row.cells)] for row in rows),
     ]
     return (f"| {' | '.join(line)} |" for line in lines)

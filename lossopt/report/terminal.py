@@ -12,7 +12,7 @@ from rich.text import Text
 
 from lossopt.judging.result_tables import ResultTables
 from lossopt.report import grid_boards, scoreboard
-from lossopt.report.marks import TIED, TIED_MEANING
+from lossopt.report.marks import TIED, TIED_IN_A_GRID, TIED_MEANING
 from lossopt.report.selection import Selection
 from lossopt.support.wording import counted, printable
 
@@ -55,7 +55,7 @@ def as_text(record: ResultTables, terminal: bool = False) -> str:
         if more := len(board.lines) - len(lines):
             say(f"The report has {counted(more, 'more candidate')}.", "dim")
         if has_ties := any(line.is_tied for line in lines):
-            say(TIED_MEANING, "dim")
+            say(TIED_IN_A_GRID if is_grid else TIED_MEANING, "dim")
         if more or has_ties:
             console.print()
     for heading, sentences in (
@@ -82,7 +82,7 @@ def _label(line: scoreboard.Line) -> Text:
 
 def _score(cell: scoreboard.Cell, room: int) -> Text:
     style = "bold green" if cell.is_best else ""
-    after = cell.spread.ljust(room) if cell.spread else f" {cell.regret}".rstrip().rjust(room)
+    after = cell.spread.ljust(room) if cell.spread else cell.regret.rjust(room)
     return Text.assemble((cell.value, style), (after, "dim"))
 
 
@@ -114,7 +114,7 @@ def _tables(board: scoreboard.Board, width: int, with_regret: bool) -> Iterator[
         cells = [line.cells[index] for line in lines]
         if not with_regret:
             cells = [cell._replace(regret="") for cell in cells]
-        room = max(len(cell.spread or f" {cell.regret}".rstrip()) for cell in cells)
+        room = max(len(cell.spread) or 1 + len(cell.regret) for cell in cells)
         columns.append((printable(name), [_score(cell, room) for cell in cells]))
     if any(line.gap for line in lines):
         columns.append(("gap", [Text(line.gap, "dim") for line in lines]))

@@ -55,7 +55,7 @@ def means(chosen: Selection, palette: Palette) -> Plan | None:
         for table in chosen.tables[:MOST_PANELS]
     ]
     keys = [
-        key("one seed", color=GREY, **SINGLE),
+        key("one seed", **(SINGLE | {"color": GREY})),
         key("mean", color=GREY, marker="o", linestyle=""),
         spread_key(f"{chosen.seeds} seeds"),
         *line_keys(palette, [chosen.baseline], chosen.part),
@@ -86,7 +86,7 @@ def training_size(chosen: Selection, palette: Palette) -> Plan | None:
             rows = own.filter(candidate=label).select("training_rows", "mean", "sd")
             x, mean, sd = rows.to_numpy().astype(float).T
             ax.plot(x, mean, **palette.line(label, chosen.part))
-            ax.fill_between(x, mean - sd, mean + sd, **{**SPREAD, "color": palette.colour(label)})
+            ax.fill_between(x, mean - sd, mean + sd, color=palette.colour(label), **SPREAD)
             scales.point_beyond(ax, x, mean, palette.colour(label))
 
     named = "dataset" in chosen.studies[0]["where"]
@@ -117,7 +117,7 @@ def ranks(chosen: Selection, palette: Palette) -> Plan | None:
         name_rows(ax, list(map(palette.name, labels)))
 
     keys = [
-        key("one table", color=GREY, **SINGLE),
+        key("one table", **(SINGLE | {"color": GREY})),
         key(f"mean over {len(chosen.tables)} tables", color=GREY, marker="o", linestyle=""),
     ]
     panel = Panel(draw, x=f"rank by {chosen.scored()} (1 is the best)")

@@ -3,6 +3,7 @@
 import functools
 import re
 from collections.abc import Sequence
+from typing import Literal
 
 import matplotlib
 from matplotlib.axes import Axes
@@ -17,8 +18,17 @@ POINTS_PER_INCH = 72
 WIDEST_NAME = 3.0  # inches
 SLANT = 40  # degrees
 
+FontSize = Literal[
+    "font.size",
+    "axes.titlesize",
+    "axes.labelsize",
+    "xtick.labelsize",
+    "ytick.labelsize",
+    "legend.fontsize",
+]
 
-def font_of(setting: str, scale: float = 1) -> FontProperties:
+
+def font_of(setting: FontSize, scale: float = 1) -> FontProperties:
     """The font that a setting such as "axes.titlesize" leads to."""
     size = FontProperties(size=matplotlib.rcParams[setting]).get_size_in_points()
     return FontProperties(size=scale * size)

@@ -48,7 +48,7 @@ def in_rows(items: Sequence[T], most: int = 4) -> list[list[T]]:
 
 
 def spread_key(over: str) -> Line2D:
-    said = f"± 1 standard deviation over {over}"
+    said = f"± sd of {over}"
     return key(
         said,
         color=GREY,

@@ -6,11 +6,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.ticker import FixedLocator, NullLocator
+from matplotlib.transforms import Bbox, TransformedBbox
 from numpy.typing import ArrayLike
 
 from lossopt.judging.result_tables import MetricSummary
 from lossopt.metrics.metric import badness
-from lossopt.report.canvas import limits, ticks
+from lossopt.report.canvas import limits, room_for, ticks
 from lossopt.support.arrays import Floats
 
 LOG_RATIO = 20  # from this ratio of largest to smallest, a linear axis squeezes the small values
@@ -37,7 +38,7 @@ def frame(
     if len(seen) and 0 < log_ratio * seen.min() <= seen.max():
         low, high = np.exp(limits(np.log(seen)))
         ax.set(**{f"{direction}scale": "log"})
-        _fix(axis, _round_numbers(low, high, most + 1), percent)
+        _fix(axis, _round_numbers(low, high, room_for(axis, most + 1)), percent)
     else:
         low, high = limits(seen)
         ticks(axis, percent, most)
@@ -78,7 +79,7 @@ def compress(ax: Axes, direction: Direction, values: Floats, middle: float) -> N
     getattr(ax, f"set_{direction}scale")("function", functions=(inward, outward))
     ends = np.array(limits(inward(values)))
     ax.set(**{f"{direction}lim": outward(ends)})
-    places = outward(np.linspace(*ends, 9)[1::2])
+    places = outward(np.linspace(ends[0], ends[1], 9)[1::2])
     step = 10 ** np.floor(np.log10(np.maximum(np.abs(places - middle), bulk)))
     places = np.round(places / step) * step + 0.0
     if ends[0] < inward(np.zeros(1))[0] < ends[1]:
@@ -115,6 +116,18 @@ def point_beyond(ax: Axes, x: Floats, y: Floats, colour: str) -> None:
         if beyond.any():
             heights, edges = np.full(beyond.sum(), edge), ax.get_xaxis_transform()
             ax.plot(x[beyond], heights, head, color=colour, transform=edges, clip_on=False, ms=9)
+
+
+def into_strip(ax: Axes, bottom: float, top: float) -> None:
+    """Squeeze what is in view, with its ticks, between these shares of the axes' height."""
+    (low, high), scale = ax.get_ylim(), ax.yaxis.get_transform()
+    ax.set_yticks([place for place in ax.get_yticks() if low <= place <= high])
+    low, high = scale.transform([low, high])
+    whole = (high - low) / (top - bottom)
+    ax.set_ylim(*scale.inverted().transform([low - bottom * whole, high + (1 - top) * whole]))
+    strip = Bbox.from_extents(0, bottom, 1, top)
+    for drawn in (*ax.lines, *ax.collections):
+        drawn.set_clip_box(TransformedBbox(strip, ax.transAxes))
 
 
 def _axis(ax: Axes, direction: Direction) -> Axis:

@@ -81,13 +81,14 @@ def sweep(chosen: Selection, palette: Palette, setting: str | None = None) -> Pl
         keys.append(spread_key(f"{chosen.seeds} seeds"))
     elif (folds := chosen.study.summary["split"]["folds"]) > 1:
         keys.append(spread_key(f"{folds} folds"))
-    own = {*lines[names[0]]}
-    alone = [each for each in keys if each.get_label() in own or each.get_label() not in titles]
+    elsewhere = set(titles) - set(lines[names[0]])
+    alone = [each for each in keys if each.get_label() not in elsewhere]
     return Plan(in_rows(panels, 3), 2.8, keys, keys_alone=alone)
 
 
 def _swept(chosen: Selection) -> Settings:
-    about, sweeps = chosen.whole.summary["candidates"], {}
+    about = chosen.whole.summary["candidates"]
+    sweeps: dict[str, list[dict[str, object]]] = {}
     table = chosen.whole.candidates.unique("candidate", keep="first", maintain_order=True)
     for row in table.iter_rows(named=True):
         if (name := about[row["candidate"]]["sweep"]) and chosen.includes(row["candidate"]):
@@ -97,7 +98,9 @@ def _swept(chosen: Selection) -> Settings:
     for rows in sweeps.values():
         varied = [name for name in names if len({row[name] for row in rows} - {None}) > 1]
         for row in rows:
-            found[row["candidate"]] = {name: row[name] for name in varied if row[name] is not None}
+            found[str(row["candidate"])] = {
+                name: row[name] for name in varied if row[name] is not None
+            }
     return found
 
 
@@ -141,7 +144,7 @@ def _draw_line(ax: Axes, points: Floats, style: LineStyle, better: str) -> None:
     low, high = ax.get_ylim()
     sd = np.where((low <= score) & (score <= high), sd, np.nan)
     if style["linestyle"]:
-        ax.fill_between(x, score - sd, score + sd, **{**SPREAD, "color": style["color"]})
+        ax.fill_between(x, score - sd, score + sd, color=style["color"], **SPREAD)
     else:
         ax.vlines(x, score - sd, score + sd, style["color"], **SPREAD_BAR)
     scales.point_beyond(ax, x, score, style["color"])

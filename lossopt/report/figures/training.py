@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from lossopt.report.canvas import Palette, key, limits, literal, ticks
+from lossopt.report.canvas import Palette, key, limits, ticks
 from lossopt.report.figures import scales
 from lossopt.report.figures.histories import Curve, Histories
 from lossopt.report.figures.plan import (
@@ -39,15 +39,14 @@ def loss_against_metric(chosen: Selection, palette: Palette) -> Plan | None:
         return None
     parts = list(dict.fromkeys([chosen.part, "train"]))
 
-    def loss(label: str, ax: Axes, colour: str = "") -> None:
+    def loss(label: str, ax: Axes) -> None:
         own = [found.of(OWN_LOSS, part)[label] for part in parts]
         for part, curve in zip(parts, own, strict=True):
-            style = palette.line(label, part, marker="", color=colour or palette.colour(label))
-            _draw(ax, curve, style, part == chosen.part)
+            _draw(ax, curve, palette.line(label, part, marker=""), part == chosen.part)
         scales.frame(ax, "y", np.concatenate(list(map(_landmarks, own))), most=3)
         _step_axis(ax, own[0].steps[-1])
 
-    def metric(label: str, ax: Axes) -> None:
+    def metric(label: str, ax: Axes, in_view: list[str] = labels) -> None:
         for part in parts:
             curve = found.of(chosen.metric, part)[label]
             _draw(ax, curve, palette.line(label, part, marker=""), part == chosen.part)
@@ -55,13 +54,18 @@ def loss_against_metric(chosen: Selection, palette: Palette) -> Plan | None:
         if kept := found.kept_steps(label):
             ax.plot(kept, np.interp(kept, curve.steps, curve.mean), color=palette.ink, **KEPT)
         _final_spread(ax, found, palette, label, curve.steps[-1])
-        _metric_axis(ax, found, palette, chosen.metric, labels, parts)
+        _metric_axis(ax, found, palette, chosen.metric, in_view, parts)
         _step_axis(ax, curve.steps[-1])
 
     def both(ax: Axes) -> None:
-        metric(labels[0], ax)
-        loss(labels[0], right := ax.twinx(), GREY)
-        right.set_ylabel(literal("its own loss (grey)"))
+        """Each in a strip of its own, so that the loss is not read on the metric's scale."""
+        metric(labels[0], ax, labels[:1])
+        loss(labels[0], right := ax.twinx())
+        scales.into_strip(ax, 0, 0.5)
+        scales.into_strip(right, 0.5, 1)
+        ax.plot([0, 1], [0.5, 0.5], "-", color=GREY, linewidth=0.8, transform=ax.transAxes)
+        ax.yaxis.label.set_y(0.25)
+        right.set_ylabel("its own loss", y=0.75)
         right.spines["right"].set_visible(True)
         right.grid(False)
 
@@ -73,7 +77,7 @@ def loss_against_metric(chosen: Selection, palette: Palette) -> Plan | None:
         ]
     keys = [*_part_keys(parts), *_other_keys(found, palette), *_final_keys(found, labels)]
     if any(map(found.kept_steps, labels)):
-        keys.append(key("kept by early stopping", color=palette.ink, **KEPT))
+        keys.append(key("kept by early stopping", **(KEPT | {"color": palette.ink})))
     alone = Panel(both, palette.name(labels[0]), found.step_name(labels[:1]), y)
     return Plan(rows, 1.25, keys, alone=alone)
 
@@ -90,8 +94,8 @@ def metric_against_loss(chosen: Selection, palette: Palette) -> Plan | None:
         ax.plot(loss.mean, metric.mean, markevery=[-1], **palette.line(label, chosen.part))
         ax.plot(loss.mean[0], metric.mean[0], color=palette.colour(label), **START)
         if found.runs > 1:
-            ends = metric.mean[-1] + metric.sd[-1] * np.array([-1, 1])
-            ax.vlines(loss.mean[-1], *ends, palette.colour(label), **SPREAD_BAR)
+            low, high = metric.mean[-1] + metric.sd[-1] * np.array([-1, 1])
+            ax.vlines(loss.mean[-1], low, high, palette.colour(label), **SPREAD_BAR)
         _metric_axis(ax, found, palette, chosen.metric, labels, [chosen.part])
         scales.frame(ax, "x", _landmarks(loss._replace(sd=0 * loss.sd)), most=3)
         ax.invert_xaxis()
@@ -102,7 +106,10 @@ def metric_against_loss(chosen: Selection, palette: Palette) -> Plan | None:
         )
         for label in labels
     ]
-    keys = [key("start", color=GREY, **START), key("end", color=GREY, marker="o", linestyle="")]
+    keys = [
+        key("start", **(START | {"color": GREY})),
+        key("end", color=GREY, marker="o", linestyle=""),
+    ]
     return Plan(in_rows(panels), 1.6, [*keys, *_other_keys(found, palette)], shares_y=True)
 
 
@@ -190,7 +197,7 @@ def _draw(ax: Axes, curve: Curve, style: LineStyle, with_spread: bool) -> None:
     ax.plot(curve.steps, mean, markevery=[-1], **style)
     if with_spread and curve.sd.any():
         sd = np.minimum(curve.sd, 1e30)
-        ax.fill_between(curve.steps, mean - sd, mean + sd, **{**SPREAD, "color": style["color"]})
+        ax.fill_between(curve.steps, mean - sd, mean + sd, color=style["color"], **SPREAD)
 
 
 def _draw_all(
@@ -248,7 +255,7 @@ def _final_ends(found: Histories, label: str) -> list[float]:
 
 def _final_spread(ax: Axes, found: Histories, palette: Palette, label: str, step: float) -> None:
     if ends := _final_ends(found, label):
-        ax.vlines(step, *ends, palette.colour(label), **SPREAD_BAR)
+        ax.vlines(step, ends[0], ends[1], palette.colour(label), **SPREAD_BAR)
 
 
 def _step_axis(ax: Axes, last: float) -> None:
@@ -261,7 +268,7 @@ def _step_axis(ax: Axes, last: float) -> None:
 
 
 def _part_keys(parts: list[str]) -> list[Line2D]:
-    return [key(ROWS[part], color=GREY, **PARTS[part]) for part in parts]
+    return [key(ROWS[part], **(PARTS[part] | {"color": GREY})) for part in parts]
 
 
 def _crowd_keys(found: Histories, labels: list[str], part: str) -> list[Line2D]:
@@ -277,4 +284,4 @@ def _other_keys(found: Histories, palette: Palette) -> list[Line2D]:
 
 def _final_keys(found: Histories, labels: list[str]) -> list[Line2D]:
     folds = len(found.final_scores(labels[0]))
-    return [spread_key(f"{folds} folds, at the end")] if folds else []
+    return [spread_key(f"{folds} folds' ends")] if folds else []

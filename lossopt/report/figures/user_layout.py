@@ -12,7 +12,7 @@ from matplotlib.transforms import Bbox, ScaledTranslation
 
 from lossopt.report.canvas import COLOURS, STYLE, literal
 from lossopt.report.figures import legends
-from lossopt.report.figures.lettering import font_of, size_of, wrapped
+from lossopt.report.figures.lettering import font_of, size_of, width_of, wrapped
 from lossopt.report.figures.plan import Panel, Plan
 
 PANEL_WIDTH, AROUND_PANEL, NAMED_ROW = 2.5, 0.8, 0.22  # inches, at the report's size of font
@@ -84,13 +84,17 @@ def on_axes(panels: Sequence[Panel], keys: Sequence[Line2D], axes: Sequence[Axes
 def _draw(panel: Panel, ax: Axes) -> None:
     panel.draw(ax)
     width, height = size_of(ax)
-    for text, room, size, write in (
-        (panel.title, 0.9 * width, "axes.titlesize", ax.set_title),
-        (panel.x, 0.9 * width, "axes.labelsize", ax.set_xlabel),
-        (panel.y, 0.9 * height, "axes.labelsize", ax.set_ylabel),
+    names = [label.get_text() for label in ax.get_yticklabels()]
+    width -= min(
+        width / 2, max(width_of(name, font_of("ytick.labelsize")) for name in ["", *names])
+    )
+    for text, room, font, write in (
+        (panel.title, width, font_of("axes.titlesize"), ax.set_title),
+        (panel.x, width, font_of("axes.labelsize"), ax.set_xlabel),
+        (panel.y, 0.75 * height, font_of("axes.labelsize"), ax.set_ylabel),
     ):
         if text:
-            write(literal(wrapped(text, room, font_of(size))))
+            write(literal(wrapped(text, room, font)))
 
 
 def _legend_below(ax: Axes, keys: Sequence[Line2D]) -> None:
@@ -129,6 +133,9 @@ def _make_room(ax: Axes, figure: Figure) -> None:
         place.x1 - max(0, needed.x1 - right),
         place.y1 - max(0, needed.y1 - top),
     )
-    if (smaller.size >= LEAST_SHARE * place.size).all() and smaller.bounds != place.bounds:
+    if (
+        min(smaller.width / place.width, smaller.height / place.height) >= LEAST_SHARE
+        and smaller.bounds != place.bounds
+    ):
         ax.set_position(smaller.transformed(ax.figure.transSubfigure.inverted()))
         ax.set_in_layout(True)  # or a later tight_layout would pass it over

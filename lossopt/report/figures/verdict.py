@@ -16,6 +16,7 @@ from lossopt.report.marks import ALLOWED, GREY, NO_DIFFERENCE, TIED, LineStyle
 from lossopt.report.selection import Selection
 
 MOST_INTERVALS = 20
+FAR_BEHIND = 2  # times as far as any other, where the constant would squeeze the intervals
 
 
 def intervals(chosen: Selection, palette: Palette) -> Plan | None:
@@ -28,6 +29,14 @@ def intervals(chosen: Selection, palette: Palette) -> Plan | None:
     rows = {best: (0.0, 0.0, 0.0)} | {row[0]: row[3:] for row in found.iter_rows()}
     leading = {best, *chosen.leading(MOST_INTERVALS)}
     labels = [label for label in summary["ranking"] if label in rows and label in leading]
+    reach = max(
+        np.abs(rows[label]).max() for label in labels if label != palette.constant or label == best
+    )
+    labels = [
+        label
+        for label in labels
+        if label in chosen.shown or abs(rows[label][0]) <= FAR_BEHIND * reach
+    ]
 
     def draw(ax: Axes) -> None:
         for y, label in enumerate(labels):
