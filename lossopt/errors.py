@@ -9,15 +9,15 @@ class InputError(ValueError):
 
 
 class ConvergenceWarning(UserWarning):
-    """A fit stopped before its optimum."""
+    """A fit stopped short of its optimum, or diverged. Its `status` says which."""
 
 
 class UndefinedMetricWarning(UserWarning):
-    """A metric has no value on these rows, and is NaN."""
+    """A metric has no value on these rows, and is NaN. The result's `reasons` says why."""
 
 
 class UnfamiliarDataWarning(UserWarning):
-    """A model was asked about rows unlike those that it was trained on."""
+    """Predictions may be poor, as for unseen levels or values far outside the training range."""
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> str:

@@ -35,11 +35,34 @@ _NESTED = "loss__"
 
 
 class LossRegressor(RegressorMixin, BaseEstimator):
-    """A linear model trained with any loss. The parameters are those of `lossopt.fit`.
+    """A linear model trained with any loss. `lossopt.fit` says more of each argument.
 
-    A loss's own parameters can be set and searched as `loss__delta` and so on, also when the loss
-    is given by name. After fitting, `coef_` and `intercept_` are in the data's units, `loss_` is
-    the loss with any scale that was set from the data, and `result_` is the whole `lossopt.Fit`.
+    Args:
+        loss: A name, a Loss or a function. Its own parameters can be set and searched as
+            `loss__delta` and so on, also when it is given by name.
+        solver: "auto", "exact", or an optax optimizer or its name.
+        intercept: Whether to fit one.
+        link: "identity", "log" or "log1p". "auto" takes the loss's own.
+        l1: The lasso penalty.
+        l2: The ridge penalty.
+        bias_limit: How far the predicted total may lie from the actual one, as a fraction.
+        steps: The most steps.
+        learning_rate: The optimizer's first rate, or an optax schedule.
+        schedule: How the rate falls.
+        batch_size: The rows in a mini-batch.
+        conditioning: False trains the raw coefficients from zero.
+        options: More arguments for the optimizer.
+        clip_norm: The greatest length of a gradient.
+        warmup: The steps over which the learning rate first rises.
+        record_every: The steps between the entries of `result_.path`.
+        seed: Fixes the order of the mini-batches.
+
+    Attributes:
+        coef_: The coefficients, in the data's units.
+        intercept_: The intercept.
+        loss_: The loss, with any scale that was set from the data.
+        n_iter_: The steps that the solver took.
+        result_: The whole `lossopt.Fit`.
     """
 
     def __init__(
@@ -82,6 +105,13 @@ class LossRegressor(RegressorMixin, BaseEstimator):
         self.seed = seed
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit the model, and return this estimator.
+
+        Args:
+            X: The features: an array, a SciPy sparse matrix or a data frame.
+            y: The targets, paired with the rows by position.
+            sample_weight: A weight for each row.
+        """
         features = self._features(X)
         validate_data(self, X, y, skip_check_array=True)
         targets = _numbers(y, "y")
@@ -94,6 +124,11 @@ class LossRegressor(RegressorMixin, BaseEstimator):
         return self
 
     def predict(self, X: ArrayLike) -> Floats:
+        """A prediction for each row, in the target's units.
+
+        Args:
+            X: The features, with the columns that it was fitted on.
+        """
         check_is_fitted(self, "result_")
         features = self._features(X, fitted=True)
         validate_data(self, X, reset=False, skip_check_array=True)
@@ -114,13 +149,23 @@ class LossRegressor(RegressorMixin, BaseEstimator):
         return features
 
     def get_params(self, deep: bool = True) -> dict[str, object]:
+        """The estimator's arguments, by name.
+
+        Args:
+            deep: Whether to add the parameters of a Loss object, as `loss__delta` and so on.
+        """
         own = super().get_params(deep)
         if deep and isinstance(self.loss, Loss):
             own |= {_NESTED + name: value for name, value in self.loss.settings().items()}
         return own
 
     def set_params(self, **params: object) -> Self:
-        """Losses are frozen, so setting `loss__delta` replaces `loss` with a changed copy."""
+        """Change some arguments, and return this estimator.
+
+        Args:
+            **params: The new values. Losses are frozen, so `loss__delta` replaces `loss` with a
+                changed copy.
+        """
         nested = {
             key.removeprefix(_NESTED): params.pop(key)
             for key in list(params)

@@ -39,7 +39,11 @@ DATASETS = {
 
 
 def load_dataset(name: str) -> "DataFrame":
-    """A bundled table, as a Polars data frame."""
+    """A bundled table, as a Polars data frame.
+
+    Args:
+        name: "cps1988", "galton", "engel", "cars", "stackloss", or "anscombe1" to "anscombe4".
+    """
     from polars import read_parquet  # checking a config needs only the names
 
     if name not in DATASETS:

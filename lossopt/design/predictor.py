@@ -22,18 +22,31 @@ class Coefficients(NamedTuple):
 
 
 class Predictor(msgspec.Struct, frozen=True, eq=False):
-    """Its fields are saved in the model file, so they hold plain values or NumPy arrays."""
+    """The part of a fitted model that turns encoded rows into predictions.
+
+    Subclass it and write `predict`. Its fields are saved in the model file, so they hold plain
+    values or NumPy arrays.
+    """
 
     def predict(self, design: Design) -> Floats:
-        """One prediction for each row, in the target's units per unit of exposure."""
+        """One prediction for each row, in the target's units per unit of exposure.
+
+        Args:
+            design: The encoded rows. `design.dense()` is an array with a column for each term.
+        """
         raise NotImplementedError
 
     @classmethod
     def together(cls, predictors: Sequence[Self]) -> Predict:
-        """Override this where many models can share the work of predicting."""
+        """A function that predicts for several models. Override it where they can share work.
+
+        Args:
+            predictors: The models. The function gives a row of predictions for each.
+        """
         return lambda design: np.array([each.predict(design) for each in predictors])
 
     def coefficients(self) -> Coefficients | None:
+        """The coefficients to report, or None if the model has none."""
         return None
 
     def upper_limit(self) -> float | None:

@@ -49,18 +49,39 @@ def fit(
 ) -> Fit:
     """Fit a linear model by minimising weighted mean loss + l1·Σ|coef| + l2/2·Σcoef².
 
-    X is an array, a SciPy sparse matrix or a data frame, whose categorical and text columns get a
-    term for each level but the commonest.
+    Args:
+        X: The features: an array, a SciPy sparse matrix or a data frame. A frame's categorical
+            and text columns get a term for each level but the commonest.
+        y: The targets, one for each row.
+        loss: A name, a Loss, or a function (predictions, targets) that gives a value per row.
+        solver: "auto" for the fastest route to the optimum, "exact", the name of an optax
+            optimizer, or such an optimizer itself.
+        weights: A weight for each row. Weight 0 removes the row.
+        exposure: A positive amount for each row. A prediction is this times the model's value.
+        bias_limit: With 0.05, the fit is the best whose weighted total is within 5% of the
+            targets' total.
+        intercept: Whether to fit one. It is never penalised.
+        link: "identity", "log" or "log1p". "auto" takes the loss's own.
+        l1: The lasso penalty, on coefficients in the data's units.
+        l2: The ridge penalty, on the same.
+        steps: The most steps. By default training goes on until the gap is small.
+        learning_rate: The optimizer's first rate, or an optax schedule.
+        schedule: How the rate falls: "exponential" (the default), "cosine", "linear",
+            "inverse_sqrt" or "constant".
+        batch_size: The rows in a mini-batch. By default each step uses all rows.
+        conditioning: Whether the optimizer works in coordinates that are shaped by the exact
+            optimum, so that one rate suits any data. False trains the raw coefficients from zero.
+        options: More arguments for the optimizer, such as {"b1": 0.8}.
+        clip_norm: A longer gradient is shortened to this length.
+        warmup: The steps over which the learning rate first rises.
+        record_every: The steps between the entries of the fit's `path`.
+        seed: Fixes the order of the mini-batches, and any noise that the optimizer adds.
 
-    `loss` is a name, a Loss, or a function (predictions, targets) -> per-row values. `solver` is
-    "auto" (the fastest route to the optimum), "exact", an optax optimizer's name, or an optax
-    optimizer. `link` is "identity" unless the loss needs positive predictions. Without `steps`,
-    training goes on until the gap is small. A fit that has not converged warns. `clip_norm` is the
-    greatest length of a gradient, `warmup` the steps over which the learning rate first rises, and
-    `record_every` the steps between the entries of the fit's `path`.
+    Raises:
+        InputError: If the data or a setting cannot be used.
 
-    A prediction is `exposure` times the model's value. With `bias_limit=0.05` the fit is the best
-    whose weighted total is within 5% of the targets' total.
+    Warns:
+        ConvergenceWarning: If the fit stopped short of its optimum, or diverged.
     """
     settings = SolverSettings(
         solver,
@@ -91,7 +112,14 @@ def fit(
 def ols(
     X: ArrayLike, y: ArrayLike, weights: ArrayLike | None = None, intercept: bool = True
 ) -> Fit:
-    """Ordinary (or weighted) least squares, solved analytically."""
+    """Ordinary (or weighted) least squares: the exact fit of the loss "mse".
+
+    Args:
+        X: The features, as for `fit`.
+        y: The targets, one for each row.
+        weights: A weight for each row. Weight 0 removes the row.
+        intercept: Whether to fit one.
+    """
     return fit(X, y, "mse", "exact", weights=weights, intercept=intercept)
 
 

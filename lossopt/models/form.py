@@ -28,25 +28,32 @@ TOO_FEW_TO_STOP = "There are too few rows to set some aside, so training did not
 
 @dataclasses.dataclass(frozen=True)
 class Training:
-    """One fold's training rows, with all that a form may use to fit them."""
+    """One fold's training rows, with all that a form may use to fit them.
+
+    Attributes:
+        rows: The encoded rows, with their targets, weights and exposure.
+        encoder: What made the terms, and knows their names and kinds.
+        metric: The one that decides, for tuning.
+        inner_folds: Gives pairs of masks, of rows to train on and rows to score, in folds of the
+            study's own kind.
+        fitter: Fits linear models to the rows, and remembers the work.
+        seed: For anything that the form draws at random.
+        clusters: Each row's group, where rows are not independent.
+        progress: To be told of each fit, or share of one, as it is done.
+        draws_curves: Whether anyone will look at a `History`.
+        may_solve_directly: Whether training that was to run to the optimum may go straight there.
+    """
 
     rows: Rows
     encoder: Encoder
     metric: Metric
-    """The one that decides, for tuning."""
     inner_folds: Callable[[], list[tuple[Mask, Mask]]]
-    """Which of the rows to train on and to score, in folds of the study's own kind."""
     fitter: Fitter
-    """Fits linear models to the rows, and remembers the work."""
     seed: int
     clusters: Integers | None = None
-    """Each row's group, where rows are not independent."""
     progress: Callable[[float], None] = lambda _: None
-    """To be told of each fit, or share of one, as it is done."""
     draws_curves: bool = True
-    """Whether anyone will look at a `History`."""
     may_solve_directly: bool = False
-    """Whether training that was to run to the optimum may go straight there."""
 
     def set_aside(self) -> tuple[Mask, Mask] | None:
         """Rows to train on and rows to stop early by, the latest over time. None if too few."""
@@ -70,11 +77,23 @@ class History(NamedTuple):
 
 @dataclasses.dataclass
 class Fitted:
-    """A trained model. All but `predictor` is as in `lossopt.Fit`, and only reported."""
+    """A trained model. A study scores its `predictor`, and reports the rest.
+
+    Attributes:
+        predictor: What makes its predictions.
+        status: As in `lossopt.Fit`, or "trained": it ran as it was meant to, and claims no optimum.
+        steps: The steps that training took.
+        objective: The training loss that it reached, with any penalty.
+        gap: How far that is above the optimum, as in `lossopt.Fit`. None if that is unknown.
+        solver: The name of what trained it.
+        parameters: Numbers for the table of fits, such as a scale that was set from the data.
+        notes: Sentences for the reader of the report.
+        history: The model at some steps of its training, from which curves are drawn.
+        fell_short: Whether training stopped short, so that an exact solver's fit stands in for it.
+    """
 
     predictor: Predictor
     status: str = "converged"
-    """Also "trained": it ran as it was meant to, and claims no optimum."""
     steps: int = 0
     objective: float = math.nan
     gap: float | None = None
@@ -83,7 +102,6 @@ class Fitted:
     notes: list[str] = dataclasses.field(default_factory=list)
     history: History | None = None
     fell_short: bool = False
-    """Whether training stopped short, so that an exact solver's fit stands in for it."""
 
 
 def reported(settings: Mapping[str, object]) -> dict[str, float]:
@@ -93,18 +111,24 @@ def reported(settings: Mapping[str, object]) -> dict[str, float]:
 
 @dataclass_transform(frozen_default=True)
 class ModelForm:
-    """Subclass this and write `fit`. Annotated attributes are settings; a `name` registers it."""
+    """A kind of model that a study can train under each loss. Subclass it and write `fit`.
+
+    Annotated attributes of a subclass are its settings, which a config can set and sweep.
+
+    Attributes:
+        name: What a config calls it. Giving one registers the form.
+        predictor: The class of what `fit` makes, which a model file is read back into.
+        streams: Whether it can train on a table that is not held in memory.
+        takes_solver: Whether the config's `solver` means anything to it.
+        takes_penalties: Whether it honours `l1` and `l2`. If not, `l2: shared` stands for none.
+    """
 
     __dataclass_fields__: ClassVar[dict[str, dataclasses.Field[object]]]
     name: ClassVar[str] = ""
     predictor: ClassVar[type[Predictor]]
-    """The class of what `fit` makes, which a model file is read back into."""
     streams: ClassVar[bool] = True
-    """Whether it can train on a table that is not held in memory."""
     takes_solver: ClassVar[bool] = True
-    """Whether the config's `solver` means anything to it."""
     takes_penalties: ClassVar[bool] = True
-    """Whether it honours `l1` and `l2`. If not, `l2: shared` stands for none."""
 
     def __init_subclass__(cls) -> None:
         dataclasses.dataclass(frozen=True)(cls)
@@ -114,17 +138,32 @@ class ModelForm:
             _NAMED[name] = cls
 
     def fit(self, training: Training, specs: Sequence[FitSpec]) -> list[Fitted]:
-        """One model for each spec, in order. They come together so that they can share work."""
+        """Train one model for each spec, in order.
+
+        Args:
+            training: The fold's training rows.
+            specs: Each candidate's loss, link, penalties and solver. They come together so that
+                they can share work.
+        """
         raise NotImplementedError(f"{type(self).__name__} must define fit")
 
     def check(self, spec: FitSpec) -> None:
-        """Raise InputError for a setting that it cannot honour. This comes before any work."""
+        """Raise InputError for a setting that the form cannot honour. This comes before any work.
+
+        Args:
+            spec: One candidate's loss, link, penalties and solver.
+        """
 
     def with_defaults(self, spec: FitSpec) -> FitSpec:
-        """A user's spec, with anything that this form adds where it is silent."""
+        """The spec with this form's defaults, for whatever the user left out.
+
+        Args:
+            spec: One candidate's settings, as the user gave them.
+        """
         return spec
 
     def settings(self) -> dict[str, object]:
+        """The value of each annotated attribute, by name."""
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
 
 

@@ -29,7 +29,23 @@ PREDICTION = "prediction"
 
 
 class Model(msgspec.Struct, frozen=True, kw_only=True, eq=False):
-    """A fitted model that reads and encodes new rows as its training rows were."""
+    """A study's fitted model, which reads and encodes new rows as its training rows were.
+
+    The predictor's fields are attributes too, such as a linear model's `coef` and `intercept`.
+
+    Attributes:
+        format: The version of the model file.
+        label: The candidate's label.
+        target: The column that it predicts.
+        form: The name of its model form.
+        status: How its training ended, as in `Fit`.
+        gap: How near its optimum it came, as in `Fit`.
+        parameters: The numbers that it was trained with, such as a loss's scale and a penalty.
+        missing: The values that the study was told to read as missing.
+        encoder: Turns columns into terms, which `encoder.terms` names.
+        exposure: The column that predictions are in proportion to, and how it was written.
+        predictor: Turns terms into predictions. In the file, its fields stand beside the others.
+    """
 
     format: int = FORMAT
     label: str
@@ -41,9 +57,7 @@ class Model(msgspec.Struct, frozen=True, kw_only=True, eq=False):
     missing: tuple[str | float, ...]
     encoder: Encoder
     exposure: tuple[str, Spelling] | None = None
-    """The column that predictions are in proportion to, and how it was written."""
     predictor: Predictor
-    """In the file its fields stand beside the others."""
 
     def __post_init__(self) -> None:
         if taken := set(self.predictor.__struct_fields__) & set(self.__struct_fields__):
@@ -63,14 +77,20 @@ class Model(msgspec.Struct, frozen=True, kw_only=True, eq=False):
         return isinstance(other, Model) and self.stored() == other.stored()
 
     def stored(self) -> bytes:
+        """The model as JSON, which `load_model` reads from a file."""
         values = msgspec.structs.asdict(self)
         values |= msgspec.structs.asdict(values.pop("predictor"))
         return as_json(values)
 
     def predict(self, table: object, **reading: object) -> Floats:
-        """A prediction for each row of a file or data frame. Warns of values unlike training's.
+        """A prediction for each row, in order.
 
-        `reading` takes the options that say how to read a file, such as `decimal` or `sheet`.
+        Args:
+            table: A file or a data frame that has the model's columns, in any order.
+            **reading: Options that say how to read a file, such as `decimal` or `sheet`.
+
+        Warns:
+            UnfamiliarDataWarning: For values unlike those that it was trained on.
         """
         predicted, findings = self.predict_and_audit(table, (), **reading)
         for finding in findings:
@@ -78,7 +98,11 @@ class Model(msgspec.Struct, frozen=True, kw_only=True, eq=False):
         return predicted[PREDICTION].to_numpy(writable=True)
 
     def predict_typed(self, frame: pl.DataFrame) -> Floats:
-        """For rows whose columns have the training table's names and types."""
+        """`predict`, with no reading, checks or warnings.
+
+        Args:
+            frame: Rows whose columns already have the training table's names and types.
+        """
         slices = frame.iter_slices(ROWS_AT_ONCE)
         with np.errstate(over="ignore"):
             found = [self.predictor.predict(self.encoder.encode(each)) for each in slices]
@@ -88,7 +112,13 @@ class Model(msgspec.Struct, frozen=True, kw_only=True, eq=False):
     def predict_and_audit(
         self, table: object, keep: Sequence[str] = (), **reading: object
     ) -> tuple[pl.DataFrame, list[str]]:
-        """The columns `keep` and the predictions, and sentences that count unfamiliar values."""
+        """A frame with the column `prediction`, and the sentences that `predict` would warn with.
+
+        Args:
+            table: As for `predict`.
+            keep: Columns of the table to copy before the predictions.
+            **reading: As for `predict`.
+        """
         if PREDICTION in keep:
             raise InputError(f"{PREDICTION!r} is the name of the new column, so it cannot be kept")
         forks.require_polars()
@@ -123,7 +153,11 @@ def restored(values: object, kind: type[Predictor]) -> Predictor:
 
 
 def load_model(path: str | os.PathLike[str]) -> Model:
-    """A model from the `models` folder of a study's results."""
+    """Read a model that a study saved. A form of your own must have been defined first.
+
+    Args:
+        path: A JSON file from the `models` folder of the results.
+    """
     values = read_versioned(Path(path), FORMAT, "model")
     name = str(values.get("form", "linear"))
     # The linear form's module brings the solvers, which predicting does not need.

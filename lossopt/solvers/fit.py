@@ -16,32 +16,47 @@ from lossopt.support.inputs import as_exposure, require_same_order
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Fit:
+    """A linear model that `fit` or `ols` has fitted.
+
+    Attributes:
+        coef: The coefficients, in the data's units.
+        intercept: The intercept, or 0 if none was fitted.
+        objective: The weighted mean loss + l1·Σ|coef| + l2/2·Σcoef².
+        gap: How far `objective` is above the optimum, relative to the optimum. It is a proved
+            bound where the exact solver has a linear program, as for mae, mape and quantile under
+            the identity link. For a smooth loss it is an estimate from one more Newton step. An
+            optimizer's gap is measured from the exact solver's fit. It is None if the problem is
+            not known to be convex.
+        status: "converged", "step_limit" or "diverged". In a study, "trained" after early stopping.
+        steps: The steps that the solver took.
+        loss: The loss as trained, with any scale that was set from the data.
+        link: The link that was used.
+        solver: "exact", or the optimizer's name.
+        notes: Sentences about collinear columns, tied optima and coefficients with no optimum.
+        at_bias_limit: Whether the best fit without the bias limit would break it.
+        path: For an optimizer, `beta` at each recorded step.
+        features: The names of the columns, if X was a data frame.
+        terms: Then also the name of each coefficient: a column, or `column=level`.
+    """
+
     coef: Floats
     intercept: float
     objective: float
-    """Weighted mean loss + l1·Σ|coef| + l2/2·Σcoef²."""
     gap: float | None
-    """Relative distance from the optimum; None where none can be established."""
     status: str
-    """"converged", "step_limit" or "diverged". In a study, "trained" after early stopping."""
     steps: int
     loss: Loss
-    """The loss as trained, with any scale that was set from the data."""
     link: str
     solver: str
     notes: tuple[str, ...] = ()
     at_bias_limit: bool = False
-    """Whether the best fit without the bias limit breaks it."""
     _errors: Floats | Deferred | DeferredClassical | None = dataclasses.field(
         default=None, repr=False
     )
     path: dict[int, Floats] = dataclasses.field(default_factory=dict, repr=False)
-    """For optax fits, [intercept, *coef] every `record_every` steps, or evenly on a log axis."""
 
     features: tuple[str, ...] = dataclasses.field(default=(), repr=False)
-    """The columns' names, if X was a data frame."""
     terms: tuple[str, ...] = dataclasses.field(default=(), repr=False)
-    """The name of each coefficient, if X was a data frame: a column, or `column=level`."""
     _categories: Categories = dataclasses.field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:
@@ -59,15 +74,22 @@ class Fit:
 
     @property
     def beta(self) -> Floats:
+        """The intercept followed by the coefficients."""
         return self.predictor.beta
 
     @property
     def predictor(self) -> LinearPredictor:
+        """The fit as a `lossopt.models.Predictor`, for a model form to return."""
         at_hand = self._errors if isinstance(self._errors, np.ndarray) else None
         return LinearPredictor(self.link, self.intercept, self.coef, at_hand)
 
     def predict(self, X: object, exposure: object = None) -> Floats:
-        """In the target's units; without `exposure`, per unit of it."""
+        """A prediction for each row, in the target's units.
+
+        Args:
+            X: The features. A data frame must have the fitted columns, in their order.
+            exposure: Each row's exposure. Without it, predictions are for one unit.
+        """
         require_same_order(X=X, exposure=exposure)
         given = Features(X, list(self._categories))
         if given.names and self.features and given.names != self.features:

@@ -34,10 +34,15 @@ def run(
     cluster: str | None = None,
     progress: Callable[[float], None] | None = None,
 ) -> Results:
-    """Run the study in a YAML file or a mapping, and write a results folder if given `out`.
+    """Run the study, or the grid of studies, that a config describes.
 
-    `table` is a pandas, Polars or Arrow table to use in place of `data.path`. `set` has
-    assignments such as "solver.steps=100". `progress` is told each share of the work as it is done.
+    Args:
+        config: The path of a YAML file, or a mapping with the same keys.
+        out: A folder to write the results and the report to. Without it nothing is written.
+        table: A pandas, Polars or Arrow table to use in place of `data.path`.
+        set: Changes to the config, such as "solver.steps=100".
+        cluster: The address of a Dask scheduler, or "local" for a worker on each core.
+        progress: Called with each share of the work as it is done.
     """
     checked = config if isinstance(config, Config | Grid) else configs.load(config, set)
 
@@ -63,8 +68,14 @@ def compare(
 ) -> Results:
     """Compare losses on a file or a data frame, with no YAML.
 
-    `settings` are a config's keys (`metric`, `metrics`, `losses`, `model`, `split`, `solver`,
-    `bias_limit`, `seed`) and those of its `data` section (`ignore`, `weight`, `exposure`, ...).
+    Args:
+        table: A file's path, or a pandas, Polars or Arrow table. A list of paths makes a grid.
+        target: The column to predict.
+        out: A folder to write the results and the report to. Without it nothing is written.
+        cluster: The address of a Dask scheduler, or "local" for a worker on each core.
+        **settings: A config's keys (`metric`, `metrics`, `losses`, `model`, `split`, `solver`,
+            `bias_limit`, `seed`), and those of its `data` section (`ignore`, `weight`,
+            `exposure`, `keep`, `by`, ...).
     """
     is_path = all(isinstance(each, str | os.PathLike) for each in listed(table))
     outer = {key: settings.pop(key) for key in Config.__struct_fields__ if key in settings}

@@ -27,14 +27,38 @@ if TYPE_CHECKING:
 
 
 class Results(ResultTables):
-    """`scores`, `fits`, `curves`, `held_out` and the other tables are Polars data frames."""
+    """What a study, a grid or `judge` found. Every table is a Polars data frame.
+
+    In a grid, each table starts with those of `dataset`, `seed` and `train_rows` that vary.
+
+    Attributes:
+        summary: The verdict, the notes and the overall scores, as in summary.json.
+        config: The config with every default filled in.
+        models: Each candidate's `Model`, refitted on all rows, by its label.
+        candidates: Each candidate's loss, model form, link and swept settings.
+        scores: Each metric in each fold, on the training rows and on the held-out rows.
+        comparisons: Held-out differences from the baseline and the best, with 95% intervals.
+        held_out: A row for each held-out row, with a column of predictions for each candidate.
+        segments: The scores in each segment of `data.by`.
+        windows: The scores in each window of a time split.
+        fits: Each fit's status, steps, objective and gap.
+        curves: The loss, the gap and the metrics during training.
+        coefficients: Each fold's coefficients in the data's units, with standard errors.
+        predictions: A sample of predicted and actual values, for the figures.
+        trends: The line that the figures draw through those points.
+        murphy: The points of the Murphy diagram: a score at each decision threshold.
+        effects: How the prediction changes with one feature at a time.
+        frontier: The scores that other limits on bias would give.
+    """
 
     @property
     def best(self) -> str | None:
+        """The label of the candidate that won, or None if no candidate could be ranked."""
         return self.summary["best"]
 
     @property
     def verdict(self) -> str:
+        """The conclusion, in a few sentences."""
         return " ".join(self.summary["verdict"])
 
     @property
@@ -101,12 +125,20 @@ class Results(ResultTables):
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
-        """The results in a folder."""
+        """Open a results folder of this or any earlier version.
+
+        Args:
+            path: The folder.
+        """
         forks.require_polars()
         return cls(**vars(storage.read(Path(path))))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a results folder. If its report cannot be drawn, write the rest and warn."""
+        """Write a results folder. If its report cannot be drawn, write the rest and warn.
+
+        Args:
+            path: The folder. Earlier results in it are replaced, and other files are left alone.
+        """
         files = storage.files(self)
         try:
             report = self.report_files()
