@@ -1,10 +1,12 @@
-"""Each loss's jitted value and gradient beside optax or the bare formula; the estimator's overhead.
+"""Each loss's jitted value and gradient beside optax or the bare formula; MetricState beside plain
+running sums and flax's; the estimator's overhead.
 
 python benchmarks/losses.py [ROWS] [NAME ...]
 """
 
+import importlib.util
 import sys
-from functools import partial
+from functools import partial, reduce
 
 import jax
 import jax.numpy as jnp
@@ -67,6 +69,59 @@ def compare(name, p, y):
     )
 
 
+def plain_sums(sums, p, y):
+    """MAPE, RMSE and R² as one would write them by hand. In float32 the R² loses its digits."""
+    r = y - p
+    return sums + jnp.array([y.size, abs(r / y).sum(), (r * r).sum(), y.sum(), (y * y).sum()])
+
+
+def flax_sums():
+    """The same from flax's metrics, which have no R²: it takes the targets' variance."""
+    from flax import nnx
+
+    metrics = nnx.MultiMetric(
+        mape=nnx.metrics.Average("ratios"),
+        mse=nnx.metrics.Average("squares"),
+        spread=nnx.metrics.Welford("targets"),
+    )
+    graph, start = nnx.split(metrics)
+
+    def update(state, p, y):
+        metrics = nnx.merge(graph, state, copy=True)
+        metrics.update(ratios=abs((y - p) / y), squares=(y - p) ** 2, targets=y)
+        return nnx.state(metrics)
+
+    return start, update
+
+
+def in_a_scan(start, update, p, y):
+    epoch = jax.jit(partial(jax.lax.scan, lambda state, batch: (update(state, *batch), None)))
+    return lambda: jax.block_until_ready(epoch(start, (p, y)))
+
+
+def step_by_step(start, update, p, y):
+    step, batches = jax.jit(update), list(zip(p, y, strict=True))
+    return lambda: jax.block_until_ready(reduce(lambda s, batch: step(s, *batch), batches, start))
+
+
+def metric_state(p, y):
+    state = lossopt.MetricState(["mape", "rmse", "r2"])
+    ways = {
+        "MetricState": (state, lambda state, p, y: state.update(predictions=p, targets=y)),
+        "By hand": (jnp.zeros(5), plain_sums),
+    }
+    if importlib.util.find_spec("flax"):
+        ways["flax"] = flax_sums()
+    header("One update of mape, rmse and r2", "Rows", *ways)
+    for loop in (in_a_scan, step_by_step):
+        for size in (size for size in (256, 8192, 1_000_000) if size <= len(y)):
+            steps = min(len(y) // size, 200)
+            batches = [each[: steps * size].reshape(steps, size) for each in (p, y)]
+            times = alternating(*(loop(*way, *batches) for way in ways.values()), turns=9)
+            cells = (f"{time / steps * 1e6:,.1f} µs" for time in times)
+            row(loop.__name__.replace("_", " "), f"{size:,}", *cells)
+
+
 def estimator(rows, width=20):
     header(f"Fit, {rows:,} × {width}", "LossRegressor", "lossopt.fit", "Overhead")
     for name in ("mse", "mae", "huber"):
@@ -83,6 +138,8 @@ def main(rows="10000000", *names):
     header(f"Loss, {rows:,} rows", "lossopt", "Peer", "Time / peer's", "Arrays read or written")
     for name in names or losses.names():
         compare(name, p, y)
+    print()
+    metric_state(p, y)
     print()
     estimator(min(rows, 100_000))
 

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from lossopt.errors import UndefinedMetricWarning as UndefinedMetricWarning
     from lossopt.errors import UnfamiliarDataWarning as UnfamiliarDataWarning
     from lossopt.metrics.evaluation import evaluate as evaluate
+    from lossopt.metrics.state import MetricState as MetricState
     from lossopt.models.fitting import fit as fit
     from lossopt.models.fitting import ols as ols
     from lossopt.models.saved import Model as Model
@@ -34,6 +35,7 @@ _HOMES = {
     "fit": "models.fitting",
     "ols": "models.fitting",
     "evaluate": "metrics.evaluation",
+    "MetricState": "metrics.state",
     "Fit": "solvers.fit",
     "run": "study.api",
     "compare": "study.api",

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from lossopt.losses.asymmetric import *  # noqa: F403
+    from lossopt.losses.barron import *  # noqa: F403
     from lossopt.losses.base import Loss as Loss
     from lossopt.losses.contract.properties import ContractError as ContractError
     from lossopt.losses.contract.properties import check as check
@@ -25,6 +26,7 @@ _HOMES = {
     "Loss": "base",
     "Kinked": "families",
     "Squared": "families",
+    "BarronLikelihood": "barron",
     "parameter": "parameters",
     "get": "registry",
     "names": "registry",

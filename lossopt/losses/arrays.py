@@ -115,6 +115,11 @@ def clamp(x: Array, limit: Parameter) -> Array:
     return xp.where(xp.abs(x) > limit, limit * xp.sign(x), x)
 
 
+def safe_square(z: Array) -> Array:
+    """z², held below the size at which it would overflow."""
+    return clamp(z, float(namespace(z).finfo(z.dtype).max) ** 0.5 / 16) ** 2
+
+
 def rounded_magnitude(x: Array, width: Parameter) -> Array:
     """Huber(width) / width: |x| with its kink rounded off. It never exceeds |x|."""
     if is_zero(width):

@@ -14,11 +14,21 @@ _TANGENT_FROM = 40
 
 
 class Quantile(Kinked):
-    """max(level·r, (level − 1)·r)"""
+    """max(level·r, (level − 1)·r)
+
+    The pinball loss, with r = target − prediction. It estimates the quantile at `level`.
+
+    Args:
+        level: The share of targets that should lie below the prediction, between 0 and 1. A list
+            asks for several at once: predictions then have a column for each level, and targets one
+            value per row.
+        smoothing: Rounds off the kink for errors up to this size, in the target's units. 0 keeps it
+            sharp, and "auto" lets a fit shrink it during training.
+    """
 
     name = "quantile"
     estimates = "quantile"
-    level: Parameter = parameter(0.5, above=0, below=1)
+    level: Parameter = parameter(0.5, above=0, below=1, per_prediction=True)
     smoothing: Parameter = smoothing_width()
 
     def costs(self) -> tuple[Parameter, Parameter]:
@@ -26,12 +36,21 @@ class Quantile(Kinked):
 
 
 class Expectile(Loss):
-    """level·r² where r > 0, (1 − level)·r² elsewhere"""
+    """level·r² where r > 0, (1 − level)·r² elsewhere
+
+    Here r = target − prediction. It estimates the expectile at `level`, which is to the mean what a
+    quantile is to the median.
+
+    Args:
+        level: The weight of under-prediction, between 0 and 1; 0.5 gives the mean. A list asks for
+            several at once: predictions then have a column for each level, and targets one value
+            per row.
+    """
 
     name = "expectile"
     estimates = "expectile"
     convex = True
-    level: Parameter = parameter(0.5, above=0, below=1)
+    level: Parameter = parameter(0.5, above=0, below=1, per_prediction=True)
 
     def per_row(self, predictions: Array, targets: Array) -> Array:
         residuals = targets - predictions
@@ -46,7 +65,17 @@ class Expectile(Loss):
 
 
 class Linex(Loss):
-    """exp(z) − z − 1 with z = −a·r/scale; a > 0 makes over-prediction costly"""
+    """exp(z) − z − 1 with z = −a·r/scale; a > 0 makes over-prediction costly
+
+    Here r = target − prediction. The cost grows exponentially on one side and linearly on the
+    other. It estimates the exponential mean, −scale/a · log mean(exp(−a·target/scale)). Past z = 40
+    it follows its tangent, so that it stays finite.
+
+    Args:
+        a: The asymmetry, which must not be 0. Below 0, under-prediction is the costly side.
+        scale: The unit of error, in the target's units. Left out, a fit sets it to 3 robust
+            standard deviations of the residuals; outside a fit it is 1.
+    """
 
     name = "linex"
     estimates = "exponential mean"

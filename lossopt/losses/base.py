@@ -30,9 +30,20 @@ NAMED: dict[str, type["Loss"]] = {}
 
 @dataclass_transform(frozen_default=True)
 class Loss:
-    """Subclass this and write `per_row`. Annotated attributes become parameters.
+    """The base of every loss. Subclass it and write `per_row(predictions, targets)`.
 
-    A subclass is a frozen dataclass and a JAX pytree. Giving it a `name` registers it.
+    A subclass is a frozen dataclass and a JAX pytree. Its annotated attributes are its arguments;
+    see `parameter`. Calling it gives the weighted mean, and losses add up: `MAE() + 0.1 * MSE()`.
+
+    Attributes:
+        name: Registers the loss, so that configs and `get` can name it.
+        estimates: The statistic of the target that minimises the loss, in words.
+        targets: The allowed targets: "real", "non-zero", "non-negative", "positive" or "above -1".
+        predictions: The allowed predictions, in the same words.
+        convex: Whether it is convex in the prediction. Only then does a fit report a gap.
+        link: The link that a fit uses unless told otherwise: "identity", "log" or "log1p".
+        convex_with_link: Whether it is convex in the linear predictor under that link.
+        relative: Whether errors, and so smoothing widths, are fractions of the target.
     """
 
     __dataclass_fields__: ClassVar[dict[str, dataclasses.Field]]
@@ -41,17 +52,12 @@ class Loss:
 
     name: ClassVar[str] = ""
     estimates: ClassVar[str] = "unstated"
-    """The statistic of the target that minimises the loss."""
     targets: ClassVar[str] = "real"
     predictions: ClassVar[str] = "real"
     convex: ClassVar[bool] = False
-    """Convex in the prediction. Only then does a fit claim a gap, so the default is False."""
     link: ClassVar[str] = "identity"
-    """The link that a fit uses unless told otherwise."""
     convex_with_link: ClassVar[bool] = False
-    """Convex in the linear predictor under `link`, where that is not the identity."""
     relative: ClassVar[bool] = False
-    """Whether errors, and so smoothing widths, are fractions of the target."""
     formula_digest = ""
     """Set on a fit's own copy, as part of its pytree structure: what the formula traced to."""
 
@@ -84,13 +90,20 @@ class Loss:
         return tuple(hashable(getattr(self, field.name)) for field in fields if field.compare)
 
     def per_row(self, predictions: Array, targets: Array) -> Array:
-        """The loss of each element, in the shape of the inputs."""
+        """The loss of each of the `predictions` against its one of the `targets`, not averaged."""
         raise NotImplementedError(f"{type(self).__name__} must define per_row")
 
     def __call__(
         self, predictions: ArrayLike, targets: ArrayLike, weights: ArrayLike | None = None
     ) -> Array:
-        """The weighted mean loss. Weight 0 removes a row from the value and the gradient."""
+        """The weighted mean loss.
+
+        Args:
+            predictions: An array of any shape.
+            targets: The same shape; with a list of levels, one target for each row will do.
+            weights: A weight for each value, or an array with as many axes that broadcasts to
+                them. Weight 0 removes a row from the value and the gradient.
+        """
         xp = namespace(predictions, targets, weights, *self._leaves())
         p, y, w = self._operands(xp, predictions, targets, weights)
         w = self.row_weights(y, w)
@@ -106,7 +119,7 @@ class Loss:
     def _operands(
         self, xp: ModuleType, predictions: object, targets: object, weights: object = None
     ) -> operands.Operands:
-        p, y, w = operands.read(predictions, targets, weights)
+        p, y, w = operands.paired(*operands.read(predictions, targets, weights), self.level_count)
         self.check_targets(y, w)  # before `jit` makes tracers of known values
         return operands.converted(xp, p, y, w)
 
@@ -137,13 +150,15 @@ class Loss:
             first = f"index {np.argmax(outside)}"
             raise InputError(domains.refusal(self.label, self.targets, int(outside.sum()), first))
 
-    def check_parameter_shapes(self, shape: tuple[int, ...]) -> None:
-        """Raise on an array parameter that cannot be broadcast to targets of this shape."""
+    def check_parameter_shapes(self, shape: tuple[int, ...], of: str = "targets") -> None:
+        """Raise on an array parameter that cannot be broadcast to this shape."""
         for name, setting in self.settings().items():
             for value in setting if isinstance(setting, tuple) else [setting]:
-                if is_array(value) and not operands.broadcasts(value.shape, shape):
+                if isinstance(value, Loss):
+                    value.check_parameter_shapes(shape, of)
+                elif is_array(value) and not operands.broadcasts(value.shape, shape):
                     raise InputError(
-                        f"{self.label}: {name} has shape {value.shape} and targets {shape}; "
+                        f"{self.label}: {name} has shape {value.shape} and {of} {shape}; "
                         "give one value, or one for each column"
                     )
 
@@ -163,6 +178,7 @@ class Loss:
 
     @property
     def label(self) -> str:
+        """The name, or the class's name for a loss without one."""
         return self.name or type(self).__name__
 
     def settings(self) -> dict[str, object]:
@@ -190,20 +206,31 @@ class Loss:
             if "rule" in field.metadata:
                 yield field.name, getattr(self, field.name), field.metadata["rule"]
 
+    @property
+    def level_count(self) -> int:
+        """How many predictions of each target a list of levels asks for; 0 without such a list."""
+        lists = (value for _, value, rule in self.declared() if rule.per_prediction)
+        return max(
+            (value.shape[-1] for value in lists if is_array(value) and value.ndim), default=0
+        )
+
     def _automatic(self) -> list[Rule]:
         """The rules of the parameters that are left for a fit to choose."""
         return [rule for _, value, rule in self.declared() if isinstance(value, Auto)]
 
     @property
     def needs_scale(self) -> bool:
+        """Whether a scale is left for a fit to set."""
         return any(rule.sigmas for rule in self._automatic())
 
     @property
     def shrinks_smoothing(self) -> bool:
+        """Whether a smoothing width is "auto"."""
         return any(not rule.sigmas for rule in self._automatic())
 
     @property
     def has_kink(self) -> bool:
+        """Whether the loss has a kink that is not rounded off."""
         return any(rule.rounds_kink and is_zero(value) for _, value, rule in self.declared())
 
     def scaled(self, sigma: float) -> Self:

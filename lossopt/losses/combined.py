@@ -77,6 +77,10 @@ class WeightedSum(Loss):
     def is_convex(self, link: str) -> bool:
         return all(loss.is_convex(link) for loss in self.losses)
 
+    @property
+    def level_count(self) -> int:
+        return max(loss.level_count for loss in self.losses)
+
     def _automatic(self) -> list[Rule]:
         return [rule for loss in self.losses for rule in loss._automatic()]
 

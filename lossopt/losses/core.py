@@ -18,14 +18,24 @@ from lossopt.support.arrays import Floats
 
 
 class MSE(Squared):
-    """r²"""
+    """r²
+
+    The squared error, with r = target − prediction. It estimates the mean.
+    """
 
     name = "mse"
     estimates = "mean"
 
 
 class MAE(Kinked):
-    """|r|"""
+    """|r|
+
+    The absolute error, with r = target − prediction. It estimates the median.
+
+    Args:
+        smoothing: Rounds off the kink for errors up to this size, in the target's units. 0 keeps it
+            sharp, and "auto" lets a fit shrink it during training.
+    """
 
     name = "mae"
     estimates = "median"
@@ -33,7 +43,17 @@ class MAE(Kinked):
 
 
 class MAPE(Percentage, Kinked):
-    """|r / target|"""
+    """|r / target|
+
+    The absolute percentage error as a fraction, with r = target − prediction. It estimates the
+    median weighted by 1/|target|, so it forecasts low. A zero target is an error by default.
+
+    Args:
+        smoothing: Rounds off the kink for errors up to this size, as a fraction of the target. 0
+            keeps it sharp, and "auto" lets a fit shrink it during training.
+        floor: Divide by at least this much, which allows zero targets.
+        drop_zeros: Leave out the rows whose target is zero.
+    """
 
     name = "mape"
     estimates = "median weighted by 1/|target|"
@@ -41,14 +61,30 @@ class MAPE(Percentage, Kinked):
 
 
 class MSPE(Percentage, Squared):
-    """(r / target)²"""
+    """(r / target)²
+
+    The squared percentage error as a fraction, with r = target − prediction. It estimates the mean
+    weighted by 1/target², so it forecasts low. A zero target is an error by default.
+
+    Args:
+        floor: Divide by at least this much, which allows zero targets.
+        drop_zeros: Leave out the rows whose target is zero.
+    """
 
     name = "mspe"
     estimates = "mean weighted by 1/target²"
 
 
 class SMAPE(BentKink):
-    """2|r| / (|target| + |prediction|), and 0 where both are 0"""
+    """2|r| / (|target| + |prediction|), and 0 where both are 0
+
+    The symmetric percentage error, from 0 to 2, with r = target − prediction. It estimates a centre
+    on the log scale: predicting double costs as much as predicting half. It is not convex.
+
+    Args:
+        smoothing: Rounds off the kink for errors up to this size, as a fraction. 0 keeps it sharp,
+            and "auto" lets a fit shrink it during training.
+    """
 
     name = "smape"
     estimates = "centre on the log scale"
@@ -73,7 +109,11 @@ class SMAPE(BentKink):
 
 
 class MSLE(SquaredOnLink):
-    """(log(1 + target) − log(1 + prediction))²"""
+    """(log(1 + target) − log(1 + prediction))²
+
+    The squared log error. It estimates the geometric mean of 1 + target, less 1. Targets and
+    predictions must be above −1.
+    """
 
     name = "msle"
     estimates = "geometric mean of 1 + target, less 1"

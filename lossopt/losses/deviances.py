@@ -24,7 +24,11 @@ class _Deviance(Loss):
 
 
 class Poisson(_Deviance):
-    """2(target·log(target/prediction) − r)"""
+    """2(target·log(target/prediction) − r)
+
+    The Poisson deviance, with r = target − prediction. It estimates the mean, and suits counts.
+    Targets must not be negative, and predictions must be positive.
+    """
 
     name = "poisson"
     targets = "non-negative"
@@ -38,7 +42,11 @@ class Poisson(_Deviance):
 
 
 class Gamma(_Deviance):
-    """2(target/prediction − log(target/prediction) − 1)"""
+    """2(target/prediction − log(target/prediction) − 1)
+
+    The gamma deviance. It estimates the mean, and suits amounts whose spread grows in proportion to
+    their size. Targets and predictions must be positive.
+    """
 
     name = "gamma"
     targets = "positive"
@@ -53,7 +61,15 @@ class Gamma(_Deviance):
 
 
 class Tweedie(_Deviance):
-    """2∫ (target − t)/t^power dt from prediction to target: Poisson at power 1, gamma at 2"""
+    """2∫ (target − t)/t^power dt from prediction to target: Poisson at power 1, gamma at 2
+
+    The Tweedie deviance. It estimates the mean, and suits amounts with many exact zeros. Targets
+    must not be negative, and predictions must be positive.
+
+    Args:
+        power: From 1 up: the variance is taken to grow as the mean to this power. From 2 up,
+            targets must be positive.
+    """
 
     name = "tweedie"
     power: Parameter = parameter(1.5, at_least=1)

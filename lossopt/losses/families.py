@@ -43,7 +43,11 @@ class Residual(Loss):
 
 
 class Squared(Residual):
-    """The squared error. Weighted least squares solves it."""
+    """The squared error. Weighted least squares solves it.
+
+    Subclass it for (r / unit)², with r = target − prediction, and override `unit` to set the
+    divisor. It estimates the mean weighted by 1/unit².
+    """
 
     convex = True
 
@@ -60,7 +64,13 @@ class Squared(Residual):
 class Kinked(Residual):
     """A fixed cost per unit of error on each side of zero. A linear program solves it.
 
-    Every subclass has a `smoothing` parameter, by which the other solvers round the kink off.
+    Subclass it for cost · max(|r / unit| − dead zone, 0), with r = target − prediction, and
+    override any of `costs`, `dead_zone` and `unit`. With costs (under, over) alone it estimates the
+    quantile at under / (under + over).
+
+    Args:
+        smoothing: Rounds off the kink for errors up to this size. Every subclass has it, and the
+            solvers that follow gradients rely on it.
     """
 
     convex = True

@@ -13,23 +13,49 @@ Operands = tuple[Array, Array, Array | None]
 
 
 def read(predictions: object, targets: object, weights: object) -> Operands:
-    """Arrays of matching shapes. JAX's stay on their device, and tracers gain no operation."""
+    """Arrays of real numbers. JAX's stay on their device, and tracers gain no operation."""
     inputs.require_same_order(predictions=predictions, targets=targets, weights=weights)
     inputs.require_same_columns(predictions, targets)
     p, y = _real(predictions, "predictions"), _real(targets, "targets")
-    if p.shape != y.shape:
-        raise InputError(
-            f"predictions have shape {p.shape} and targets {y.shape}; "
-            "they must be equal, because broadcasting would pair the wrong rows"
-        )
     if weights is None:
         return p, y, None
     w = _real(weights, "weights")
     if not is_traced(w) and not np.all(np.isfinite(known := np.asarray(w)) & (known >= 0)):
         raise InputError("weights must be finite and not negative")
-    if w.ndim != y.ndim or not broadcasts(w.shape, y.shape):
-        raise InputError(f"weights have shape {w.shape} and targets {y.shape}")
     return p, y, w
+
+
+def paired(p: Array, y: Array, w: Array | None, levels: int) -> Operands:
+    """A target for each prediction. With `levels`, the last axis holds that many of one target."""
+    if levels > 1 and p.shape == y.shape == (levels,):
+        raise InputError(
+            f"predictions and targets both have shape {p.shape}, which for {levels} levels could "
+            f"mean {levels} rows or one; give predictions of shape (rows, {levels})"
+        )
+    y = repeated(y, p.shape, levels)
+    if p.shape != y.shape:
+        raise InputError(
+            f"predictions have shape {p.shape} and targets {y.shape}; "
+            f"{required_shapes(levels)}, because broadcasting would pair the wrong rows"
+        )
+    if w is not None:
+        w = repeated(w, p.shape, levels)
+        if w.ndim != y.ndim or not broadcasts(w.shape, y.shape):
+            raise InputError(f"weights have shape {w.shape} and targets {y.shape}")
+    return p, y, w
+
+
+def repeated(values: Array, shape: tuple[int, ...], levels: int) -> Array:
+    """One value per row, repeated for predictions of this shape if they have a column per level."""
+    rows = shape[:-1]
+    if not levels or shape[-1:] != (levels,) or values.shape not in (rows, (*rows, 1)):
+        return values
+    return namespace(values).broadcast_to(values.reshape(*rows, 1), shape)
+
+
+def required_shapes(levels: int) -> str:
+    several = f", or (rows, {levels}) and (rows,)" if levels else ""
+    return f"they must be equal{several}"
 
 
 def broadcasts(shape: tuple[int, ...], to: tuple[int, ...]) -> bool:

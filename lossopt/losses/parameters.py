@@ -24,6 +24,7 @@ class Rule:
     below: float = math.inf
     sigmas: float | None = None
     rounds_kink: bool = False
+    per_prediction: bool = False
 
     def describe(self) -> str:
         bounds = {"above": self.above, "at least": self.at_least, "below": self.below}
@@ -60,14 +61,23 @@ def parameter(
     below: float = math.inf,
     sigmas: float | None = None,
     rounds_kink: bool = False,
+    per_prediction: bool = False,
 ) -> float:
-    """Declare a number field of a loss.
+    """Declare a parameter of a loss, as in `delta: float = parameter(1.0, above=0)`.
 
-    With `sigmas` it is a scale in the target's units: left out, a fit sets it to that many robust
-    standard deviations of the residuals. `rounds_kink` says that raising it makes a convex loss
-    smoother, which solvers use to approach a sharp loss by stages.
+    Args:
+        default: The value when none is given.
+        above: Values must be greater than this.
+        at_least: Values must be this or greater.
+        below: Values must be less than this.
+        sigmas: Makes it a scale in the target's units. When it is left out, a fit sets it to this
+            many robust standard deviations of the residuals.
+        rounds_kink: Raising it makes a convex loss smoother, so solvers may approach the sharp
+            loss by stages.
+        per_prediction: A list of k values asks for k predictions of each target, as a list of
+            quantile levels does.
     """
-    rule = Rule(above, at_least, below, sigmas, rounds_kink)
+    rule = Rule(above, at_least, below, sigmas, rounds_kink, per_prediction)
     value = default if sigmas is None else Auto(default)
     return dataclasses.field(default=value, metadata={"rule": rule})
 

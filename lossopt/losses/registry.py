@@ -7,14 +7,14 @@ from collections.abc import Mapping
 from typing import TypeAlias
 
 from lossopt.errors import InputError, unknown
-from lossopt.losses import asymmetric, core, deviances, robust
+from lossopt.losses import asymmetric, barron, core, deviances, robust
 from lossopt.losses.arrays import Array, ArrayFunction
 from lossopt.losses.base import NAMED, Loss
 from lossopt.losses.combined import wrapped
 
 LossLike: TypeAlias = str | Mapping[str, object] | Loss | type[Loss] | ArrayFunction
 
-_MODULES = [module.__name__ for module in (core, robust, asymmetric, deviances)]
+_MODULES = [module.__name__ for module in (core, robust, barron, asymmetric, deviances)]
 BUILT_IN = {
     name: kind for module in _MODULES for name, kind in NAMED.items() if kind.__module__ == module
 }
@@ -47,7 +47,12 @@ def lookup(name: str) -> type[Loss]:
 
 
 def get(name: str, /, **parameters: object) -> Loss:
-    """The loss of this name, such as `get("quantile", level=0.9)`."""
+    """The loss of this name, such as `get("quantile", level=0.9)`.
+
+    Args:
+        name: One of `names()`.
+        **parameters: The arguments of that loss's class.
+    """
     kind = lookup(name)
     _require_accepted(name, kind, parameters)
     return kind(**parameters)

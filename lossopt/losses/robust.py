@@ -10,15 +10,12 @@ from lossopt.losses.arrays import (
     Derivatives,
     Parameter,
     clamp,
-    is_zero,
-    known_to_be,
     namespace,
-    one_for_zero,
+    safe_square,
     with_slope,
 )
 from lossopt.losses.base import Loss
 from lossopt.losses.families import Kinked
-from lossopt.losses.links import box_cox, slope_in_power
 from lossopt.losses.parameters import parameter, smoothing_width
 from lossopt.support.arrays import Floats
 
@@ -27,7 +24,16 @@ _STRAIGHT_HYPERBOLA, _STRAIGHT_LOG_COSH = 1e18, 20
 
 
 class Huber(Loss):
-    """r²/2 inside delta, delta(|r| − delta/2) outside"""
+    """r²/2 inside delta, delta(|r| − delta/2) outside
+
+    Here r = target − prediction. It estimates a centre that resists outliers: the mean for a large
+    delta, and the median for a small one.
+
+    Args:
+        delta: The size of error at which the loss turns from squared to straight, in the target's
+            units. Left out, a fit sets it to 1.345 robust standard deviations of the residuals;
+            outside a fit it is 1.
+    """
 
     name = "huber"
     estimates = "robust centre"
@@ -46,7 +52,16 @@ class Huber(Loss):
 
 
 class PseudoHuber(Loss):
-    """delta²(√(1 + (r/delta)²) − 1)"""
+    """delta²(√(1 + (r/delta)²) − 1)
+
+    Here r = target − prediction. It is a smooth form of Huber's loss, and likewise estimates a
+    centre between the mean and the median.
+
+    Args:
+        delta: The size of error around which the loss straightens, in the target's units. Left out,
+            a fit sets it to 1.345 robust standard deviations of the residuals; outside a fit it is
+            1.
+    """
 
     name = "pseudo_huber"
     estimates = "robust centre"
@@ -63,7 +78,15 @@ class PseudoHuber(Loss):
 
 
 class LogCosh(Loss):
-    """scale² · log cosh(r/scale)"""
+    """scale² · log cosh(r/scale)
+
+    Here r = target − prediction. The loss is smooth, squared near 0 and straight far out, so it
+    estimates a centre between the mean and the median.
+
+    Args:
+        scale: The size of error around which the loss straightens, in the target's units. Left out,
+            a fit sets it to 1.2 robust standard deviations of the residuals; outside a fit it is 1.
+    """
 
     name = "log_cosh"
     estimates = "robust centre"
@@ -79,7 +102,17 @@ class LogCosh(Loss):
 
 
 class EpsilonInsensitive(Kinked):
-    """max(|r| − epsilon, 0)"""
+    """max(|r| − epsilon, 0)
+
+    The loss of support vector regression, with r = target − prediction. It estimates a centre that
+    resists outliers, which is the median at epsilon 0.
+
+    Args:
+        epsilon: Errors up to this size cost nothing. It is in the target's units. Left out, a fit
+            sets it to 0.25 robust standard deviations of the residuals; outside a fit it is 0.1.
+        smoothing: Rounds off the kink for errors up to this size, in the target's units. 0 keeps it
+            sharp, and "auto" lets a fit shrink it during training.
+    """
 
     name = "epsilon_insensitive"
     estimates = "robust centre"
@@ -91,14 +124,22 @@ class EpsilonInsensitive(Kinked):
 
 
 class Cauchy(Loss):
-    """scale²/2 · log(1 + (r/scale)²)"""
+    """scale²/2 · log(1 + (r/scale)²)
+
+    Here r = target − prediction. The pull of an outlier fades with its distance, so the loss
+    estimates the centre of the bulk of the targets. It is not convex.
+
+    Args:
+        scale: The size of error that pulls hardest, in the target's units. Left out, a fit sets it
+            to 2.385 robust standard deviations of the residuals; outside a fit it is 1.
+    """
 
     name = "cauchy"
     estimates = "centre of the bulk"
     scale: Parameter = parameter(above=0, sigmas=2.385)
 
     def per_row(self, predictions: Array, targets: Array) -> Array:
-        squares = _safe_square((targets - predictions) / self.scale)
+        squares = safe_square((targets - predictions) / self.scale)
         return self.scale**2 / 2 * namespace(squares).log1p(squares)
 
     def _derivatives(self, predictions: Floats, targets: Floats) -> Derivatives:
@@ -108,7 +149,15 @@ class Cauchy(Loss):
 
 
 class Tukey(Loss):
-    """scale²/6 · (1 − (1 − (r/scale)²)³) inside scale, scale²/6 outside"""
+    """scale²/6 · (1 − (1 − (r/scale)²)³) inside scale, scale²/6 outside
+
+    Tukey's biweight, with r = target − prediction. It ignores distant outliers altogether, so it
+    estimates the centre of the bulk of the targets. It is not convex.
+
+    Args:
+        scale: The size of error beyond which a row has no pull, in the target's units. Left out, a
+            fit sets it to 4.685 robust standard deviations of the residuals; outside a fit it is 1.
+    """
 
     name = "tukey"
     estimates = "centre of the bulk"
@@ -126,75 +175,7 @@ class Tukey(Loss):
         return self.scale * z * rest * rest, rest * (5 * rest - 4)
 
 
-class Barron(Loss):
-    """|alpha − 2|/alpha · (((r/scale)²/|alpha − 2| + 1)^(alpha/2) − 1), or its limit"""
-
-    name = "barron"
-    alpha: Parameter = parameter(1.0)
-    scale: Parameter = parameter(above=0, sigmas=1.345)
-
-    @property
-    def estimates(self) -> str:  # type: ignore[override]
-        if known_to_be(self.alpha, lambda alpha: alpha > 2):
-            return "centre pulled towards outliers"
-        return "mean" if is_zero(self.alpha - 2) else "robust centre"
-
-    @property
-    def convex(self) -> bool:  # type: ignore[override]
-        return known_to_be(self.alpha, lambda alpha: alpha >= 1)
-
-    def per_row(self, predictions: Array, targets: Array) -> Array:
-        return _barron(_safe_square((targets - predictions) / self.scale), self.alpha)
-
-    def _derivatives(self, predictions: Floats, targets: Floats) -> Derivatives:
-        z = (predictions - targets) / self.scale
-        base = 1 + _safe_square(z) / _distance_from_two(self.alpha)
-        weight = base ** (self.alpha / 2 - 1) / self.scale
-        return z * weight, weight / self.scale * (self.alpha - 1 - (self.alpha - 2) / base)
-
-
-def _distance_from_two(alpha: Parameter) -> Parameter:
-    return one_for_zero(abs(alpha - 2))  # type: ignore[arg-type]  # `abs` loses a union's type
-
-
-def _half_log(squares: Array, distance: Parameter) -> Array:
-    return namespace(squares).log1p(squares / distance) / 2
-
-
-def _barron_slope_in_squares(squares: Array, alpha: Array) -> Array:
-    distance = _distance_from_two(alpha)
-    grown = namespace(squares).expm1(alpha * _half_log(squares, distance))  # as in the value
-    return (grown + 1) / (2 + 2 * squares / distance)
-
-
-def _barron_slope_in_alpha(squares: Array, alpha: Array) -> Array:
-    """Two equal forms, since one cancels near alpha 0 and the other near 2.
-
-    Towards 2 the slope grows as -log|alpha - 2|, so at 2 it is taken a rounding error away.
-    """
-    xp = namespace(squares)
-    distance = xp.maximum(abs(alpha - 2), float(xp.finfo(squares.dtype).eps))
-    half_log, value = _half_log(squares, distance), _barron(squares, alpha)
-    exponent = (alpha - 2) * half_log
-    low = (squares * xp.exp(exponent) / 2 - value) / distance
-    low += distance * slope_in_power(half_log, alpha)
-    high = xp.sign(alpha - 2) * xp.expm1(exponent) - value
-    high += xp.exp(exponent) * ((squares + distance) * half_log - squares / 2)
-    return xp.where(alpha < 1, low, high / xp.where(alpha < 1, 1, alpha))
-
-
-@with_slope(_barron_slope_in_squares, _barron_slope_in_alpha)
-def _barron(squares: Array, alpha: Array) -> Array:
-    distance = _distance_from_two(alpha)
-    general = distance * box_cox(_half_log(squares, distance), alpha)
-    return namespace(squares).where(alpha == 2, squares / 2, general)
-
-
-def _safe_square(z: Array) -> Array:
-    return clamp(z, float(namespace(z).finfo(z.dtype).max) ** 0.5 / 16) ** 2
-
-
-@with_slope(lambda z: (1 + _safe_square(z)) ** -1.5)
+@with_slope(lambda z: (1 + safe_square(z)) ** -1.5)
 def _hyperbola_slope(z: Array) -> Array:
     near = namespace(z).clip(z, -_STRAIGHT_HYPERBOLA / 10, _STRAIGHT_HYPERBOLA / 10)
     # Scaled so that it shares no step, not even a constant, with the value.

@@ -1,18 +1,19 @@
 """Every metric by name."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
 from lossopt.errors import InputError, unknown
 from lossopt.losses import registry
+from lossopt.losses.arrays import namespace
 from lossopt.losses.base import NAMED, Loss
 from lossopt.losses.core import MAE, MSE, MSLE, MSPE
 from lossopt.losses.families import Percentage
 from lossopt.losses.links import LINKS
 from lossopt.metrics import order
-from lossopt.metrics.metric import LossTerm, Metric, Pairs, Term, one
+from lossopt.metrics.metric import LossTerm, Metric, Moment, Pairs, Term, one
 from lossopt.support.arrays import Floats
 from lossopt.support.statistics import ROUNDING
 
@@ -48,7 +49,7 @@ def _root(name: str, loss: Loss) -> Metric:
     return dataclasses.replace(
         of_loss(loss, name),
         description=f"square root of {loss.name}",
-        finish=lambda total, weight: np.sqrt(total / weight),
+        finish=_root_mean,
     )
 
 
@@ -57,62 +58,60 @@ def _target(pairs: Pairs) -> Floats:
 
 
 def _target_size(pairs: Pairs) -> Floats:
-    return np.abs(pairs.targets)
+    return abs(pairs.targets)
 
 
 def _excess(pairs: Pairs) -> Floats:
     return pairs.predictions - pairs.targets
 
 
-# Moments of the predictions (p) and the targets (y) about the first pair.
-def _y(pairs: Pairs) -> Floats:
-    return pairs.targets - pairs.first[1]
-
-
-def _p(pairs: Pairs) -> Floats:
-    return pairs.predictions - pairs.first[0]
-
-
-def _yy(pairs: Pairs) -> Floats:
-    return _y(pairs) ** 2
-
-
-def _pp(pairs: Pairs) -> Floats:
-    return _p(pairs) ** 2
-
-
-def _py(pairs: Pairs) -> Floats:
-    return _p(pairs) * _y(pairs)
+def _root_mean(total: Floats, weight: Floats) -> Floats:
+    return namespace(total).sqrt(total / weight)
 
 
 def _ratio(top: Floats, bottom: Floats) -> Floats:
-    return top / np.where(bottom == 0, np.nan, bottom)
+    return top / namespace(bottom).where(bottom == 0, np.nan, bottom)
+
+
+def _beyond_rounding(value: Floats, size: Floats) -> Floats:
+    """The value, or NaN where rounding in sums of this size could account for it."""
+    xp = namespace(value)
+    coarseness = float(xp.finfo(xp.result_type(value)).eps / np.finfo(float).eps)
+    return xp.where(abs(value) > ROUNDING * coarseness * size, value, np.nan)
 
 
 def _bias(excess: Floats, total: Floats, size: Floats) -> Floats:
-    """NaN where only rounding keeps the targets from cancelling."""
-    return _ratio(excess, np.where(np.abs(total) > ROUNDING * size, total, 0))
+    return excess / _beyond_rounding(total, size)
 
 
 def _spread(total: Floats, squares: Floats, weight: Floats) -> Floats:
     """The sum of squares about the mean; NaN where only rounding makes it other than 0."""
-    spread = squares - total * total / weight
-    return np.where(spread > ROUNDING * squares, spread, np.nan)
+    spread = namespace(total).maximum(squares - total * (total / weight), 0)
+    return _beyond_rounding(spread, squares)
+
+
+def _r2(errors: Floats, weight: Floats, y: Floats, yy: Floats) -> Floats:
+    return 1 - errors / _spread(y, yy, weight)
 
 
 def _correlation(
     weight: Floats, p: Floats, y: Floats, pp: Floats, yy: Floats, py: Floats
 ) -> Floats:
-    spreads = np.sqrt(_spread(p, pp, weight)) * np.sqrt(_spread(y, yy, weight))
-    return np.clip((py - p * y / weight) / spreads, -1, 1)
+    xp = namespace(weight)
+    spreads = xp.sqrt(_spread(p, pp, weight)) * xp.sqrt(_spread(y, yy, weight))
+    return xp.clip((py - p * (y / weight)) / spreads, -1, 1)
 
 
-def _pearson(name: str, description: str, power: int) -> Metric:
+def _squared_correlation(*sums: Floats) -> Floats:
+    return _correlation(*sums) ** 2
+
+
+def _pearson(name: str, description: str, finish: Callable[..., Floats]) -> Metric:
     return Metric(
         name,
         description,
-        (one, _p, _y, _pp, _yy, _py),
-        lambda *sums: _correlation(*sums) ** power,
+        (one, *map(Moment, ("p", "y", "pp", "yy", "py"))),
+        finish,
         within_model=True,
         better="higher",
         loss=MSE(),
@@ -148,6 +147,7 @@ METRICS = {
             "largest |r|",
             of_all_rows=order.max_error,
             influence=order.max_error_influence,
+            largest_of=order.error_sizes,
             best_constant=order.midrange,
         ),
         Metric(
@@ -160,8 +160,10 @@ METRICS = {
             loss=MSE(),
             undefined="the targets add up to zero",
         ),
-        _pearson("pearson_r", "correlation of predictions with targets", power=1),
-        _pearson("pearson_r2", "squared correlation; blind to scale and offset", power=2),
+        _pearson("pearson_r", "correlation of predictions with targets", _correlation),
+        _pearson(
+            "pearson_r2", "squared correlation; blind to scale and offset", _squared_correlation
+        ),
         Metric(
             "spearman_r",
             "correlation of ranks",
@@ -173,8 +175,8 @@ METRICS = {
         Metric(
             "r2",
             "1 − SSE/SST",
-            (LossTerm(MSE()), one, _y, _yy),
-            lambda errors, weight, y, yy: 1 - errors / _spread(y, yy, weight),
+            (LossTerm(MSE()), one, Moment("y"), Moment("yy")),
+            _r2,
             better="higher",
             loss=MSE(),
             undefined="the targets are constant",

@@ -1,11 +1,14 @@
 """The Metric type, and the sums over rows from which most metrics follow."""
 
 import dataclasses
+import functools
+import operator
 from collections.abc import Callable, Hashable, Sequence
 from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
 
+from lossopt.losses.arrays import Array, namespace
 from lossopt.losses.base import Loss
 from lossopt.support.arrays import Floats
 
@@ -16,12 +19,12 @@ _INFLUENCE_STEP = 1e-3
 
 
 class Pairs(NamedTuple):
-    """Predictions, a row per model, with their targets."""
+    """Predictions, a row per model, with their targets. In a MetricState they are JAX's arrays."""
 
     predictions: Floats
     targets: Floats
-    first: tuple[Floats, float]
-    """The very first predictions and target. Sums of squares about them keep their digits."""
+    first: tuple[Floats, Floats | float]
+    """A typical prediction and target, such as the first. Squares about them keep their digits."""
 
 
 Term = Callable[[Pairs], Floats]
@@ -35,12 +38,12 @@ class LossTerm:
     """Stands in for predictions outside the loss's domain. Without it they give NaN."""
 
     def __call__(self, pairs: Pairs) -> Floats:
-        predictions = pairs.predictions
+        xp, predictions = namespace(pairs.targets), pairs.predictions
         if self.clip is not None:
-            predictions = np.where(predictions <= 0, self.clip, predictions)
-        values = np.asarray(self.loss.unchecked(predictions, pairs.targets))
+            predictions = xp.where(predictions <= 0, self.clip, predictions)
+        values = xp.asarray(self.loss.unchecked(predictions, pairs.targets))
         own = self.loss.row_weights(pairs.targets, None)
-        return values if own is None else values * np.asarray(own)
+        return values if own is None else values * xp.asarray(own)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,11 +53,23 @@ class CountedTerm:
     loss: Loss
 
     def __call__(self, pairs: Pairs) -> Floats:
-        return np.asarray(self.loss.row_weights(pairs.targets, None))
+        return namespace(pairs.targets).asarray(self.loss.row_weights(pairs.targets, None))
 
 
 def one(pairs: Pairs) -> Floats:
-    return np.ones(len(pairs.targets))
+    return namespace(pairs.targets).ones(pairs.targets.shape)
+
+
+@dataclasses.dataclass(frozen=True)
+class Moment:
+    """A product of distances from `Pairs.first`: a "p" for the prediction, a "y" for the target."""
+
+    factors: str
+
+    def __call__(self, pairs: Pairs) -> Floats:
+        sides = zip("py", (pairs.predictions, pairs.targets), pairs.first, strict=True)
+        distances = {side: values - first for side, values, first in sides if side in self.factors}
+        return functools.reduce(operator.mul, (distances[side] for side in self.factors))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -68,6 +83,8 @@ class Metric:
     of_all_rows: Callable[[Floats, Floats, Floats | None], float] | None = None
     influence: Callable[[Floats, Floats, Floats], Floats] | None = None
     """With `of_all_rows`: each row's first-order effect, given weights that add up to 1."""
+    largest_of: Callable[[Array, Array], Array] | None = None
+    """With `of_all_rows`, if it is a maximum: each row's value, from predictions and targets."""
     best_constant: Callable[[Floats, Floats], float] | None = None
     """From targets and weights, where minimising `loss` would not find it."""
     better: Literal["lower", "higher", "zero"] = "lower"
@@ -96,8 +113,10 @@ class Metric:
         return dataclasses.replace(self, terms=terms, loss=new if self.loss == old else self.loss)
 
     def value(self, sums: dict[Term, Floats]) -> Floats:
+        own = [sums[term] for term in self.terms]
+        xp = namespace(*own)
         with np.errstate(all="ignore"):
-            return np.asarray(self.finish(*(sums[term] for term in self.terms)))
+            return xp.asarray((xp.divide if self.finish is np.divide else self.finish)(*own))
 
     @property
     def pools(self) -> bool:

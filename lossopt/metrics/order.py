@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from lossopt.losses.arrays import Array, namespace
 from lossopt.support.arrays import Floats
 from lossopt.support.statistics import weighted_median, weighted_ranks
 
@@ -31,8 +32,12 @@ def middle_of_shortest_half(targets: Floats, weights: Floats) -> float:
     return float((values[best] + values[ends[best]]) / 2)
 
 
+def error_sizes(predictions: Array, targets: Array) -> Array:
+    return namespace(targets).abs(targets - predictions)
+
+
 def max_error(predictions: Floats, targets: Floats, weights: Floats | None) -> float:
-    return float(np.abs(targets - predictions).max())
+    return float(error_sizes(predictions, targets).max())
 
 
 def max_error_influence(predictions: Floats, targets: Floats, weights: Floats) -> Floats:

@@ -27,7 +27,12 @@ _STEP, _DIFFERENCE_TOLERANCE = 1e-6, 1e-4
 
 
 class ContractError(AssertionError):
-    """A loss breaks the contract. `failures` maps each broken property to what is wrong."""
+    """What `check` raises when a loss breaks the contract.
+
+    Args:
+        label: The loss's name.
+        failures: Each broken property, with what is wrong. It is kept as an attribute.
+    """
 
     def __init__(self, label: str, failures: dict[str, str]) -> None:
         super().__init__(label, failures)
@@ -41,7 +46,11 @@ class ContractError(AssertionError):
 def check(loss: LossLike) -> None:
     """Raise ContractError, listing all that is wrong, unless the loss keeps the contract.
 
-    `loss` is a Loss, its class or name, or a function (predictions, targets) -> per-row values.
+    It tries derivatives, `jit`, `vmap`, shapes, precision, masking and the declarations on a few
+    sample rows. That finds mistakes, but is no proof.
+
+    Args:
+        loss: A Loss, its class or name, or a function (predictions, targets) -> per-row values.
     """
     trial, failures = Trial(as_loss(loss)), {}
     for name, examine in PROPERTIES.items():
