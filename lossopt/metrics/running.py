@@ -81,7 +81,7 @@ def of_batch(metrics: Sequence[Metric], p: jax.Array, y: jax.Array, w: jax.Array
 
     def find_faults() -> jax.Array:
         bad = [~jnp.isfinite(each) for each in (p, y, jnp.zeros_like(y) if w is None else w)]
-        bad += [outside(y) for outside in domains.OUTSIDE.values()]
+        bad += [jnp.asarray(outside(y)) for outside in domains.OUTSIDE.values()]
         return jnp.array([counted(each).any() for each in bad])
 
     # Faults spoil the totals, so a sound batch is spared the search.
