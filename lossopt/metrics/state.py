@@ -1,6 +1,5 @@
 """`MetricState`: the metrics of `evaluate`, gathered batch by batch inside `jit`."""
 
-import functools
 import operator
 from collections.abc import Iterable, Mapping
 from typing import Self
@@ -72,17 +71,16 @@ class MetricState:
         if not is_traced(p, y, w):
             _, known, known_weights = request.aligned(p, y, w, self._metrics)
             request.check_targets(known, known_weights, self._metrics)
-        return self._updated(p, y, w)
+        # Converted here, because `jit` would cut NumPy's whole numbers to 32 bits.
+        dtype = self._totals.sums.dtype
+        return self._updated(*jax.tree.map(lambda each: each.astype(dtype), (p, y, w)))
 
     @jax.jit
     def _updated(self, p: Array, y: Array, w: Array | None) -> Self:
         p, y, w = request.aligned(p, y, w, self._metrics)
         if not y.size:
             return self
-        as_floats = functools.partial(jnp.asarray, dtype=self._totals.sums.dtype)
-        p, y, w = operands.converted(
-            jnp, as_floats(p), as_floats(y), None if w is None else as_floats(w)
-        )
+        p, y, w = operands.converted(jnp, p, y, w)
         batch = running.of_batch(self._metrics, p, y, w)  # type: ignore[arg-type]  # all JAX's
         return self._holding(running.merged(self._metrics, self._totals, batch))
 

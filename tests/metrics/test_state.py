@@ -101,6 +101,11 @@ def test_constant_targets_and_no_rows_are_undefined():
         assert np.isnan([scores["r2"], scores["pearson_r"]]).all()
 
 
+def test_whole_numbers_beyond_32_bits():
+    batch = np.array([2**33]), np.array([2**34])
+    assert add(MetricState("mae"), batch).compute() == {"mae": 2**33}
+
+
 def test_zero_targets_outside_jit():
     batch = [1.5, 1, 3], [1, 0, 4]
     with pytest.raises(InputError, match="1 target is zero"):
