@@ -16,6 +16,8 @@ from lossopt.support.wording import number
 SIZE = (9, 6.5)
 PICK_RADIUS = 10
 """How near a click must come to a point, in pixels."""
+WIDEST = 4.5
+"""Each line is thinner than the one before it, so that both show where they coincide."""
 PRESETS = {f"Anscombe {n}": f"anscombe{n}" for n in range(1, 5)} | {"Clear": ""}
 _ROW = "{:<6}{:>11}{:>11}" + "{:>11}" * len(METRICS) + "  {}"
 
@@ -29,10 +31,11 @@ class Window:
         write = functools.partial(self.axes.text, family="monospace", transform=figure.transFigure)
         header = _ROW.format("", "intercept", "slope", *map(str.upper, METRICS), "")
         write(0.07, 0.26, header)
-        palette, self.drawn, self.rows = Palette([name.lower() for name in LOSSES]), {}, {}
-        for at, (name, dashes) in enumerate(zip(LOSSES, ["-", "--", "-.", ":"], strict=True)):
-            color = palette.colour(name.lower())
-            [self.drawn[name]] = self.axes.plot([], [], dashes, lw=2, label=name, color=color)
+        palette, self.drawn, self.rows = Palette(list(LOSSES), baseline="OLS"), {}, {}
+        for at, name in enumerate(LOSSES):
+            width = 1.5 if name == palette.baseline else WIDEST / at
+            style, color = palette.line(name, marker="", linewidth=width), palette.colour(name)
+            [self.drawn[name]] = self.axes.plot([], [], label=name, **style)
             self.drawn[name].set_animated(True)
             self.rows[name] = write(0.07, 0.225 - 0.033 * at, "", color=color, animated=True)
         self.axes.legend(loc="upper left", frameon=False)
@@ -106,7 +109,8 @@ class Window:
         for name, drawn in self.drawn.items():
             line = self.lines.get(name)
             drawn.set_data((ends, line.fit.predict(ends)) if line else ([], []))
-        for artist in (*self.drawn.values(), self.dots, *self.rows.values(), self.note):
+        lines = sorted(self.drawn.values(), key=lambda line: line.zorder)
+        for artist in (*lines, self.dots, *self.rows.values(), self.note):
             self.axes.draw_artist(artist)
 
 

@@ -10,7 +10,7 @@ import polars as pl
 from lossopt.report.selection import Selection
 from lossopt.support.arrays import Floats
 
-MOST_CANDIDATES = 60
+MOST_CANDIDATES = 64
 
 
 class Curve(NamedTuple):
@@ -29,6 +29,7 @@ class Histories:
         self.labels = [label for label in leading if label in recorded]
         self.shown = [label for label in chosen.shown if label in recorded]
         self.unit = "seed" if chosen.seeds > 1 else "fold"
+        self._run = list(dict.fromkeys([self.unit, "fold"]))
         self.runs = self.rows[self.unit].n_unique()
         self._found: dict[tuple[str, str], dict[str, Curve]] = {}
 
@@ -36,7 +37,7 @@ class Histories:
         """By candidate. A run that ended before the others keeps its last value."""
         if (metric, part) not in self._found:
             rows = self.rows.filter(metric=metric, part=part)
-            runs = rows.group_by(list({"candidate", self.unit, "fold"}), maintain_order=True)
+            runs = rows.group_by("candidate", *self._run, maintain_order=True)
             by_candidate = runs.agg("step", "value").partition_by("candidate", as_dict=True)
             self._found[metric, part] = {
                 str(label): self._averaged(own) for (label,), own in by_candidate.items()
@@ -54,11 +55,17 @@ class Histories:
     def _scores(self) -> pl.DataFrame:
         return self.chosen.rows_of("scores", self.table).filter(part=self.chosen.part)
 
+    @cached_property
+    def _recorded(self) -> pl.DataFrame:
+        return self.rows.select(self._run).unique()
+
+    def _with_curves(self, rows: pl.DataFrame) -> pl.DataFrame:
+        return rows.join(self._recorded, on=self._run, how="semi")
+
     def baseline(self, metric: str) -> float:
         """Its score on the folds that have curves."""
         own = self._scores.filter(candidate=self.chosen.baseline, metric=metric)
-        recorded = own.filter(pl.col("fold").is_in(self.rows["fold"].unique().to_list()))
-        return float(recorded["value"].to_numpy().mean())
+        return float(self._with_curves(own)["value"].to_numpy().mean())
 
     def final_scores(self, label: str) -> Floats:
         """In each fold, where only the first has a curve."""
@@ -67,9 +74,7 @@ class Histories:
 
     def kept_steps(self, label: str) -> list[float]:
         """In each run with a curve, the step that early stopping went back to."""
-        fits = self.chosen.rows_of("fits", self.table).filter(
-            pl.col("fold").is_in(self.rows["fold"].unique().to_list()), candidate=label
-        )
+        fits = self._with_curves(self.chosen.rows_of("fits", self.table).filter(candidate=label))
         found = re.findall(r"\bbest_step=(\d+)", " ".join(fits["parameters"].drop_nulls()))
         return list(map(float, found))
 

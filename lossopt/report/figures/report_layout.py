@@ -82,5 +82,5 @@ def _legend(figure: Figure, keys: Sequence[Line2D]) -> float:
     if not keys:
         return 0
     arranged = legends.arranged(keys, WIDTH - 2 * PAD)
-    figure.legend(keys, arranged.texts, loc="upper center", **arranged.options)
+    figure.legend(keys, arranged.texts, loc="upper left", **arranged.options)
     return arranged.height

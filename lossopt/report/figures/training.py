@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from lossopt.report.canvas import Palette, key, limits, ticks
+from lossopt.report.canvas import Palette, key, limits, literal, ticks
 from lossopt.report.figures import scales
 from lossopt.report.figures.histories import Curve, Histories
 from lossopt.report.figures.plan import (
@@ -22,6 +22,7 @@ from lossopt.report.figures.plan import (
 from lossopt.report.marks import ALLOWED, GREY, PARTS, SPREAD, SPREAD_BAR, LineStyle
 from lossopt.report.selection import OWN_LOSS, Selection
 from lossopt.solvers.problem import TOLERANCE
+from lossopt.support.wording import printable
 
 MOST_METRICS = 8
 MOST_FOLLOWED = 6  # candidates with panels of their own
@@ -64,7 +65,7 @@ def loss_against_metric(chosen: Selection, palette: Palette) -> Plan | None:
         scales.into_strip(ax, 0, 0.5)
         scales.into_strip(right, 0.5, 1)
         ax.plot([0, 1], [0.5, 0.5], "-", color=GREY, linewidth=0.8, transform=ax.transAxes)
-        ax.yaxis.label.set_y(0.25)
+        ax.set_ylabel(literal(printable(chosen.metric)), y=0.25)
         right.set_ylabel("its own loss", y=0.75)
         right.spines["right"].set_visible(True)
         right.grid(False)
@@ -78,7 +79,7 @@ def loss_against_metric(chosen: Selection, palette: Palette) -> Plan | None:
     keys = [*_part_keys(parts), *_other_keys(found, palette), *_final_keys(found, labels)]
     if any(map(found.kept_steps, labels)):
         keys.append(key("kept by early stopping", **(KEPT | {"color": palette.ink})))
-    alone = Panel(both, palette.name(labels[0]), found.step_name(labels[:1]), y)
+    alone = Panel(both, palette.name(labels[0]), found.step_name(labels[:1]))
     return Plan(rows, 1.25, keys, alone=alone)
 
 

@@ -8,17 +8,16 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.transforms import Bbox, ScaledTranslation
+from matplotlib.transforms import ScaledTranslation
 
 from lossopt.report.canvas import COLOURS, STYLE, literal
 from lossopt.report.figures import legends
+from lossopt.report.figures.elbow_room import make_room
 from lossopt.report.figures.lettering import font_of, size_of, width_of, wrapped
 from lossopt.report.figures.plan import Panel, Plan
 
 PANEL_WIDTH, AROUND_PANEL, NAMED_ROW = 2.5, 0.8, 0.22  # inches, at the report's size of font
 LEGEND_SHARE = 0.5  # of its axes' height, past which a legend is set in smaller type
-LEAST_SHARE = 0.3  # of its width and height, which an axes keeps however long its labels are
-CLEARANCE = 0.04  # inches
 
 
 class NotebookFigure(Figure):
@@ -49,14 +48,15 @@ def in_new_figure(plan: Plan) -> Figure:
     width = max(width, scale * PANEL_WIDTH * columns)
     if rows * columns > 1:
         height = rows * scale * (plan.height + AROUND_PANEL)
-    figure = NotebookFigure((width, height), layout="constrained")
+    figure = NotebookFigure(
+        (width, height), layout="compressed" if plan.is_square else "constrained"
+    )
     cells = figure.add_gridspec(rows, columns)
     for row, panels in enumerate(plan.rows):
         for column, panel in enumerate(panels):
-            _draw(
-                panel._replace(y="") if column else panel,
-                ax := figure.add_subplot(cells[row, column]),
-            )
+            ax = figure.add_subplot(cells[row, column])
+            _draw(panel._replace(y="") if column else panel, ax, columns if plan.shares_y else 1)
+            _label_lines(ax, plan.keys)
             if column and plan.shares_y:
                 ax.tick_params(labelleft=False)
     names = [label.get_text() for label in figure.axes[0].get_yticklabels()]
@@ -67,26 +67,29 @@ def in_new_figure(plan: Plan) -> Figure:
         figure.legend(plan.keys, arranged.texts, loc="outside lower center", **arranged.options)
         height += arranged.height
     figure.set_figheight(height)
+    if plan.is_square:
+        figure.draw_without_rendering()  # the first layout of square axes leaves too little room
     return figure
 
 
 def on_axes(panels: Sequence[Panel], keys: Sequence[Line2D], axes: Sequence[Axes]) -> None:
     for panel, ax in zip(panels, axes, strict=True):
         _draw(panel, ax)
+        _label_lines(ax, keys)
     if keys:
         _legend_below(axes[-1], keys)
     for ax in axes:
-        if (figure := ax.get_figure(root=True)) and figure.get_layout_engine() is None:
-            for _ in range(3):  # the ticks and the legend move as it shrinks
-                _make_room(ax, figure)
+        make_room(ax)
 
 
-def _draw(panel: Panel, ax: Axes) -> None:
+def _draw(panel: Panel, ax: Axes, sharing: int = 1) -> None:
+    """The names of its rows take their room from `sharing` panels."""
     panel.draw(ax)
     width, height = size_of(ax)
     names = [label.get_text() for label in ax.get_yticklabels()]
     width -= min(
-        width / 2, max(width_of(name, font_of("ytick.labelsize")) for name in ["", *names])
+        width / 2,
+        max(width_of(name, font_of("ytick.labelsize")) for name in ["", *names]) / sharing,
     )
     for text, room, font, write in (
         (panel.title, width, font_of("axes.titlesize"), ax.set_title),
@@ -95,6 +98,18 @@ def _draw(panel: Panel, ax: Axes) -> None:
     ):
         if text:
             write(literal(wrapped(text, room, font)))
+
+
+def _label_lines(ax: Axes, keys: Sequence[Line2D]) -> None:
+    """So that the user can make a legend of their own with `ax.legend`."""
+
+    def look(line: Line2D) -> tuple[object, ...]:
+        return line.get_color(), line.get_linestyle(), line.get_marker(), line.get_alpha()
+
+    names = {look(each): str(each.get_label()) for each in keys}
+    for line in ax.lines:
+        if look(line) in names:
+            line.set_label(literal(names.pop(look(line))))
 
 
 def _legend_below(ax: Axes, keys: Sequence[Line2D]) -> None:
@@ -112,30 +127,3 @@ def _legend_below(ax: Axes, keys: Sequence[Line2D]) -> None:
         bbox_transform=ax.transAxes + ScaledTranslation(0, -depth, ax.figure.dpi_scale_trans),
         **arranged.options,
     )
-
-
-def _make_room(ax: Axes, figure: Figure) -> None:
-    """Shrink it until its text lies within the figure, and clear of the other axes."""
-    place = ax.get_position(original=True).transformed(ax.figure.transSubfigure)
-    twins = [each for each in ax.figure.axes if each.bbox.bounds == ax.bbox.bounds] or [ax]
-    left, bottom, right, top = ax.figure.bbox.padded(-CLEARANCE * figure.dpi).extents
-    for other in (each.bbox for each in ax.figure.axes if each not in twins):
-        if other.fully_containsy((place.y0 + place.y1) / 2):
-            left = max(left, other.x1) if other.x1 <= place.x0 else left
-            right = min(right, other.x0) if other.x0 >= place.x1 else right
-        if other.fully_containsx((place.x0 + place.x1) / 2):
-            bottom = max(bottom, other.y1) if other.y1 <= place.y0 else bottom
-            top = min(top, other.y0) if other.y0 >= place.y1 else top
-    needed = Bbox.union([each.get_tightbbox() or place for each in twins])
-    smaller = Bbox.from_extents(
-        place.x0 + max(0, left - needed.x0),
-        place.y0 + max(0, bottom - needed.y0),
-        place.x1 - max(0, needed.x1 - right),
-        place.y1 - max(0, needed.y1 - top),
-    )
-    if (
-        min(smaller.width / place.width, smaller.height / place.height) >= LEAST_SHARE
-        and smaller.bounds != place.bounds
-    ):
-        ax.set_position(smaller.transformed(ax.figure.transSubfigure.inverted()))
-        ax.set_in_layout(True)  # or a later tight_layout would pass it over
