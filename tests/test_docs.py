@@ -42,10 +42,11 @@ def test_python_examples_run_in_order(page, command, monkeypatch):
 
 
 @pages_with("yaml")
-def test_config_examples_run_to_their_optima(page, tmp_path):
+def test_config_examples_train_to_the_end(page, tmp_path):
     for text in blocks(page, "yaml"):
         (tmp_path / "study.yaml").write_text(text)
-        assert set(lossopt.run(tmp_path / "study.yaml").fits["status"]) == {"converged"}
+        statuses = set(lossopt.run(tmp_path / "study.yaml").fits["status"])
+        assert statuses == ({"converged", "trained"} if "early_stopping" in text else {"converged"})
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/studies.md"])

@@ -24,9 +24,9 @@ class Fit:
         objective: The weighted mean loss + l1·Σ|coef| + l2/2·Σcoef².
         gap: How far `objective` is above the optimum, relative to the optimum. It is a proved
             bound where the exact solver has a linear program, as for mae, mape and quantile under
-            the identity link. For a smooth loss it is an estimate from one more Newton step. An
-            optimizer's gap is measured from the exact solver's fit. It is None if the problem is
-            not known to be convex.
+            the identity link, and is exact for least squares. For other convex losses it is an
+            estimate from one more Newton step. An optimizer's gap is measured from the exact
+            solver's fit. It is None if the problem is not known to be convex.
         status: "converged", "step_limit" or "diverged". In a study, "trained" after early stopping.
         steps: The steps that the solver took.
         loss: The loss as trained, with any scale that was set from the data.
