@@ -74,7 +74,13 @@ def objective(
 
 
 class Objective:
-    """What `objective` gives. Pickle it with the booster, whose predictions need it."""
+    """What `objective` gives. Pickle it with the booster, whose predictions need it.
+
+    Args:
+        loss: The loss to train with.
+        link: The link's name, with "auto" already settled.
+        rows: The training rows' targets, weights and exposure.
+    """
 
     def __init__(self, loss: Loss, link: str, rows: Block) -> None:
         self._boosted, self._rows = BoostedLoss(loss, link, rows), rows
@@ -100,7 +106,7 @@ class Objective:
         return derivatives(raw)
 
     def predictions(self, raw: ArrayLike, exposure: ArrayLike | None = None) -> Floats:
-        """What the booster predicts, in the target's units. Without `exposure`, per unit of it."""
+        """The booster's `raw` values in the target's units. Without `exposure`, per unit of it."""
         rates = self._boosted.output.predictions(inputs.as_numbers(raw, "raw"))
         if exposure is None:
             return rates
@@ -113,14 +119,26 @@ class Objective:
     def lightgbm_metric(
         self, first: ArrayLike, second: _Dataset | ArrayLike, sample_weight: _Weights = None
     ) -> tuple[str, float, bool]:
-        """For `feval`, or the scikit-learn wrapper's `eval_metric`: the mean loss in real units."""
+        """For `feval`, or the scikit-learn wrapper's `eval_metric`: the mean loss in real units.
+
+        Args:
+            first: The raw values for `feval`, and the labels for `eval_metric`.
+            second: The dataset for `feval`, and the raw values for `eval_metric`.
+            sample_weight: The rows' weights, which only `eval_metric` is given.
+        """
         value = self._mean_loss(*_arguments(first, second, sample_weight))
         return self._boosted.loss.label, value, False
 
     def sklearn_metric(
         self, labels: ArrayLike, raw: ArrayLike, sample_weight: _Weights = None
     ) -> float:
-        """For XGBRegressor's `eval_metric`, or `make_scorer`: the mean loss in real units."""
+        """For XGBRegressor's `eval_metric`, or `make_scorer`: the mean loss in real units.
+
+        Args:
+            labels: The targets.
+            raw: What the booster predicts.
+            sample_weight: A weight for each row.
+        """
         return self._mean_loss(*_arguments(labels, raw, sample_weight))
 
     def _mean_loss(self, raw: NDArray, labels: NDArray, weights: NDArray | None) -> float:

@@ -59,7 +59,7 @@ def command(capsys, tmp_path, monkeypatch):
 @pytest.fixture
 def no_figures(monkeypatch):
     """Reports are written without their figures, which cost more than a small study."""
-    monkeypatch.setattr("lossopt.report.page.figures", lambda *_: {})
+    monkeypatch.setattr("lossopt.report.figures.catalogue.images", lambda *_: {})
 
 
 @pytest.fixture(scope="session")

@@ -25,6 +25,7 @@ def pages_with(language):
 
 
 @pages_with("python")
+@pytest.mark.usefixtures("no_figures")
 def test_python_examples_run_in_order(page, command, monkeypatch):
     for name in form.BUILT_IN:  # so that only a page's own forms are forgotten
         form.lookup(name)

@@ -54,6 +54,7 @@ class Barron(Loss):
 
     @property
     def convex(self) -> bool:  # type: ignore[override]
+        """Whether `alpha` is known to be at least 1."""
         return known_to_be(self.alpha, lambda alpha: alpha >= 1)
 
     def per_row(self, predictions: Array, targets: Array) -> Array:

@@ -124,7 +124,7 @@ class Loss:
         return operands.converted(xp, p, y, w)
 
     def unchecked(self, predictions: Array, targets: Array) -> Array:
-        """`per_row` for arrays that are already aligned. Outside the domain it gives NaN."""
+        """`per_row` for `predictions` and `targets` of one shape. Outside the domain it is NaN."""
         if self.formula_digest and isinstance(predictions, np.ndarray):  # known to be traceable
             from lossopt.losses import compiled
 
@@ -136,11 +136,11 @@ class Loss:
         raise NotImplementedError
 
     def row_weights(self, targets: Array, weights: Array | None) -> Array | None:
-        """The weights times the loss's own, which are 0 for rows left out. None means all 1."""
+        """The `weights`, with 0 for the `targets` that the loss leaves out. None means all 1."""
         return weights
 
     def check_targets(self, targets: Array, weights: Array | None = None) -> None:
-        """Raise on a target outside the domain, unless its weight is 0 or values are traced."""
+        """Raise on `targets` outside the domain. Those with `weights` of 0, or traced, pass."""
         if self.targets == "real" or is_traced(targets, weights):
             return
         outside = domains.OUTSIDE[self.targets](np.asarray(targets))
@@ -151,7 +151,7 @@ class Loss:
             raise InputError(domains.refusal(self.label, self.targets, int(outside.sum()), first))
 
     def check_parameter_shapes(self, shape: tuple[int, ...], of: str = "targets") -> None:
-        """Raise on an array parameter that cannot be broadcast to this shape."""
+        """Raise on an array parameter that does not broadcast to `shape`, which `of` names."""
         for name, setting in self.settings().items():
             for value in setting if isinstance(setting, tuple) else [setting]:
                 if isinstance(value, Loss):
@@ -192,7 +192,7 @@ class Loss:
         return self._with(**changed) if changed else self
 
     def with_digest(self, digest: str) -> Self:
-        """A copy, which JAX takes for another loss if the digests differ."""
+        """A copy with this `digest` of its formula. JAX takes another digest for another loss."""
         twin = copy.copy(self)
         vars(twin)["formula_digest"] = digest
         return twin
@@ -234,7 +234,7 @@ class Loss:
         return any(rule.rounds_kink and is_zero(value) for _, value, rule in self.declared())
 
     def scaled(self, sigma: float) -> Self:
-        """The loss with each scale that was left out set from the residuals' spread."""
+        """The loss with each scale that was left out set from `sigma`, the residuals' spread."""
         scales = {
             name: rule.sigmas * sigma
             for name, value, rule in self.declared()
@@ -243,7 +243,12 @@ class Loss:
         return self._with(**scales)
 
     def softened(self, absolute: Parameter, relative: Parameter) -> Self:
-        """The loss with its kinks rounded at least this wide, in the target's units or relative."""
+        """The loss with its kinks rounded off over at least a given width.
+
+        Args:
+            absolute: The width in the target's units.
+            relative: The width as a fraction of the target, which a percentage loss uses instead.
+        """
         width = relative if self.relative else absolute
         widths = {
             name: namespace(value, width).maximum(value, width)

@@ -24,10 +24,11 @@ class Residual(Loss):
     """A loss of the residual, measured in a unit that may depend on the target."""
 
     def unit(self, targets: Array) -> Array | None:
-        """The positive size that each residual is divided by; None for 1."""
+        """For each of the `targets`, the positive size that divides its residual. None means 1."""
         return None
 
     def errors(self, predictions: Array, targets: Array) -> Array:
+        """`targets` minus `predictions`, each divided by its unit."""
         unit = self.unit(targets)
         return targets - predictions if unit is None else (targets - predictions) / unit
 
@@ -145,7 +146,7 @@ class BentKink(Loss):
     """Like |r| near zero, and curved further out. A sequence of linear programs solves it."""
 
     def steepness(self, predictions: Array, targets: Array) -> Array:
-        """The size of the slope in the prediction; at the kink, that of either side."""
+        """The size of the slope at `predictions` of these `targets`; at a kink, either side's."""
         raise NotImplementedError
 
     def family(self, link: str) -> type[Loss] | None:

@@ -152,24 +152,35 @@ class Network(ModelForm):
         return train(self, training, specs)
 
     def first_weights(self, drawn: Weights, rows: Block) -> Weights:
-        """Where training starts, given what `init` drew, and rows of inputs and ideal values."""
+        """Where training starts, given the weights `drawn` by `init` and the training `rows`.
+
+        The rows hold the network's inputs, and the values that it would ideally give.
+        """
         return drawn
 
     def with_weights(
         self, weights: Weights, seed: int, inputs: Inputs, output: Output
     ) -> NetworkPredictor:
-        """Its predictor. A setting that a file cannot hold has its default, and is left out."""
+        """Its predictor. A setting that a file cannot hold has its default, and is left out.
+
+        Args:
+            weights: The trained arrays.
+            seed: The one that `init` was called with, which gives all the other leaves.
+            inputs: How terms are standardised for the network.
+            output: How its values become predictions.
+        """
         settings = {key: value for key, value in self.settings().items() if _is_plain(value)}
         return _predictor_of(type(self))(settings, seed, inputs, weights, output)
 
     def trained_values(self, weights: Weights, X: Floats, seed: int) -> Floats:
-        """`apply` for NumPy rows, with these `weights` in what `init` gives for this `seed`."""
+        """`apply` for NumPy rows `X`, with these `weights` in what `init` gives for this `seed`."""
         from lossopt.models.network.traced import traced
 
         return traced(self, X.shape[1], seed).values(weights, X)
 
     @classmethod
     def changed(cls, how: str) -> InputError:
+        """The error for a saved model that no longer fits this class; `how` says what differs."""
         return InputError(f"the network {cls.name} has changed since it was trained: {how}")
 
 
