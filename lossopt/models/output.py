@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from lossopt.design.linear_predictor import safeguards
 from lossopt.design.rows import Block, Rows
 from lossopt.errors import InputError
+from lossopt.losses.arrays import Array, namespace
 from lossopt.losses.links import LINKS
 from lossopt.support.arrays import Floats
 
@@ -24,15 +25,21 @@ class Output(msgspec.Struct, frozen=True):
     scale: float
     low: float | None = None
     high: float | None = None
+    knee: float = 0.0
+    """Below about this size the line bends, to near 0 as an exponential does. 0 for no bend."""
 
     def __post_init__(self) -> None:
         if self.link not in LINKS:
             raise ValueError(f"unknown link {self.link!r}")
 
+    def linear(self, values: Floats) -> Floats:
+        """The linear predictor."""
+        straight = self.start + self.scale * np.asarray(values, float)
+        return bent(straight, self.knee) if self.knee else straight
+
     def predictions(self, values: Floats) -> Floats:
-        linear = self.start + self.scale * np.asarray(values, float)
         with np.errstate(over="ignore"):
-            return np.clip(LINKS[self.link].to_prediction(linear), self.low, self.high)
+            return np.clip(LINKS[self.link].to_prediction(self.linear(values)), self.low, self.high)
 
     def guarded(self, rows: Rows) -> "Output":
         """With the safeguards that a multiplicative linear model of these rows would have."""
@@ -48,6 +55,17 @@ class Output(msgspec.Struct, frozen=True):
             return float(rows.total(predictions) / rows.total(rows.y) - 1)
 
         return replace(self, start=self.start + self.scale * shift_into_limit(bias, limit))
+
+
+def bent(straight: Array, knee: float) -> Array:
+    """A softplus. Written out, since NumPy's `logaddexp` takes several times as long."""
+    xp = namespace(straight)
+    return xp.maximum(straight, 0) + knee * xp.log1p(xp.exp(-xp.abs(straight) / knee))
+
+
+def straightened(linear: Floats, knee: float) -> Floats:
+    """The inverse of `bent`."""
+    return linear + knee * np.log(-np.expm1(-linear / knee)) if knee else linear
 
 
 def shift_into_limit(bias: Callable[[float], float], limit: float) -> float:

@@ -45,7 +45,7 @@ def registered(monkeypatch):
 def surface(rows, seed):
     random = np.random.default_rng(seed)
     a, b = random.uniform(-2, 2, (2, rows))
-    median = np.exp(2 + np.sin(2 * a) / 2 + b**2 / 4)
+    median = np.exp(2 + np.sin(2 * a) + a / 2 + b**2 / 2)  # from 2 to 100
     y = median * random.lognormal(0, NOISE, rows)
     return pl.DataFrame({"a": a, "b": b, "y": y}), median * np.exp(-(NOISE**2))
 
@@ -58,7 +58,7 @@ def study(table, model="mlp", **settings):
 @pytest.fixture(scope="module")
 def both(tmp_path_factory):
     folder = tmp_path_factory.mktemp("networks")
-    results = study(surface(6000, 0)[0], ["mlp", Own()], solver="adam")
+    results = study(surface(6000, 0)[0], ["mlp", Own()], solver="adam", split="none")
     for name in ("mlp", "own"):
         (folder / f"{name}.json").write_bytes(results.models[f"mape_model={name}"].stored())
     return results, folder
@@ -77,7 +77,7 @@ def test_mape_wins_and_comes_near_the_least_possible(both, name):
 
 
 def test_every_loss_starts_from_the_same_model(both):
-    curves = both[0].curves.filter(step=0, metric="mape", part="test")
+    curves = both[0].curves.filter(step=0, metric="mape")
     starts = dict(curves.select("candidate", "value").rows())
     assert starts["mse_model=own"] == starts["mape_model=own"] != starts["mape_model=mlp"]
 
@@ -111,6 +111,12 @@ def test_a_saved_network_needs_its_own_code(both, monkeypatch, tmp_path):
 
     with pytest.raises(lossopt.InputError, match="other values with the same parameters"):
         lossopt.load_model(folder / "own.json")
+
+
+def test_skewed_targets_that_are_linear_stay_linear():
+    table = surface(300, 3)[0].with_columns(b=pl.col("b") > 1.2)
+    table = table.with_columns(y=3 + pl.col("a") + 12 * pl.col("b"))
+    assert study(table).score("mse", "mape") < 1e-4
 
 
 def test_units_do_not_matter():

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 
 from lossopt.losses.arrays import Array
 from lossopt.models.network.traced import Traced
+from lossopt.models.output import bent
 from lossopt.solvers.gradient.device_rows import DeviceRows
 from lossopt.solvers.gradient.objectives import LossSignature, MeanLoss
 
@@ -18,6 +19,7 @@ class Scaling(NamedTuple):
 
     start: float
     scale: float
+    knee: float
     low: float
     high: float
     gain: float
@@ -58,8 +60,11 @@ class NetworkLoss:
 
     def _linear(self, runs: list[jax.Array], step: jax.Array) -> jax.Array:
         scaling = Scaling(*self.scaling)
-        values = self.network.apply([leaf[0] for leaf in runs], self.batches.X[step])
-        return scaling.start + scaling.scale * values.astype(float)
+        weights = self.network.unpacked([leaf[0] for leaf in runs])
+        values = self.network.apply(weights, self.batches.X[step])
+        straight = scaling.start + scaling.scale * values.astype(float)
+        bends = scaling.knee > 0
+        return jnp.where(bends, bent(straight, jnp.where(bends, scaling.knee, 1)), straight)
 
     def _losses_and_slopes(self, linear: jax.Array, step: jax.Array) -> tuple[jax.Array, jax.Array]:
         batch = jax.tree.map(lambda part: part[step], self.batches)

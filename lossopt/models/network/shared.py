@@ -1,9 +1,10 @@
 """What the losses of one fold have in common: a network's start, its inputs and its rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import jax
 import numpy as np
+from msgspec.structs import replace
 
 from lossopt.design.matrix import Dense
 from lossopt.design.predictor import Given
@@ -11,12 +12,12 @@ from lossopt.design.rows import Block, MemoryRows
 from lossopt.errors import InputError
 from lossopt.metrics.metric import badness
 from lossopt.metrics.scoring import score
-from lossopt.models.form import Training
+from lossopt.models.form import BUILT_IN, Training
 from lossopt.models.network.form import Network, Weights
 from lossopt.models.network.inputs import Inputs
 from lossopt.models.network.pace import SMALL_BATCH
-from lossopt.models.network.targets import ideal_values
-from lossopt.models.network.traced import traced_anew
+from lossopt.models.network.targets import ideal_values, knee_for
+from lossopt.models.network.traced import traced
 from lossopt.models.output import Output
 from lossopt.solvers.gradient.device_rows import padded_width
 from lossopt.solvers.gradient.objectives import LossSignature
@@ -35,12 +36,15 @@ class Shared:
         _require_few_inputs(network, training)
         self.network, self.training, rows = network, training, training.rows
         self.features = padded_width(rows.width) if network.allows_padding else rows.width
-        self.traced = traced_anew(network, self.features, training.seed)
+        if network.name not in BUILT_IN:
+            traced.cache_clear()  # its code may read a variable that has changed since last time
+        self.traced = traced(network, self.features, training.seed)
         self.inputs = Inputs.learned(
             rows.sample(SAMPLE_VALUES // (rows.width + 1)).design, self.features
         )
         self.sample = rows.sample(SAMPLE_ROWS)
         self.sample_inputs = self.inputs.of(self.sample.design)
+        self.knee = knee_for(self.sample, self.sample_inputs)
         self.first_values = self.values(self.traced.start, self.sample_inputs)
         if not np.isfinite(self.first_values).all():
             raise InputError(f"{network.name}: apply gives NaN or infinity before any training")
@@ -78,14 +82,15 @@ class Shared:
         """Changed so that the untrained network is near the flat model, however it was drawn."""
         scale = output.scale / max(float(self.first_values.std()) / START_SPREAD, 1.0)
         start = output.start - scale * float(self.first_values.mean())
-        return Output(output.link, start, scale, output.low, output.high)
+        return replace(output, start=start, scale=scale)
 
-    def badness(self, weights: Weights, output: Output) -> float:
-        """By the deciding metric, on the rows set aside."""
-        predictions = output.predictions(self.values(weights, self._aside_inputs))
-        rows = MemoryRows(self._aside._replace(design=Dense(predictions[:, None])))
+    def badness(self, path: Iterable[Weights], output: Output) -> list[float]:
+        """Of each set of weights, by the deciding metric, on the rows set aside."""
+        values = np.array([self.values(weights, self._aside_inputs) for weights in path])
+        rows = MemoryRows(self._aside._replace(design=Dense(output.predictions(values).T)))
         metric = self.training.metric
-        return badness(metric.better, float(score(rows, [Given(0)], [metric])[metric.name][0]))
+        scores = score(rows, list(map(Given, range(len(values)))), [metric])[metric.name]
+        return [badness(metric.better, each) for each in scores.tolist()]
 
     def batches(self, size: int, stops_early: bool) -> Iterator[tuple[jax.Array, Positions]]:
         """The inputs and the positions of many steps' rows at a time.

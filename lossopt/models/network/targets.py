@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from lossopt.design.linear_predictor import safeguards
 from lossopt.design.rows import Block, MemoryRows
 from lossopt.losses.links import LINKS
-from lossopt.models.output import Output
+from lossopt.models.output import Output, straightened
 from lossopt.solvers.problem import Problem
 from lossopt.solvers.spec import FitSpec
 from lossopt.support.arrays import Floats
@@ -14,28 +14,49 @@ from lossopt.support.statistics import typical_size, weighted_median
 
 FARTHEST = 10  # typical deviations: a target beyond them is taken to lie there, for the scale alone
 SPREAD = 2  # of the targets, in a network's values; with less, a small start stays nearly linear
+KNEE = 10  # times the mean's lead over the median; anything from 5 to 15 does about as well
 NUDGE = 0.1  # in the network's values, over which a loss's slope is measured
 STEEPEST = 100  # times the mean slope, unless some row is steeper at the start
 CONSTANT_SCALE = 1e-6  # of targets that are all the same, so that the network stays on them
 
 
-def _output(spec: FitSpec, rows: Block) -> Output:
+def knee_for(rows: Block, inputs: Floats) -> float:
+    """Where the output bends under the identity link, for positive targets.
+
+    If they are skewed, the small ones need fine steps and the large ones long steps, which a
+    straight output cannot give at once. It stays straight as far as a linear model explains them.
+    """
+    weights = rows.exposed(rows.weights)
+    lead = np.average(_about_median(rows.rates, weights)[1], weights=weights)
+    if lead <= 0:
+        return 0.0
+    X, y = inputs - inputs.mean(axis=0), rows.rates - rows.rates.mean()
+    residuals = y - X @ np.linalg.lstsq(X.T @ X, y @ X)[0]
+    return float(KNEE * lead * np.linalg.norm(residuals) / np.linalg.norm(y))
+
+
+def _output(spec: FitSpec, rows: Block, knee: float) -> Output:
     """Values of 0 give a flat model, and values near 1 span the targets. No loss has a say."""
     link, weights = spec.output_link, rows.exposed(rows.weights)
-    linear = LINKS[link].to_linear(rows.rates)
+    knee = knee if link == "identity" and rows.y.min() > 0 else 0.0
+    linear = straightened(LINKS[link].to_linear(rows.rates), knee)
     if np.isfinite(linear).all():
-        middle = weighted_median(linear, weights)
-        reach = FARTHEST * typical_size(linear - middle)
-        deviations = np.clip(linear - middle, -reach, reach)
+        middle, deviations = _about_median(linear, weights)
         shift = np.average(deviations, weights=weights)
         scale = np.sqrt(np.average((deviations - shift) ** 2, weights=weights)) / SPREAD
-        output = Output(
-            link, float(middle + shift), float(scale or CONSTANT_SCALE * (abs(middle) or 1))
-        )
+        scale = scale or CONSTANT_SCALE * (abs(middle) or 1)
+        output = Output(link, float(middle + shift), float(scale), knee=knee)
     else:  # a logarithm does not reach some targets
         mean = np.average(np.abs(rows.rates), weights=weights) or 1.0
         output = Output(link, float(LINKS[link].to_linear(np.asarray(mean))), 1 / SPREAD)
     return _bounded(output, spec, rows)
+
+
+def _about_median(values: Floats, weights: Floats) -> tuple[float, Floats]:
+    """The median, and the deviations from it, with the farthest pulled in."""
+    middle = weighted_median(values, weights)
+    reach = FARTHEST * typical_size(values - middle)
+    return middle, np.clip(values - middle, -reach, reach)
 
 
 def _bounded(output: Output, spec: FitSpec, rows: Block) -> Output:
@@ -52,7 +73,7 @@ def _bounded(output: Output, spec: FitSpec, rows: Block) -> Output:
 def ideal_values(output: Output, rows: Block) -> Floats:
     """About the values that would predict each row exactly, with the farthest pulled in."""
     link = LINKS[output.link]
-    linear = link.to_linear(rows.rates)
+    linear = straightened(link.to_linear(rows.rates), output.knee)
     if not np.isfinite(linear).all():  # then only their differences count
         linear = link.to_linear(
             np.maximum(rows.rates, 0) + link.to_prediction(np.asarray(output.start))
@@ -64,8 +85,8 @@ def ideal_values(output: Output, rows: Block) -> Floats:
 class Targets:
     """`rows` have the targets, weights and exposure that the loss is taken over."""
 
-    def __init__(self, spec: FitSpec, problem: Problem, rows: Block) -> None:
-        self.problem, self.output = problem, _output(spec, rows)
+    def __init__(self, spec: FitSpec, problem: Problem, rows: Block, knee: float) -> None:
+        self.problem, self.output = problem, _output(spec, rows, knee)
         if spec.target_transform != "identity":
             exposure = None if rows.exposure is None else np.ones(rows.size)
             y = LINKS[spec.target_transform].to_linear(rows.rates)
@@ -87,8 +108,9 @@ class Targets:
 
     def gain_and_steepest(self) -> tuple[float, float]:
         """What makes the flat model's slopes about 1 in any units, and a bound on any slope."""
-        flat, nudge = np.full(self.rows.size, self.output.start), NUDGE * self.output.scale
-        rise = self.losses(flat + nudge, self.rows) - self.losses(flat - nudge, self.rows)
-        slopes = np.nan_to_num(np.abs(rise) / (2 * nudge), posinf=0)
+        below, above = self.output.linear(np.array([-NUDGE, NUDGE]))
+        flat, run = np.ones(self.rows.size), above - below
+        rise = self.losses(above * flat, self.rows) - self.losses(below * flat, self.rows)
+        slopes = np.nan_to_num(np.abs(rise) / run, posinf=0)
         typical = float(self.rows.total(slopes)) / self.rows.size or 1.0
-        return 1 / (typical * self.output.scale), max(STEEPEST * typical, 2 * slopes.max())
+        return 2 * NUDGE / (typical * run), max(STEEPEST * typical, 2 * slopes.max())

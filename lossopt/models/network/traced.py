@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from lossopt.errors import InputError
+from lossopt.losses.arrays import Array, namespace
 from lossopt.models.network.form import ROWS_AT_ONCE, Network, Weights
 from lossopt.support import forks
 from lossopt.support.arrays import Floats
@@ -75,6 +76,14 @@ class Traced:
             )
         return values.reshape(len(X))
 
+    def unpacked(self, arrays: list[Array]) -> list[Array]:
+        """The weights in their own shapes, whether or not they come packed in one vector."""
+        if len(arrays) > 1:
+            return arrays
+        ends = np.cumsum([each.size for each in self.start])[:-1]
+        parts = namespace(arrays[0]).split(arrays[0].ravel(), ends)
+        return [part.reshape(each.shape) for part, each in zip(parts, self.start, strict=True)]
+
     def values(self, weights: Weights, X: Floats) -> Floats:
         """In portions of one shape, so that no number of rows needs a compilation of its own."""
         if (shapes := [each.shape for each in weights]) != [each.shape for each in self.start]:
@@ -120,12 +129,6 @@ class Traced:
 
 _apply = jax.jit(Traced.apply, static_argnums=0)
 traced = functools.lru_cache(Traced)
-
-
-def traced_anew(network: Network, features: int, seed: int) -> Traced:
-    """Its code may read a variable that has changed since it was last traced."""
-    traced.cache_clear()
-    return traced(network, features, seed)
 
 
 def _is_float_array(value: object) -> bool:

@@ -15,7 +15,6 @@ from lossopt.models.network.objective import NetworkLoss, Scaling
 from lossopt.models.network.pace import for_network
 from lossopt.models.network.shared import Shared
 from lossopt.models.network.targets import Targets
-from lossopt.models.output import Output
 from lossopt.solvers.gradient import loop
 from lossopt.solvers.gradient.descent import DIVERGED, spaced
 from lossopt.solvers.gradient.device_rows import DeviceRows
@@ -27,6 +26,8 @@ from lossopt.support.arrays import Floats, Positions
 from lossopt.support.threads import in_parallel, single_threaded_blas
 
 ADAM_MEMORY = 0.99  # a shorter one damps the rare batches that hold a skewed target's tail
+ELEMENTWISE = ("adam", "adamw", "sgd", "rmsprop")
+"""These cannot tell one vector from many arrays, and one is quicker to compile and to update."""
 RECENCY = 10  # an average covers about the latest tenth of the steps
 RECORDS_PER_DOUBLING = 1.5  # fewer than a linear model has, since each is dearer to score
 RUNAWAY = 1000  # in a network's values, of which the targets span a few
@@ -58,12 +59,14 @@ class _Run:
         self.solver = solver = for_network(spec.solver, training.rows.count, size)
         assert solver.steps and solver.batch_size
         self.batch_size, self.rates = solver.batch_size, solver.rates(solver.steps)[:, None]
-        self.targets = Targets(spec, training.fitter.problem(spec), training.rows.everything())
+        problem = training.fitter.problem(spec)
+        self.targets = Targets(spec, problem, training.rows.everything(), shared.knee)
         self.output = shared.from_start(self.targets.output)
         low, high = self.targets.bounds
         self.scaling = Scaling(
             self.output.start,
             self.output.scale,
+            self.output.knee,
             low,
             high,
             *self.targets.gain_and_steepest(),
@@ -79,8 +82,11 @@ class _Run:
         if self.drawn and solver.record_every:
             self.drawn = {0} | spaced(0, solver.steps, solver.record_every)
         self.path: dict[int, Weights] = {}
-        start = shared.start(self.targets.output, self.stopping is not None)
+        self.unscored: dict[int, Weights] = {}
+        self.best = start = shared.start(self.targets.output, self.stopping is not None)
         one_run = [leaf[None] for leaf in start]
+        if solver.optimizer in ELEMENTWISE:
+            one_run = [np.concatenate(start, axis=None)[None]]
         self.position = loop.begin(self.optimizer, one_run, self.rates[0].astype(np.float32), 1)
         self._observe(0, start)
 
@@ -98,7 +104,8 @@ class _Run:
             {*self.checked.intersection(reached), *self.drawn.intersection(reached), reached[-1]}
         ):
             self.position = loop.advance(self.optimizer, objective, plan, self.position, step)
-            self._observe(step, [np.asarray(leaf)[0, 0] for leaf in self.position.records])
+            records = [np.asarray(leaf)[0, 0] for leaf in self.position.records]
+            self._observe(step, self.shared.traced.unpacked(records))
             if self.has_ended:
                 break
         self.shared.training.progress(((last if self.has_ended else self.steps) - began) / last)
@@ -116,14 +123,25 @@ class _Run:
 
     def _observe(self, step: int, weights: Weights) -> None:
         self.steps, self.latest, stopping = step, weights, self.stopping
-        if stopping and step in self.checked:
-            stopping.check(step, self.shared.badness(weights, self.output))
-        if not stopping or stopping.best_step == step:
+        self.has_ended = step == len(self.rates) or not np.isfinite(weights[0]).all()
+        if step in self.checked:
+            self.unscored[step] = weights
+        if not stopping:
             self.best = weights
-        stopped = bool(stopping and stopping.stopped_at)
-        self.has_ended = stopped or step == len(self.rates) or not np.isfinite(weights[0]).all()
+        elif self.has_ended or step - stopping.best_step >= stopping.patience:
+            self._check(stopping)
         if step in self.drawn or (self.drawn and self.has_ended):
             self.path[step] = weights
+
+    def _check(self, stopping: EarlyStopping) -> None:
+        """Steps are scored together, which is cheaper, once their scores could end the training."""
+        if not (waiting := self.unscored):
+            return
+        scores = self.shared.badness(waiting.values(), self.output)
+        for step, badness in zip(waiting, scores, strict=True):
+            stopping.check(step, badness)
+        self.best, self.unscored = waiting.get(stopping.best_step, self.best), {}
+        self.has_ended |= stopping.stopped_at is not None
 
     @double_precision()
     def result(self) -> Fitted:
@@ -138,7 +156,7 @@ class _Run:
         # In float64, as it will be once it has been saved and read.
         model = self._model([each.astype(float) for each in self.best], exactly=True)
         fitted.predictor, fitted.status = model.with_probe(), "trained"
-        fitted.objective = self.targets.mean_loss(self._linear(self.best, model.output))
+        fitted.objective = self.targets.mean_loss(model.output.linear(self._values(self.best)))
         if self.stopping:
             fitted.parameters["best_step"] = float(self.stopping.best_step)
             fitted.notes = [] if self.stopping.best_step else [NEVER_BETTER]
@@ -166,13 +184,13 @@ class _Run:
 
     def _has_diverged(self) -> bool:
         """A safeguard can hide that from the loss, so the values themselves are looked at too."""
-        targets, flat = self.targets, self.targets.output
-        linear = self._linear(self.latest, self.output)
-        first, last = map(targets.mean_loss, (np.full_like(linear, flat.start), linear))
-        near = np.median(np.abs(linear - flat.start)) <= RUNAWAY * flat.scale
+        targets, flat, values = self.targets, self.targets.output, self._values(self.latest)
+        first = targets.mean_loss(flat.linear(np.zeros_like(values)))
+        last = targets.mean_loss(self.output.linear(values))
+        moved = self.output.scale * np.abs(values - self.shared.first_values)
+        near = np.median(moved) <= RUNAWAY * flat.scale
         return not (near and last - first <= DIVERGED * targets.problem.gap_scale(first))
 
-    def _linear(self, weights: Weights, output: Output) -> Floats:
-        """The linear predictor of the sample's rows."""
-        values = self.shared.values(weights, self.shared.sample_inputs)
-        return output.start + output.scale * values.astype(float)
+    def _values(self, weights: Weights) -> Floats:
+        """Those of the sample's rows."""
+        return self.shared.values(weights, self.shared.sample_inputs).astype(float)
