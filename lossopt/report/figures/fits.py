@@ -107,7 +107,15 @@ def leading_terms(record: ResultTables, most: int) -> list[str]:
     spreads = record.summary["term_spreads"]
     own = record.coefficients.filter(pl.col("candidate") == in_role(record.summary, Role.BASELINE))
     effects = dict(own.group_by("term").agg(pl.col("value").abs().min()).iter_rows())
-    return sorted(spreads, key=lambda term: -effects.get(term, 0) * spreads[term])[:most]
+    ranked = sorted(spreads, key=lambda term: -effects.get(term, 0) * spreads[term])
+    if len(ranked) <= most:
+        return ranked
+    by_column: dict[str, list[str]] = {}
+    for term in ranked:
+        by_column.setdefault(term.partition("=")[0], []).append(term)
+    # The rare levels of one category must not crowd out the other columns.
+    allowed = {term for terms in by_column.values() for term in terms[: most // 2]}
+    return [term for term in ranked if term in allowed][:most]
 
 
 def coefficients(chosen: Selection, palette: Palette) -> Plan | None:
@@ -145,7 +153,7 @@ def coefficients(chosen: Selection, palette: Palette) -> Plan | None:
     panels = [
         Panel(
             partial(draw, labels),
-            x=f"change in {target if adds else f'log {target}'} per standard deviation",
+            x=f"change in {target if adds else f'log {target}'} per level or standard deviation",
         )
         for adds, labels in sides.items()
     ]

@@ -107,7 +107,7 @@ def trade_off(chosen: Selection, palette: Palette) -> Plan | None:
                 ax.axhspan(-limit, limit, **ALLOWED)
         seen = [values for label, values in points.items() if label in (*chosen.shown, *front)]
         x, y = np.array(seen + frontier.tolist()).T
-        ax.set(xlim=limits(x), ylim=limits(y, 0.1))
+        ax.set(xlim=limits(x), ylim=limits([*y, 0] if names[1] == "bias" else y, 0.1))
         ticks(ax.xaxis, about[names[0]]["percent"], most=5)
         ticks(ax.yaxis, about[names[1]]["percent"], most=5)
 
