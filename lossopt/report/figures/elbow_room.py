@@ -23,14 +23,14 @@ class ElbowRoom:
 
     def measure(self) -> None:
         needed = Bbox.union([each.get_tightbbox() or each.bbox for each in self.twins])
-        beyond = INWARD * (self.ax.bbox.extents - needed.extents)
+        beyond = INWARD * np.subtract(self.ax.bbox.extents, needed.extents)
         self.overhangs = beyond / self.ax.figure.dpi + CLEARANCE
 
     def get_subplotspec(self) -> SubplotSpec | None:
         """What `tight_layout` asks of a locator."""
         return self.ax.get_subplotspec()
 
-    def __call__(self, ax: Axes, renderer: RendererBase) -> Bbox:
+    def __call__(self, ax: object, renderer: RendererBase) -> Bbox:
         place, figure = _place(self.ax), self.ax.figure
         room = self._room(place) + INWARD * self.overhangs * figure.dpi
         cuts = np.maximum(INWARD * (room - place.extents), 0)
@@ -57,7 +57,7 @@ def make_room(ax: Axes) -> None:
     figure, locator = ax.get_figure(root=True), ax.get_axes_locator()
     if isinstance(figure and figure.get_layout_engine(), ConstrainedLayoutEngine):
         return
-    if locator and not isinstance(locator, ElbowRoom):
+    if locator is not None and not isinstance(locator, ElbowRoom):
         return
     room = ElbowRoom(ax)
     for each in room.twins:
