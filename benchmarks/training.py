@@ -1,4 +1,4 @@
-"""One whole Adam fit, with its checks and proof, beside a jitted float64 loop. Both are warm.
+"""One whole Adam fit, with its checks and its gap, beside a jitted float64 loop. Both are warm.
 
 python benchmarks/training.py [CASES]
 """

@@ -21,7 +21,7 @@ def keeps_limit(fit: Fit, rows: Rows, guards: Safeguards | None, limit: float) -
 
 
 def shifted_into_limit(fit: Fit, rows: Rows, guards: Safeguards | None, limit: float) -> Fit:
-    """With the nearest intercept that keeps the limit. Nothing is proved of such a fit."""
+    """With the nearest intercept that keeps the limit. Such a fit has no known gap."""
     shift = shift_into_limit(lambda shift: _bias(fit, rows, guards, shift), limit)
     return dataclasses.replace(fit, intercept=fit.intercept + shift, gap=None, at_bias_limit=True)
 

@@ -1,4 +1,4 @@
-"""The linear form: a link of a weighted sum of the terms, with the exact solvers' proofs."""
+"""The linear form: a link of a weighted sum of the terms, measured against the exact solvers."""
 
 import dataclasses
 from collections.abc import Sequence

@@ -162,14 +162,14 @@ class Fitter:
         return self._problems.of(spec)
 
     def optimum(self, spec: FitSpec) -> float | None:
-        """The least objective, where it can be proved."""
+        """The least objective, where an exact solver finds it."""
         if self._in_span(spec):
             return self._narrowed[1].optimum(spec)
         if not self.problem(spec).convex:
             return None
         found = self._exact(spec, None)
-        proved = found.status == "converged" and not (found.at_limit and found.excess is None)
-        return found.objective if proved else None
+        is_optimum = found.status == "converged" and not (found.at_limit and found.excess is None)
+        return found.objective if is_optimum else None
 
     @property
     def separation(self) -> Separation | None:

@@ -43,7 +43,9 @@ def counted(count: int, noun: str, plural: str = "") -> str:
 
 
 def gap_text(gap: float | None) -> str:
-    return "unknown" if gap is None else "<1e-12" if gap < 1e-12 else f"{gap:.0e}"
+    if gap is None:
+        return "unknown"
+    return "<1e-12" if gap < 1e-12 else f"{gap:.0e}" if gap < 0.01 else f"{gap:.2g}"
 
 
 def printable(text: str) -> str:

@@ -155,7 +155,7 @@ def test_options_sweep_and_fixed_steps_are_described_by_their_gap():
     )
     assert results.candidates["b1"].to_list() == [0.1, 0.5, 0.9, None, None]
     assert results.fits["objective"].head(3).n_unique() == 3
-    assert f"a gap to the optimum of up to {results.fits['gap'].max():.0e}" in results.verdict
+    assert f"a gap to the optimum of up to {results.fits['gap'].max():.2g}" in results.verdict
     assert "unfinished" not in repr(results) and "Caution" not in results.verdict
 
 

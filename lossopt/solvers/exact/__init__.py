@@ -1,1 +1,1 @@
-"""Solvers that go straight to the optimum, and prove it where the problem is convex."""
+"""Solvers that go straight to the optimum, and give the gap where the problem is convex."""

@@ -19,7 +19,7 @@ FEWEST_TERMS, FEWEST_ENTRIES = 16, 500_000  # below either, Newton's further dig
 FINAL_GAIN = 3e-11  # of the first objective. The step that it predicts is still taken
 GRACE_STEPS, SLOWEST_FALL = 4, 0.2  # after so many steps, the gain must shrink at this rate
 STEEPEST_END = 0.9  # of a step's first slope, as in Wolfe's condition
-FLAT = 1e-3  # of a typical curvature: the proof counts this much for a row, or nothing
+FLAT = 1e-3  # of a typical curvature: the gap counts this much for a row, or nothing
 
 
 def suits(problem: Problem) -> bool:
@@ -42,7 +42,7 @@ def solve(problem: Problem, basis: Basis, start: Floats) -> Solution:
         step = -length * _inverse_times(gradient, secants, curvature)
         gain = -gradient @ step / 2
         if length == 1 and gain <= FINAL_GAIN * scale:
-            return _proved(problem, basis, beta + matrix @ step, steps)
+            return _with_gap(problem, basis, beta + matrix @ step, steps)
         if not gain <= SLOWEST_FALL ** (steps - GRACE_STEPS) * scale * length:
             break
         change = _gradient(problem, beta + matrix @ step) @ matrix - gradient
@@ -77,7 +77,7 @@ def _inverse_times(
     return rest + (along - change @ rest / (step @ change)) * step
 
 
-def _proved(problem: Problem, basis: Basis, beta: Floats, steps: int) -> Solution:
+def _with_gap(problem: Problem, basis: Basis, beta: Floats, steps: int) -> Solution:
     """With a bound on the fall that Newton's method would predict, found without its Hessian.
 
     That Hessian is at least `floor` times the Gram matrix of the rows that curve more than

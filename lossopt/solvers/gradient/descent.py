@@ -1,4 +1,4 @@
-"""Training with optax, in rounds, until each run is provably near its optimum."""
+"""Training with optax, in rounds, until each run is near its optimum."""
 
 import dataclasses
 from collections.abc import Callable, Sequence
@@ -153,8 +153,8 @@ class _RunState:
         objective = problem.objective(beta)
         if problem.l1.any():
             beta, objective = self._with_true_zeros(beta, objective)
-        proved = known.status == "converged" and problem.convex
-        excess = max(objective - known.objective, 0.0) if proved else None
+        has_optimum = known.status == "converged" and problem.convex
+        excess = max(objective - known.objective, 0.0) if has_optimum else None
         return Solution(beta, objective, excess, last, "trained", known.basis, path)
 
     def end_round(self) -> None:
@@ -208,11 +208,11 @@ class _RunState:
             if not objective - start <= DIVERGED * problem.gap_scale(start):
                 return solution, np.inf
         best, settled = known.objective, known.status == "converged"
-        proved = settled and problem.convex
+        has_optimum = settled and problem.convex
         arrived = settled and abs(objective - best) <= TOLERANCE * problem.gap_scale(best)
         # Default training must match the deepest minimum known; other training may rest in any.
         behind = self.run.solver.is_default and objective > best
-        if not (proved or arrived or (settled and behind)):
+        if not (has_optimum or arrived or (settled and behind)):
             probe = newton.solve(problem, beta, most_steps=PROBE_STEPS)
             best = min(best, probe.objective) if behind else probe.objective
             # At a kink Newton's method cannot tell; then progress must have ceased.
@@ -224,7 +224,7 @@ class _RunState:
         excess = max(objective - best, 0.0)
         gap = excess / problem.gap_scale(best)
         status = "converged" if gap <= TOLERANCE else "step_limit"
-        return solution._replace(excess=excess if proved else None, status=status), gap
+        return solution._replace(excess=excess if has_optimum else None, status=status), gap
 
     def _with_true_zeros(self, beta: Floats, objective: float) -> tuple[Floats, float]:
         """Subgradient steps hover around 0. Zero the most coefficients that cost nothing so."""

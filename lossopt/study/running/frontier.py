@@ -16,7 +16,7 @@ from lossopt.study.config.candidates import Candidate
 from lossopt.study.running.fold_result import FoldResult
 from lossopt.study.running.folds import Fold
 
-PROVED_FORMS = ("linear", "splines")  # the others only shift their level into a limit
+EXACT_FORMS = ("linear", "splines")  # the others only shift their level into a limit
 SAMPLE_ROWS, ROWS_PER_TERM = 5000, 20
 # Unasked, it is drawn only where there is a bias to trade and the fits are quick.
 LEAST_BIAS, MOST_TERMS = 0.02, 100
@@ -32,7 +32,7 @@ def frontier(
     wanted = asked or (
         abs(comparison.score(best.label, "bias")) > LEAST_BIAS and rows.width <= MOST_TERMS
     )
-    suits = best.role is Role.RIVAL and best.form.name in PROVED_FORMS and metric.better == "lower"
+    suits = best.role is Role.RIVAL and best.form.name in EXACT_FORMS and metric.better == "lower"
     if not (wanted and suits) or comparison.is_perfect:
         return []
     sample = MemoryRows(rows.sample(max(SAMPLE_ROWS, ROWS_PER_TERM * rows.width)))
