@@ -163,7 +163,9 @@ def test_long_labels_are_whole_and_inside_the_reports_figures(swept):
         figures = [laid_out(plan) for _, plan in catalogue.plans(Selection(swept, swept), names)]
         assert [cut_off(figure) for figure in figures] == [[], [], []]
     titles = ["".join(ax.get_title("left").split()) for ax in figures[2].axes]
-    assert sorted(titles) == sorted("".join(each.split()) for each in swept.summary["shown"])
+    assert "ols" in titles and set(titles) < {
+        "".join(each.split()) for each in swept.summary["shown"]
+    }
 
 
 @pytest.mark.parametrize("name", ["intervals", "murphy"])
@@ -207,7 +209,7 @@ def test_a_new_figure_shows_in_a_notebook_and_a_sequence_takes_every_panel(grid)
         ("intervals", {"candidates": "ols"}, "did you mean 'candidate'"),
         ("intervals", {"seed": 0}, "this is one study"),
         ("intervals", {"ax": "left"}, "matplotlib Axes"),
-        ("residuals", {"ax": Figure().subplots(2)}, "has 11 panels"),
+        ("residuals", {"ax": Figure().subplots(2)}, "has 8 panels"),
     ],
 )
 def test_a_wrong_choice_is_named(swept, name, options, message):

@@ -18,6 +18,7 @@ from lossopt.report.selection import Selection
 from lossopt.support.arrays import Floats
 
 MOST_TERMS = 12
+MOST_CLOUDS = 8
 MANY_POINTS = 200
 COMPRESSED = ", compressed"
 
@@ -42,8 +43,7 @@ def predicted_against_actual(chosen: Selection, palette: Palette) -> Plan | None
     y = f"actual {short(chosen.study.summary['target'])}"
     panels = [Panel(partial(draw, label), palette.name(label), x, y) for label in points]
     keys = [key("perfect", **NO_DIFFERENCE), key("mean in bins", **_trend_style(palette))]
-    rows = in_rows(panels, 5 if len(panels) in (5, 9, 10) else 4)
-    return Plan(rows, 2.0, keys, shares_y=True, is_square=True)
+    return Plan(in_rows(panels), 2.0, keys, shares_y=True, is_square=True)
 
 
 def residuals(chosen: Selection, palette: Palette) -> Plan | None:
@@ -64,13 +64,15 @@ def residuals(chosen: Selection, palette: Palette) -> Plan | None:
     y = f"actual − predicted{COMPRESSED if scales.bulk_of(heights) else ''}"
     panels = [Panel(partial(draw, label), palette.name(label), x, y) for label in points]
     keys = [key("no error", **NO_DIFFERENCE), key("mean in bins", **_trend_style(palette))]
-    return Plan(in_rows(panels, 5 if len(panels) in (5, 9, 10) else 4), 1.8, keys, shares_y=True)
+    return Plan(in_rows(panels), 1.8, keys, shares_y=True)
 
 
 def _points(chosen: Selection) -> dict[str, Floats]:
     """Predicted and actual. Those that the study did not sample come from its held-out rows."""
     study, found = chosen.study, {}
-    for label in chosen.asked_candidates or chosen.shown:
+    rivals = [label for label in chosen.shown if label != chosen.baseline]
+    leading = [label for label in chosen.shown if label not in rivals[MOST_CLOUDS - 1 :]]
+    for label in chosen.asked_candidates or leading:
         rows = study.predictions.filter(candidate=label).select("predicted", "actual")
         if rows.is_empty() and {label, study.summary["target"]} <= set(study.held_out.columns):
             rows = study.held_out[label, study.summary["target"]]

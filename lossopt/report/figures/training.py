@@ -25,7 +25,7 @@ from lossopt.solvers.problem import TOLERANCE
 from lossopt.support.wording import printable
 
 MOST_METRICS = 8
-MOST_FOLLOWED = 6  # candidates with panels of their own
+MOST_FOLLOWED, FOLLOWED_IN_A_CROWD = 6, 4  # candidates with panels of their own
 FEW = 3  # candidates, whose training rows can share a panel with their held-out rows
 OTHERS = LineStyle(color=GREY, alpha=0.3, linewidth=0.8, marker="", zorder=1)
 START = LineStyle(marker="o", markerfacecolor="none", markeredgewidth=1, linestyle="")
@@ -190,7 +190,7 @@ def _followed(found: Histories) -> list[str]:
     """Of many, the best few and, for contrast, the worst."""
     if found.chosen.asked_candidates or len(found.shown) <= MOST_FOLLOWED:
         return found.shown
-    return [*found.shown[: MOST_FOLLOWED - 1], found.shown[-1]]
+    return [*found.shown[: FOLLOWED_IN_A_CROWD - 1], found.shown[-1]]
 
 
 def _draw(ax: Axes, curve: Curve, style: LineStyle, with_spread: bool) -> None:
