@@ -57,9 +57,8 @@ def given_columns(
         found.roles["weight"] = added(_name(weights, "weight"), counts)
     for key, values in labels.items():
         if values is not None:
-            if not isinstance(values, Sized) or isinstance(values, str) or len(values) != rows:
-                raise InputError(f"{key} needs one value for each of the {rows:,} targets")
-            column = added(_name(values, "segment" if key == "by" else key), values)
+            name = _name(values, "segment" if key == "by" else key)
+            column = added(name, _labels(values, key, rows))
             if key == "by":
                 found.roles["by"] = column
             else:
@@ -67,11 +66,34 @@ def given_columns(
     return found
 
 
+def _labels(values: object, name: str, rows: int) -> object:
+    """A value of any type for each row, in a form that a table can hold."""
+    if len(inputs.column_names(values)) == 1:
+        values = inputs.column_at(values, 0)
+    if not isinstance(values, Sized) or isinstance(values, str) or len(values) != rows:
+        raise InputError(f"{name} needs one value for each of the {rows:,} targets")
+    if type(values).__module__.startswith("pandas") and not inputs.column_names(values):
+        import pandas as pd
+
+        return pd.Series(values.to_flat_index() if isinstance(values, pd.Index) else values)
+    if hasattr(values, "__arrow_c_stream__") and not inputs.column_names(values):
+        return values
+    if isinstance(values, list | tuple):
+        return [str(each) if isinstance(each, tuple) else each for each in values]
+    if (array := np.asarray(values)).size != rows:
+        raise InputError(f"{name} needs one value for each row, but has shape {array.shape}")
+    if array.dtype == object:
+        return _labels(array.ravel().tolist(), name, rows)
+    return array.ravel().astype("datetime64[us]" if array.dtype.kind == "M" else array.dtype)
+
+
 def _by_name(predictions: object) -> dict[str, object]:
     if isinstance(predictions, Mapping):
         columns = list(predictions.items())
     elif names := inputs.column_names(predictions):
         columns = [(name, inputs.column_at(predictions, at)) for at, name in enumerate(names)]
+    elif np.squeeze(inputs.as_numbers(predictions, "predictions")).ndim > 1:
+        raise InputError('give several sets of predictions by name, as {"old": p, "new": q}')
     else:
         columns = [(_name(predictions, LONE_NAME), predictions)]
     named = {" ".join(str(name).split()): values for name, values in columns}

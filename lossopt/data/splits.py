@@ -136,14 +136,24 @@ def make_split(table: Table, options: SplitOptions, seed: int) -> Split:
 def given_split(table: Table, options: SplitOptions, seed: int) -> Split:
     """For predictions made elsewhere: every row is held out, and `options` say how they depend."""
     tested, kind = table.counted, options.kind
-    keys = find_copies(table) if options.column is None else _keys(table, options.column, kind)
+    if options.column is not None:
+        keys = _keys(table, options.column, kind)
+    else:
+        keys = None if _predicts_classes(table) else find_copies(table)
     dependence: Dependence = "time" if kind == "time" else "groups" if kind == "group" else "rows"
     units = _stretches(keys, tested) if kind == "time" else _tested_buckets(keys, tested, seed)
     if not units.any():
         things = {"time": "times", "groups": "groups", "rows": "distinct rows"}[dependence]
-        raise _too_few("an interval", 1, things, "It takes at least two")
+        raise InputError(f"too few {things} for an interval: it takes at least two")
     everything = tested.astype(np.uint8), _roles(train=[], test=[1])
     return Split("given", dependence, units, int(units.max()) + 1, [everything], keys, 0, seed)
+
+
+def _predicts_classes(table: Table) -> bool:
+    """Rounded predictions agree in unrelated rows, so they are no sign that rows are copies."""
+    targets = table.column(table.target).unique().implode()
+    hits = (table.column(name).is_in(targets).sum() for name in table.features)
+    return all(count > table.rows / 2 for count in hits)
 
 
 def _thinned(assignments: list[Assignment], order: Integers, most: int) -> list[Assignment]:
@@ -163,12 +173,12 @@ def _keys(table: Table, name: str, kind: str) -> Integers:
     if values.has_nulls():
         raise InputError(
             f"{table.locate(values.is_null().arg_true()[0])}, column {values.name!r}: a missing "
-            f"value, but split.column must give every row its {kind}"
+            f"value, but every row needs its {kind}"
         )
     if values.dtype == pl.String and kind == "time":
         raise InputError(
-            f"{table.name}: split.column {values.name!r} must hold dates or numbers, not text "
-            f"such as {values[0][:60]!r}. Leave it out to use the order of the rows"
+            f"{table.name}: the times in {values.name!r} must be dates or numbers, not text such "
+            f"as {values[0][:60]!r}. If the rows are in order, number them"
         )
     if values.dtype == pl.String:
         spelt = values.unique()

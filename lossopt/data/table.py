@@ -125,11 +125,11 @@ def load_table(
     seed: int,
     frame: object = None,
     keep: Sequence[str] = (),
-    features_key: str = setting("features"),
+    of_predictions: bool = False,
 ) -> Table:
     """Read the table that `options` name, or `frame`. `keep` are columns needed for a split.
 
-    `features_key` is what messages call the setting that lists the features.
+    In a table `of_predictions`, these stand in for the features, and are numbers.
     """
     source, wanted, truth = _open(options, seed, frame)
     target = find_column(wanted, source.schema, f"{source.name}, {setting('target')}")
@@ -138,7 +138,7 @@ def load_table(
     dropped: Counter[str] = Counter()
     source = _with_target(source.with_gaps([target]), target, dropped)
     source = _without_totals(source, target, options, dropped)
-    roles = assign_roles(source, options, target, keep, features_key)
+    roles = assign_roles(source, options, target, keep, of_predictions)
     source = source.with_gaps(
         name
         for name, kind in roles.kinds.items()
@@ -160,7 +160,8 @@ def load_table(
         refuse_infinities(each, spellings)
         check_weights(each, roles.weight)
         check_exposure(each, roles.exposure, roles.weight)
-    _check_target_varies(sources[0], target)
+    if not of_predictions:
+        _check_target_varies(sources[0], target)
 
     hidden = [POSITION, ROW, *map(in_utc, timelines), *map(as_written, carried)]
     parts = _parts(sources, tuple(spellings), [*hidden, SEGMENT] if by else hidden)

@@ -47,10 +47,10 @@ def of_training(found: Mapping[str, Shortfall]) -> Iterator[str]:
         yield f"{said}, {mixed}." if max(gaps) > SMALL_GAP else f"{said}."
 
 
-def of_sweep(values: int) -> Iterator[str]:
+def of_sweep(best: str, values: int) -> Iterator[str]:
     """`values` is the number of settings among which the best candidate was picked."""
     if values >= MANY_VALUES:
         yield (
-            f"It is the best of {values:,} swept settings, picked on the held-out rows, so it "
+            f"{best} is the best of {values:,} swept settings, picked on the held-out rows, so it "
             "will tend to score a little worse on new rows."
         )

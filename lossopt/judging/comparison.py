@@ -19,6 +19,7 @@ LEVEL_FOR_A_WINNER = 0.975
 # Errors this small beside those of the constant are within the solvers' tolerance, or within the
 # rounding of a table that was saved in float32.
 PERFECT = 1e-6
+ROUNDING = 1e-12  # of a score that has no unit
 # With over this many times the best's error, a candidate is not as good, whatever the noise.
 FAR_BEHIND = 2.0
 # The best bias is near 0 by luck, so any up to this size counts as equal to it in that rule.
@@ -45,8 +46,8 @@ class Difference(NamedTuple):
 def _scores(folds: dict[str, list[Assessment]], metric: Metric, constant: str) -> dict[str, float]:
     """Perfect fits all score 0, so that rounding errors are not ranked."""
     scores = {label: overall_score(own, metric) for label, own in folds.items()}
-    if metric.better != "lower":
-        return scores
+    if metric.better != "lower":  # such as the R² and the bias of the mean
+        return {label: 0.0 if abs(value) < ROUNDING else value for label, value in scores.items()}
     is_square = metric.finish is np.divide and metric.loss and not metric.loss.has_kink
     least = PERFECT ** (2 if is_square else 1) * float(np.nan_to_num(scores[constant], posinf=0))
     return {label: 0.0 if 0 < value < least else value for label, value in scores.items()}
@@ -109,6 +110,11 @@ class Comparison:
 
     def score(self, label: str, metric: str = "") -> float:
         return self.scores[metric or self.metric.name][label]
+
+    @property
+    def unranked(self) -> list[str]:
+        """The candidates that are barred or have no score, apart from the constant."""
+        return [each for each in self.entrants if each not in (*self.ranked, self.constant)]
 
     @property
     def is_perfect(self) -> bool:

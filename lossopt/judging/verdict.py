@@ -34,6 +34,8 @@ def sentences(comparison: Comparison, findings: Sequence[Finding], weighted: boo
                 f"There is no verdict: {metric.name} needs predictions that are "
                 f"{loss.predictions}, and every candidate makes many that are not."
             ]
+        if comparison.is_given:
+            return [f"There is no verdict: {metric.name} is undefined, since {metric.undefined}."]
         return [
             f"There is no verdict: {metric.name} is undefined in some fold, where "
             f"{metric.undefined}. Use fewer folds or another metric."
@@ -71,15 +73,16 @@ class _Verdict:
             yield from (*self._certainty(), *self._unfinished())
             return
         if comparison.resampler and comparison.is_perfect:
-            yield (
-                f"Every held-out target is predicted without error by {equals}, so this table "
-                f"cannot show which {'model' if comparison.is_given else 'loss'} is better."
+            yield f"Every held-out target is predicted without error by {equals}" + (
+                ". Check that the predictions were made without seeing the targets."
+                if comparison.is_given
+                else ", so this table cannot show which loss is better."
             )
             return
         yield self._headline()
         if comparison.is_given:
             yield from (*self._margins(), *self._certainty(), *self._total(weighted))
-            yield from self._against_hindsight()
+            yield from (*self._against_hindsight(), *self._unranked())
             return
         yield from (*self._unfinished(), *self._margins(), *self._parts_of_the_lead())
         yield from (*self._other_links(), *self._carry_over())
@@ -109,7 +112,8 @@ class _Verdict:
         held_out, name, winner = self.comparison.resampler, self.metric.name, self.winner
         if self.comparison.is_given:
             if len(self.comparison.ranked) == 1:
-                return f"{self.best} has {name} {self._score(self.best)}, and no rival to judge."
+                rivals = "" if self.comparison.unranked else ", with no rival to judge"
+                return f"The {name} of {self.best} is {self._score(self.best)}{rivals}."
             return f"{self.best} has the best {name}, {self._score(self.best)}."
         score = f"held-out {name}" if held_out else f"{name} on the training rows"
         score += f", {self._score(self.best)}"
@@ -253,6 +257,13 @@ class _Verdict:
             named = listing(behind, MOST_NAMED)
             yield f"{named} {verb} over twice its error, though too unevenly to be sure."
 
+    def _unranked(self) -> Iterator[str]:
+        if unranked := self.comparison.unranked:
+            yield (
+                f"{listing(unranked, MOST_NAMED)} cannot be ranked: {self.metric.name} is "
+                "undefined or infinite for those predictions."
+            )
+
     def _bias_limit(self) -> Iterator[str]:
         if biased := self.comparison.over_bias_limit:
             named = listing(biased, MOST_NAMED)
@@ -318,7 +329,7 @@ class _Verdict:
     def _sweep(self) -> Iterator[str]:
         rivals = [label for label, each in self.entrants.items() if each.sweep == self.winner.sweep]
         if self.winner.sweep and self.comparison.resampler and set(rivals) - set(self.equals):
-            yield from caveats.of_sweep(len(rivals))
+            yield from caveats.of_sweep(self.best, len(rivals))
 
 
 _CONSTANTS = {

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import msgspec
 import numpy as np
-import polars as pl
 from msgspec.structs import replace
 
 from lossopt.data.files.names import find_column
@@ -37,7 +36,9 @@ def judge_table(config: Config, columns: Sequence[str], frame: object = None) ->
     if not 0 < len(columns) <= MOST_CANDIDATES:
         raise InputError(f"give from 1 to {MOST_CANDIDATES:,} columns of predictions")
     options, kept = replace(config.data, features=tuple(columns)), config.split.column
-    table = load_table(options, config.seed, frame, [kept] if kept else [], "--predictions")
+    if kept and config.split.kind == "group":
+        options = replace(options, categorical=(kept,))
+    table = load_table(options, config.seed, frame, [kept] if kept else [], of_predictions=True)
     labels = [find_column(name, table.features, table.name) for name in columns]
     if len(set(labels)) < len(labels):
         raise InputError("a column of predictions is given twice")
@@ -88,11 +89,6 @@ def judge_table(config: Config, columns: Sequence[str], frame: object = None) ->
 
 def _predictions(table: Table, label: str, judged: Positions) -> Floats:
     values = table.column(label).gather(judged)
-    if values.dtype != pl.Float64:
-        example = str(values.drop_nulls()[0])[:60]
-        raise InputError(
-            f"{table.name}: the predictions {label!r} are not numbers, but {example!r}"
-        )
     if values.has_nulls():
         first = table.locate(judged[values.is_null().arg_true()[0]])
         raise InputError(

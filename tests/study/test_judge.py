@@ -120,4 +120,47 @@ def test_the_command_writes_a_folder_with_segments(command):
     status, _, error = command("judge", "given.csv", *flags)
     assert status == 2 and "'low' has no prediction in 1 row" in error and "line 2" in error
     status, _, error = command("judge", "given.csv", *flags[:-1], "town")
-    assert status == 2 and "'town' are not numbers" in error
+    assert status == 2 and "column 'town': 'north' is not a number" in error
+
+
+def test_labels_may_come_in_any_container():
+    y, given = wages(60)
+    runs = np.arange(60) // 6
+
+    def found(**labels):
+        results = lossopt.judge(targets=y, predictions=given, metrics=["mae"], **labels)
+        return interval(results, "low", "mean", "mae")
+
+    groups = [
+        runs[:, None],
+        pd.Categorical(runs),
+        pd.MultiIndex.from_arrays([runs // 2, runs % 2]),
+        [*runs[:54].tolist(), *"zzzzzz"],
+    ]
+    assert {found(groups=each) for each in groups} == {found(groups=runs)}
+    assert found(time=np.datetime64("2020-01") + runs) == found(time=runs)
+
+
+def test_predictions_are_numbers_whatever_they_look_like():
+    days = 20200101 + np.arange(25)
+    results = lossopt.judge(targets=np.full(25, 20200101), predictions={"date": days}, metric="mae")
+    assert results.score("date") == 12
+
+
+def test_rounded_predictions_do_not_make_rows_copies():
+    rng = np.random.default_rng(0)
+    y = rng.integers(1, 40, 1500)
+    wrong = {name: rng.random(1500) < share for name, share in {"a": 0.05, "b": 0.3}.items()}
+    given = {name: y + each for name, each in wrong.items()}
+    results = lossopt.judge(targets=y, predictions=given, metrics=["mae"])
+    ends = stats.ttest_rel(1.0 * wrong["b"], 1.0 * wrong["a"]).confidence_interval()
+    assert interval(results, "b", "a", "mae")[1:] == pytest.approx(ends, abs=0.005)
+
+
+def test_the_verdict_names_predictions_that_cannot_be_ranked_or_are_too_good():
+    y, given = wages(50)
+    flat = {"flat": np.ones(50), "low": given["low"]}
+    said = lossopt.judge(targets=y, predictions=flat, metric="pearson_r").verdict
+    assert "flat cannot be ranked" in said and "no rival" not in said
+    assert "without seeing" in lossopt.judge(targets=y, predictions=given | {"leak": y}).verdict
+    assert "e-1" not in lossopt.judge(targets=y, predictions=given, metric="r2").verdict

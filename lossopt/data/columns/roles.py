@@ -37,9 +37,10 @@ class Roles:
 
 
 def assign_roles(
-    source: Source, options: DataOptions, target: str, keep: Sequence[str], features_key: str
+    source: Source, options: DataOptions, target: str, keep: Sequence[str], of_predictions: bool
 ) -> Roles:
     names = list(source.schema)
+    features_key = "--predictions" if of_predictions else setting("features")
 
     def resolve(wanted: Iterable[str], key: str) -> list[str]:
         return [find_column(name, names, f"{source.name}, {key}") for name in wanted]
@@ -66,6 +67,8 @@ def assign_roles(
     for name in others:
         sample = sample_values(source, name)
         kind = "category" if name in categorical else guess_kind(name, sample)
+        if of_predictions and name in asked:
+            kind = "number"
         reason, advice = None, ""
         if name in ignored or (options.features is not None and name not in asked):
             reason = "ignored"

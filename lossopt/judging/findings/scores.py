@@ -169,10 +169,10 @@ def undefined_scores(comparison: Comparison) -> Iterator[Finding]:
         if metric.within_model and metric is not comparison.metric:
             continue
         if labels and labels != [comparison.constant]:
+            where = "" if comparison.is_given else " in some fold"
             yield Finding(
                 Topic.UNDEFINED,
-                f"{metric.name} has no value for {listing(labels)} in some fold: "
-                f"{metric.undefined}.",
+                f"{metric.name} has no value for {listing(labels)}{where}: {metric.undefined}.",
             )
 
 

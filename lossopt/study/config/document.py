@@ -66,6 +66,8 @@ def _assigned(holder: object, place: list[str], value: object, key: str, name: s
         return value
     part, *rest = place
     if isinstance(holder, list):
+        if name == "data" and not part.isdecimal():  # in each of a grid's tables
+            return [_assigned(each, place, value, key) for each in holder]
         if not part.isdecimal() or (at := int(part)) >= len(holder):
             raise InputError(f"--set {key}: that list has items 0 to {len(holder) - 1}")
         return [*holder[:at], _assigned(holder[at], rest, value, key), *holder[at + 1 :]]

@@ -1,12 +1,13 @@
 """A config whose seed, table or training size is a list, as the studies that it stands for."""
 
 import itertools
+import os
 from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from lossopt.data.options import DataOptions, SplitOptions
 from lossopt.study.config.checking import converted
@@ -102,24 +103,27 @@ def _sections(data: object) -> Iterator[tuple[Place, object]]:
 
 def _names(tables: list[DataOptions]) -> list[str]:
     """A file's or bundled table's name; for namesakes, also what sets them apart."""
-
-    def plain(table: DataOptions) -> str:
-        if table.synthetic:
-            return table.synthetic.kind
-        return table.dataset or (Path(table.path).stem if table.path else "table")
-
-    def settings(table: DataOptions) -> dict[str, object]:
-        if table.synthetic:
-            return {key: getattr(table.synthetic, key) for key in table.synthetic.__struct_fields__}
-        return {"in": Path(table.path or "").parent.name, "target": table.target}
-
     names = []
     for table in tables:
-        namesakes = [settings(each) for each in tables if plain(each) == plain(table)]
-        own = settings(table).items()
+        namesakes = [each for each in tables if _plain_name(each) == _plain_name(table)]
         apart = {
-            key: value for key, value in own if any(each.get(key) != value for each in namesakes)
+            key: value
+            for key, value in _settings(table).items()
+            if any(_settings(each).get(key) != value for each in namesakes)
         }
-        names.append(plain(table) + suffix(apart))
+        name, paths = _plain_name(table), {each.path for each in namesakes if each.path}
+        if table.path and len(paths) > 1:
+            name = Path(table.path).relative_to(os.path.commonpath(list(paths))).as_posix()
+        names.append(name + suffix(apart))
     counts = Counter(names)
     return [name if counts[name] == 1 else f"{name}_{at}" for at, name in enumerate(names, 1)]
+
+
+def _plain_name(table: DataOptions) -> str:
+    if table.synthetic:
+        return table.synthetic.kind
+    return table.dataset or (Path(table.path).stem if table.path else "table")
+
+
+def _settings(table: DataOptions) -> Entry:
+    return asdict(table.synthetic) if table.synthetic else {"target": table.target}

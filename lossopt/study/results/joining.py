@@ -53,7 +53,11 @@ def joined(grid: Grid, members: Sequence[Member]) -> ResultTables:
 def taken_out(record: ResultTables, study: GridStudy) -> ResultTables:
     """One of a grid's studies, as if it had been run alone."""
     where = study["where"]
-    tables = {name: getattr(record, name).filter(**where).drop(*where) for name in TABLES}
+    own_names = {_aside(axis): axis for axis in where}
+    tables = {
+        name: getattr(record, name).filter(**where).drop(*where).rename(own_names, strict=False)
+        for name in TABLES
+    }
     # The other tables' targets and kept columns are empty here.
     held_out = tables["held_out"]
     tables["held_out"] = held_out.select(
@@ -63,8 +67,13 @@ def taken_out(record: ResultTables, study: GridStudy) -> ResultTables:
     return ResultTables(study["summary"], study["config"], models, **tables)
 
 
+def _aside(axis: str) -> str:
+    """The name, within a grid, of a study's own column that is called like an axis."""
+    return f"{axis} (own)"
+
+
 def _placed(table: pl.DataFrame, where: dict[str, str | int]) -> pl.DataFrame:
-    table = table.rename({name: f"{name} (table)" for name in where if name in table.columns})
+    table = table.rename({axis: _aside(axis) for axis in where}, strict=False)
     constants = {axis: pl.lit(value, AXES[axis]) for axis, value in where.items()}
     return table.with_columns(**constants).select(*where, *map(pl.nth, range(table.width)))
 
@@ -124,8 +133,7 @@ def _summary(grid: Grid, studies: list[GridStudy], tables: dict[str, pl.DataFram
         for label, metric, mean in means.select("candidate", "metric", "mean").iter_rows():
             scores.setdefault(metric, {})[label] = mean
     topics = list(dict.fromkeys(topic for each in studies for topic in each["summary"]["findings"]))
-    said = list(judged.sentences(caveats.shortfalls(tables["fits"], fixed_steps(candidates))))
-    said[1:1] = verdict.cautions(topics)
+    short = caveats.shortfalls(tables["fits"], fixed_steps(candidates))
     rivals = [label for label in judged.ranking if candidates[label]["role"] == Role.RIVAL]
     shown = [label for label in candidates if label in rivals[:MOST_SHOWN]]
     return {
@@ -137,7 +145,7 @@ def _summary(grid: Grid, studies: list[GridStudy], tables: dict[str, pl.DataFram
         "outside_domain": [],
         "over_bias_limit": [],
         "forms": {},
-        "verdict": said,
+        "verdict": list(judged.sentences(short, verdict.cautions(topics))),
         "findings": topics,
         "notes": list(
             _notes(grid, studies, [each for each in candidates if each not in judged.ranking])
@@ -156,10 +164,15 @@ def _summary(grid: Grid, studies: list[GridStudy], tables: dict[str, pl.DataFram
 
 
 def _notes(grid: Grid, studies: list[GridStudy], unranked: list[str]) -> Iterator[str]:
-    if len(grid.seeds) > 1 and not all(each.synthetic for each in grid.tables.values()):
+    real = [each for each in grid.tables.values() if not each.synthetic]
+    if len(grid.seeds) > 1 and real:
+        if grid.base.split.kind in ("time", "none") or all(each.test_path for each in real):
+            what, luck = "is judged on the same rows", "training"
+        else:
+            what, luck = "splits the same rows anew", "the split and of training"
         yield (
-            "Each seed splits the same rows anew. So the spread over seeds shows the luck of the "
-            "split and of training, but not how another sample of rows would score."
+            f"Each seed {what}. So the spread over seeds shows the luck of {luck}, but not how "
+            "another sample of rows would score."
         )
     if unranked:
         yield f"The ranks leave out {listing(unranked)}, which not every table allows."
