@@ -8,7 +8,7 @@ import numpy as np
 from lossopt.design.rows import Block
 from lossopt.errors import InputError, unknown
 from lossopt.losses.arrays import Array, namespace
-from lossopt.models.network.form import ROWS_AT_ONCE, Network, Weights
+from lossopt.models.network.form import Network, Weights
 from lossopt.support.arrays import Floats
 
 if TYPE_CHECKING:
@@ -20,6 +20,7 @@ ACTIVATIONS = {
     "silu": lambda x: x / 2 * (1 + namespace(x).tanh(x / 2)),
 }
 LARGEST = {"width": 4096, "depth": 32}
+LAYER_VALUES = 2**18  # at once: they stay in cache, yet threads seldom queue for Python
 BIAS_SPREAD = 0.5  # in standard deviations of the inputs, so that bends start all over their range
 RIDGES = np.logspace(-8, 2, 41)  # from none to speak of, to all but a flat model
 CAUTION = 1.4  # plain cross-validation of this kind now and then picks far too weak a ridge
@@ -67,8 +68,8 @@ class MLP(Network):
         return hidden @ last + X @ linear + level
 
     def trained_values(self, weights: Weights, X: Floats, seed: int) -> Floats:
-        X = X.astype(weights[0].dtype, copy=False)
-        portions = (X[at : at + ROWS_AT_ONCE] for at in range(0, len(X) or 1, ROWS_AT_ONCE))
+        X, rows = X.astype(weights[0].dtype, copy=False), LAYER_VALUES // self.width
+        portions = (X[at : at + rows] for at in range(0, len(X) or 1, rows))
         return np.concatenate([self.apply(list(weights), each) for each in portions])
 
 

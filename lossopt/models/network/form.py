@@ -1,6 +1,7 @@
 """The base class of networks, and the predictor that a trained one is saved as."""
 
 import dataclasses
+import itertools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, ClassVar, Self, TypeGuard
 
@@ -26,7 +27,6 @@ Weights = list[np.ndarray]
 """The leaves of a network's parameters that are trained."""
 Setting = bool | int | float | str | tuple | None
 
-ROWS_AT_ONCE = 1024  # few enough for a layer's values to stay in cache
 PROBE_ROWS = 4
 PROBE_TOLERANCE = 0.01  # in values of about 1; a GPU's products keep only three digits
 
@@ -59,23 +59,33 @@ class NetworkPredictor(Predictor, frozen=True, eq=False):
 
     def values(self, X: Floats) -> Floats:
         """What the network itself gives for rows of inputs."""
+        return self._network().trained_values(self.weights, X, self.seed)
+
+    def _network(self) -> "Network":
         if lost := self.settings.keys() - {each.name for each in dataclasses.fields(self.kind)}:
             raise self.kind.changed(f"it has no setting {min(lost)!r} now")
-        network = self.kind(**{key: _as_tuples(value) for key, value in self.settings.items()})
-        return network.trained_values(self.weights, X, self.seed)
+        return self.kind(**{key: _as_tuples(value) for key, value in self.settings.items()})
 
     def predict(self, design: Design) -> Floats:
         return self.together([self])(design)[0]
 
     @classmethod
     def together(cls, predictors: Sequence[Self]) -> Predict:
+        """Neighbours that differ only in their weights, as a curve's steps do, share the rest."""
+        alike = itertools.groupby(
+            predictors, lambda each: (id(each.inputs), each.output, each.settings, each.seed)
+        )
+        groups = [list(group) for _, group in alike]
+
         def predict(design: Design) -> Floats:
             found, inputs = [], None
-            for each in predictors:
-                if each.inputs is not inputs:
-                    inputs, X = each.inputs, each.inputs.of(design)
-                found.append(each.output.predictions(each.values(X)))
-            return np.array(found)
+            for group in groups:
+                first, network = group[0], group[0]._network()
+                if first.inputs is not inputs:
+                    inputs, X = first.inputs, first.inputs.of(design)
+                values = [network.trained_values(each.weights, X, first.seed) for each in group]
+                found.append(first.output.predictions(np.array(values)))
+            return np.concatenate(found)
 
         return predict
 

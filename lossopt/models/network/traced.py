@@ -11,10 +11,11 @@ import numpy as np
 
 from lossopt.errors import InputError
 from lossopt.losses.arrays import Array, namespace
-from lossopt.models.network.form import ROWS_AT_ONCE, Network, Weights
+from lossopt.models.network.form import Network, Weights
 from lossopt.support import forks
 from lossopt.support.arrays import Floats
 
+ROWS_AT_ONCE = 1024  # few enough for a layer's values to stay in cache
 TRIAL_ROWS = 37  # a prime, which a layer's width is unlikely to equal
 KEY_RANGE = 2**31
 MIXING = 1e-3  # of a value: more than rounding could change it by
