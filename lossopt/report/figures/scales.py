@@ -110,9 +110,9 @@ def in_the_running(scores: Floats, baseline: ArrayLike, about: MetricSummary) ->
 
 
 def point_beyond(ax: Axes, x: Floats, y: Floats, colour: str) -> None:
-    """An arrowhead at the edge for each value above or below the view."""
+    """At the edge, an arrowhead for each value beyond the view, and a cross for each NaN."""
     low, high = ax.get_ylim()
-    for beyond, edge, head in ((y > high, 1, "2"), (y < low, 0, "1")):
+    for beyond, edge, head in ((y > high, 1, "2"), (y < low, 0, "1"), (np.isnan(y), 1, "x")):
         if beyond.any():
             heights, edges = np.full(beyond.sum(), edge), ax.get_xaxis_transform()
             ax.plot(x[beyond], heights, head, color=colour, transform=edges, clip_on=False, ms=9)
