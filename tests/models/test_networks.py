@@ -16,7 +16,7 @@ from lossopt.design.matrix import Dense
 from lossopt.models import Network, form
 from lossopt.models.network.inputs import Inputs
 
-NOISE = 0.5
+NOISE = 0.3
 SLOPE = 1.0  # read by `Own`, so that a test can change its code
 
 
@@ -71,7 +71,7 @@ def test_mape_wins_and_comes_near_the_least_possible(both, name):
         loss: np.abs(results.models[f"{loss}_model={name}"].predict(fresh) / fresh["y"] - 1).mean()
         for loss in ("mse", "mape")
     }
-    assert errors["mape"] < 1.05 * np.abs(ideal / fresh["y"] - 1).mean() < 0.9 * errors["mse"]
+    assert errors["mape"] < 1.04 * np.abs(ideal / fresh["y"] - 1).mean() < 0.93 * errors["mse"]
     fits = results.fits.filter(pl.col("candidate").str.ends_with(name))
     assert set(fits["status"]) == {"trained"} and fits["gap"].is_null().all()
 
