@@ -35,7 +35,7 @@ class Output(msgspec.Struct, frozen=True):
     def linear(self, values: Floats) -> Floats:
         """The linear predictor."""
         straight = self.start + self.scale * np.asarray(values, float)
-        return bent(straight, self.knee) if self.knee else straight
+        return np.asarray(bent(straight, self.knee)) if self.knee else straight
 
     def predictions(self, values: Floats) -> Floats:
         with np.errstate(over="ignore"):
@@ -57,7 +57,7 @@ class Output(msgspec.Struct, frozen=True):
         return replace(self, start=self.start + self.scale * shift_into_limit(bias, limit))
 
 
-def bent(straight: Array, knee: float) -> Array:
+def bent(straight: Array, knee: Array | float) -> Array:
     """A softplus. Written out, since NumPy's `logaddexp` takes several times as long."""
     xp = namespace(straight)
     return xp.maximum(straight, 0) + knee * xp.log1p(xp.exp(-xp.abs(straight) / knee))

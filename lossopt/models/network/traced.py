@@ -4,16 +4,19 @@ import contextlib
 import functools
 import hashlib
 from collections.abc import Callable, Iterator
+from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from lossopt.errors import InputError
-from lossopt.losses.arrays import Array, namespace
+from lossopt.losses.arrays import namespace
 from lossopt.models.network.form import Network, Weights
 from lossopt.support import forks
 from lossopt.support.arrays import Floats
+
+Leaf = TypeVar("Leaf", np.ndarray, jax.Array)
 
 ROWS_AT_ONCE = 1024  # few enough for a layer's values to stay in cache
 TRIAL_ROWS = 37  # a prime, which a layer's width is unlikely to equal
@@ -77,7 +80,7 @@ class Traced:
             )
         return values.reshape(len(X))
 
-    def unpacked(self, arrays: list[Array]) -> list[Array]:
+    def unpacked(self, arrays: list[Leaf]) -> list[Leaf]:
         """The weights in their own shapes, whether or not they come packed in one vector."""
         if len(arrays) > 1:
             return arrays
