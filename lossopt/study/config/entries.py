@@ -14,6 +14,8 @@ from lossopt.study.config import portable
 
 Entry = dict[str, object]
 
+MOST_LABEL_LENGTH = 100
+
 _SUM_SPELLINGS = (
     "a sum maps losses to factors, as in {mae: 1, mse: 0.1}, or lists parts such as "
     "{factor: 0.5, loss: {name: huber, delta: 2}}"
@@ -69,6 +71,12 @@ def suffix(settings: Mapping[str, object]) -> str:
         f"_{short.get(key, key)}={f'{value:.6g}' if isinstance(value, float) else value}"
         for key, value in settings.items()
     )
+
+
+def checked_label(label: object) -> str:
+    if not isinstance(label, str) or not 0 < len(label.strip()) <= MOST_LABEL_LENGTH:
+        raise InputError(f"a label is text of 1 to {MOST_LABEL_LENGTH} characters")
+    return label
 
 
 def _spelt(loss: Loss) -> Entry:

@@ -9,6 +9,7 @@ from lossopt.study.config import candidates, document
 from lossopt.study.config.checking import converted
 from lossopt.study.config.document import Document
 from lossopt.study.config.grid import Grid, expanded
+from lossopt.study.config.metrics import metrics_of
 from lossopt.study.config.structs import Config
 
 
@@ -32,8 +33,8 @@ def load(
         text.values["split"] = {"kind": text.values["split"]}
     grid = expanded(text.values, text)
     config = grid.base
-    candidates.metrics_of(config.metrics or (), ("metrics",), text)
-    candidates.metrics_of([config.metric or "mse"], ("metric",), text)
+    metrics_of(config.metrics or (), ("metrics",), text)
+    metrics_of([config.metric or "mse"], ("metric",), text)
     candidates.of_config(config, config.losses or ("mse",), text)
     return grid if grid.axes else config
 

@@ -15,6 +15,7 @@ from lossopt.losses.links import LINKS
 from lossopt.metrics.metric import Metric
 from lossopt.solvers.spec import FitSpec
 from lossopt.study.config import candidates as entries
+from lossopt.study.config import solvers
 from lossopt.study.config.candidates import Candidate
 from lossopt.study.config.document import Document
 from lossopt.study.config.entries import Entry
@@ -60,7 +61,7 @@ def make_plan(config: Config, table: Table) -> Plan:
         "model": config.model,
         "bias_limit": config.bias_limit,
         "losses": [entries.filled(entry, config.solver) for entry in written],
-        "solver": entries.filled_solver(config.solver),
+        "solver": solvers.filled(config.solver),
         "metrics": scoring.written,
     }
     notes = targets.notes(config.metrics is None, config.losses is None)

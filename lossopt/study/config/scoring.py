@@ -11,9 +11,9 @@ from lossopt.errors import InputError
 from lossopt.losses import domains
 from lossopt.losses.base import Loss
 from lossopt.metrics.catalogue import METRICS, allowing_zeros, distinctly_named
-from lossopt.study.config.candidates import metrics_of
 from lossopt.study.config.document import Document
 from lossopt.study.config.entries import as_entry
+from lossopt.study.config.metrics import metrics_of
 from lossopt.support.arrays import Floats
 from lossopt.support.wording import counted
 
