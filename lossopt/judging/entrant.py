@@ -3,8 +3,8 @@
 import dataclasses
 
 from lossopt.judging.assessment import Assessment
-from lossopt.judging.caveats import Shortfall
 from lossopt.judging.roles import Role
+from lossopt.judging.verdicts.caveats import Shortfall
 from lossopt.losses.base import Loss
 
 

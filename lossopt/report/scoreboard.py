@@ -9,9 +9,9 @@ import polars as pl
 
 from lossopt.errors import listing
 from lossopt.judging.across_studies import dataset_of
-from lossopt.judging.caveats import shortfalls
 from lossopt.judging.result_tables import MetricSummary, ResultTables, Summary, fixed_steps
 from lossopt.judging.roles import Role
+from lossopt.judging.verdicts.caveats import shortfalls
 from lossopt.metrics.metric import badness
 from lossopt.support.wording import counted, gap_text, number
 

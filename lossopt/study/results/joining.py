@@ -7,9 +7,8 @@ import msgspec
 import polars as pl
 
 from lossopt.errors import listing
-from lossopt.judging import across_studies, caveats, verdict
+from lossopt.judging import across_studies
 from lossopt.judging.across_studies import dataset_of
-from lossopt.judging.grid_verdict import GridVerdict
 from lossopt.judging.result_tables import (
     AXES,
     TABLES,
@@ -20,6 +19,8 @@ from lossopt.judging.result_tables import (
     in_role,
 )
 from lossopt.judging.roles import Role
+from lossopt.judging.verdicts import caveats, of_study
+from lossopt.judging.verdicts.of_grid import GridVerdict
 from lossopt.study.config import portable
 from lossopt.study.config.grid import Grid
 
@@ -145,7 +146,7 @@ def _summary(grid: Grid, studies: list[GridStudy], tables: dict[str, pl.DataFram
         "outside_domain": [],
         "over_bias_limit": [],
         "forms": {},
-        "verdict": list(judged.sentences(short, verdict.cautions(topics))),
+        "verdict": list(judged.sentences(short, of_study.cautions(topics))),
         "findings": topics,
         "notes": list(
             _notes(grid, studies, [each for each in candidates if each not in judged.ranking])

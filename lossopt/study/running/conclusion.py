@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 
 from lossopt.data.table import Table
-from lossopt.judging import figure_data, forms, verdict
+from lossopt.judging import figure_data, forms
 from lossopt.judging.comparison import Comparison
 from lossopt.judging.findings import scores
 from lossopt.judging.findings.finding import Finding
 from lossopt.judging.result_tables import FORMAT, SCHEMAS, ResultTables, Row, Summary, table_of
 from lossopt.judging.roles import Role
+from lossopt.judging.verdicts import of_study
 from lossopt.metrics.catalogue import METRICS
 from lossopt.metrics.metric import Metric
 from lossopt.study.running.held_out import HeldOut
@@ -79,7 +80,7 @@ def _summary(
         "bias_limit": comparison.bias_limit,
         "over_bias_limit": comparison.over_bias_limit,
         "forms": forms.by_loss(comparison),
-        "verdict": verdict.sentences(comparison, findings, weighted=bool(table.weight)),
+        "verdict": of_study.sentences(comparison, findings, weighted=bool(table.weight)),
         "findings": list(dict.fromkeys(finding.topic.value for finding in findings)),
         "notes": list(notes),
         "ranking": [

@@ -7,10 +7,10 @@ from collections.abc import Callable
 from lossopt.data.order import order_notes
 from lossopt.data.splits import make_split
 from lossopt.data.table import Table, load_table
-from lossopt.judging.caveats import Shortfall, shortfalls
 from lossopt.judging.comparison import Comparison
 from lossopt.judging.entrant import Entrant
 from lossopt.judging.result_tables import ResultTables, table_of
+from lossopt.judging.verdicts.caveats import Shortfall, shortfalls
 from lossopt.losses.arrays import double_precision
 from lossopt.solvers.fitter import Fitter
 from lossopt.study.config.candidates import Candidate

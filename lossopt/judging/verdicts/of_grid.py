@@ -8,10 +8,11 @@ import polars as pl
 from scipy.special import bdtrc
 
 from lossopt.errors import listing
-from lossopt.judging import across_studies, caveats
+from lossopt.judging import across_studies
 from lossopt.judging.across_studies import at_largest, mean_ranks
 from lossopt.judging.result_tables import GridStudy, in_role
 from lossopt.judging.roles import Role
+from lossopt.judging.verdicts import caveats
 from lossopt.support.wording import number
 
 MOST_NAMED = 4

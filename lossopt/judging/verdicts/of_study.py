@@ -5,12 +5,13 @@ import math
 from collections.abc import Iterator, Sequence
 
 from lossopt.errors import listing
-from lossopt.judging import carry_over, caveats, forms
-from lossopt.judging.carry_over import Outcome
+from lossopt.judging import forms
 from lossopt.judging.comparison import PERFECT, Comparison
 from lossopt.judging.findings.finding import Finding, Topic
-from lossopt.judging.reasons import reasons
 from lossopt.judging.roles import Role
+from lossopt.judging.verdicts import carry_over, caveats
+from lossopt.judging.verdicts.carry_over import Outcome
+from lossopt.judging.verdicts.reasons import reasons
 from lossopt.metrics.metric import badness
 from lossopt.support.wording import number, to_precision
 

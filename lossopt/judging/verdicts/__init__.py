@@ -1,0 +1,1 @@
+"""What a comparison or a grid of them shows, in plain sentences."""
