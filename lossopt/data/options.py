@@ -14,7 +14,7 @@ Decimal = Literal[".", ","]
 DateOrder = Literal["day-first", "month-first"]
 Line = Annotated[int, Meta(ge=1, le=2**62)]
 SyntheticKind = Literal[
-    "gaussian", "heavy_tailed", "skewed", "heteroscedastic", "contaminated", "near_zero"
+    "gaussian", "heavy_tailed", "skewed", "heteroscedastic", "contaminated", "near_zero", "stepped"
 ]
 
 MAX_SYNTHETIC_CELLS = 100_000_000
@@ -74,7 +74,7 @@ class Synthetic(Options, frozen=True, kw_only=True):
     features: Annotated[int, Meta(ge=1, le=5000, description="Number of features.")] = 3
     noise: Annotated[float, Meta(ge=0, le=100, description="Scale of the noise.")] = 1.0
     fraction: Annotated[
-        float, Meta(ge=0, le=1, description="Share of outliers, for the kind contaminated.")
+        float, Meta(ge=0, le=1, description="Share of outliers, if contaminated or stepped.")
     ] = 0.1
     leverage: Annotated[
         bool, Meta(description="Put the outliers far out in x1, for the kind contaminated.")

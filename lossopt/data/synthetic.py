@@ -4,6 +4,12 @@ import numpy as np
 import polars as pl
 
 from lossopt.data.options import Synthetic
+from lossopt.support.arrays import Floats
+
+
+def step(x1: Floats) -> Floats:
+    """What the kind stepped adds to the line on a fifth of the rows. No line can follow it."""
+    return 15.0 * (x1 > 0.6)
 
 
 def generate(options: Synthetic, seed: int) -> tuple[pl.DataFrame, dict[str, float]]:
@@ -26,6 +32,9 @@ def generate(options: Synthetic, seed: int) -> tuple[pl.DataFrame, dict[str, flo
         case "near_zero":
             # The factor's median is 1 and its density is highest at 0, whatever the line.
             y = line * (2 * rng.uniform(1e-9, 1, rows)) ** (2 * options.noise)
+        case "stepped":
+            errors = rng.choice([-1, 1], rows) * rng.uniform(10, 20, rows)
+            y = line + step(x[0]) + noise + errors * (rng.random(rows) < options.fraction)
         case _:
             y = line + noise
 

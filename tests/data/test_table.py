@@ -145,7 +145,7 @@ def test_synthetic_truth_is_the_median(kind):
     frame = whole(table)
     line = table.truth["intercept"] + sum(table.truth[x] * frame[x] for x in table.features)
     above = (frame["y"] > line).filter(frame["x1"] > 0).mean()
-    assert above == pytest.approx(0.6 if kind == "contaminated" else 0.5, abs=0.02)
+    assert above == pytest.approx({"contaminated": 0.6, "stepped": 0.68}.get(kind, 0.5), abs=0.02)
     assert frame.equals(whole(load_table(options, 1)))
     assert not frame.equals(whole(load_table(options, 2)))
 
