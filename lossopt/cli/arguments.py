@@ -112,6 +112,8 @@ def parser() -> argparse.ArgumentParser:
 
     _add_plugin_flag(command("list", "list losses, metrics, models, solvers and bundled data"))
     _add_plugin_flag(command("schema", "print the config's JSON Schema, for editors"))
+    examples = command("examples", "put the example configs and the tutorial notebook in a folder")
+    examples.add_argument("folder", metavar="DIR")
     command("play", "drag points and watch each loss's line move")
     return top
 

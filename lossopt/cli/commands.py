@@ -97,6 +97,13 @@ def schema_command(given: Namespace) -> None:
     print(json.dumps(json_schema(), indent=2))
 
 
+def examples_command(given: Namespace) -> None:
+    from lossopt.cli import examples
+
+    examples.write(folder := Path(given.folder))
+    print(*map(printable, examples.next_steps(folder)), sep="\n")
+
+
 def play_command(given: Namespace) -> None:
     _use_compilation_cache()
     load_matplotlib()
