@@ -1,6 +1,6 @@
 # Four tables share their summary statistics. Do the losses, or the two kinds of R², tell them apart?
 data:
-  dataset: anscombe3
+  dataset: [anscombe1, anscombe2, anscombe3, anscombe4]
 split: none
 losses: [mse, huber, mae, mape]
 solver: exact

@@ -22,6 +22,7 @@ NAMES = (
     "galton",
     "regularisation",
     "optimizers",
+    "carry_over",
     "published",
 )
 

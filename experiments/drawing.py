@@ -5,15 +5,17 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 from PIL import Image
 
+import lossopt
 from lossopt.report import canvas
 
-# A loss keeps its colour and marker throughout the gallery.
-LOSSES = canvas.Palette(["mse", "mae", "huber", "mape", "mspe", "tukey"])
+# A loss keeps its colour and marker throughout the gallery. A line fitted to MSE is OLS.
+LOSSES = canvas.Palette(["mae", "huber", "mape", "mspe", "tukey"], baseline="mse")
 
 
 def panels(rows: int, columns: int, height: float, **options: Any) -> tuple[Figure, Any]:
@@ -21,13 +23,22 @@ def panels(rows: int, columns: int, height: float, **options: Any) -> tuple[Figu
     return figure, figure.subplots(rows, columns, **options)
 
 
-def legend_above(figure: Figure, source: Axes) -> None:
-    handles, labels = source.get_legend_handles_labels()
-    figure.legend(handles, labels, loc="outside upper center", ncols=len(labels))
+def plot(results: lossopt.Results, name: str, axes: Any, **choices: Any) -> list[Artist]:
+    """One of the report's figures. Its legend's keys are given back, to go above the panels."""
+    results.plot(name, axes, **choices)
+    legend = np.ravel(axes)[-1].get_legend()
+    legend.remove()
+    return legend.legend_handles
 
 
-def loss_style(loss: str, label: str) -> dict[str, Any]:
-    return LOSSES.point(loss) | {"label": label}
+def legend_above(source: Axes, *others: Artist) -> None:
+    keys = {key.get_label(): key for key in (*source.get_legend_handles_labels()[0], *others)}
+    source.figure.legend(keys.values(), keys, loc="outside upper center", ncols=len(keys))
+
+
+def name_of(loss: str) -> str:
+    """Of a linear model that is fitted to it."""
+    return {"mse": "MSE (OLS)", "huber": "Huber", "tukey": "Tukey"}.get(loss, loss.upper())
 
 
 def marked_at(axis: Any, values: Sequence[float] | np.ndarray, pattern: str = "{:,g}") -> None:

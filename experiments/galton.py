@@ -7,8 +7,9 @@ from matplotlib.figure import Figure
 
 import lossopt
 from experiments import drawing
-from experiments.running import beta, columns, score, study
-from lossopt.report.canvas import FAINT, GREY, INK
+from experiments.running import beta, columns, study
+from lossopt.report.canvas import COLOURS
+from lossopt.report.marks import BASELINE, FAINT, NO_DIFFERENCE
 
 REVERSE = {"child": "parent", "parent": "child"}
 NAMES = {"child": "child's height", "parent": "parents' mid-height"}
@@ -31,8 +32,8 @@ def measure() -> Measured:
     return Measured(
         {"child": child, "parent": parent},
         {target: beta(results, "mse") for target, results in studies.items()},
-        score(studies["child"], "mse", "pearson_r2"),
-        score(studies["child"], "mse", "rmse"),
+        studies["child"].score("mse", "pearson_r2"),
+        studies["child"].score("mse", "rmse"),
         lossopt.evaluate(predictions=unshrunk, targets=child, metrics=["rmse"])["rmse"],
     )
 
@@ -59,15 +60,12 @@ def draw(found: Measured) -> Figure:
         axes.scatter(
             *points, s=4 * counts, color=FAINT, linewidths=0, label="children (area shows how many)"
         )
-        axes.plot(ends, ends - x.mean() + y.mean(), "--", color=GREY, label="slope 1")
-        axes.plot(
-            ends, np.polyval(line[::-1], ends), color=drawing.LOSSES.colour("mse"), label="OLS"
-        )
+        axes.plot(ends, ends - x.mean() + y.mean(), label="slope 1", **NO_DIFFERENCE)
+        axes.plot(ends, np.polyval(line[::-1], ends), label="OLS", **BASELINE)
         means = [y[x == value].mean() for value in np.unique(x)]
-        axes.plot(np.unique(x), means, "D", color=INK, markersize=4, label="mean of each column")
-        axes.set(
-            title=f"{target.title()} from {feature}: slope {line[1]:.2f}", xlim=ends, ylim=ends
-        )
+        axes.plot(np.unique(x), means, "D", color=COLOURS[0], ms=4, label="mean of each column")
+        axes.set_title(f"{target.title()} from {feature}: slope {line[1]:.2f}")
+        axes.set(xlim=ends, ylim=ends, aspect="equal")
         axes.set(xlabel=f"{NAMES[feature]} (inches)", ylabel=f"{NAMES[target]} (inches)")
-    drawing.legend_above(figure, pair[0])
+    drawing.legend_above(pair[0])
     return figure

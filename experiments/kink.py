@@ -6,15 +6,17 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from experiments import drawing
-from experiments.running import curve, score, study
+from experiments.running import curve, study
 from lossopt import losses
-from lossopt.report.canvas import COLOURS, INK
+from lossopt.report.canvas import Palette
+from lossopt.report.marks import BASELINE, TRAINING
 
 LATE_STEP = 100
 
 
 class Measured(NamedTuple):
     optimum: float
+    ols: float
     excess: dict[str, np.ndarray]
     """By candidate: steps, and the MAE above the optimum as a fraction of it."""
     widths: dict[str, float]
@@ -27,17 +29,13 @@ class Measured(NamedTuple):
 
 def measure() -> Measured:
     results = study("kink")
-    optimum = score(results, "exact", "mae")
-    widths = {
-        label: model.parameters["smoothing"]
-        for label, model in results.models.items()
-        if model.parameters.get("smoothing")
-    }
+    optimum = results.score("exact")
+    widths = dict(results.candidates["candidate", "smoothing"].drop_nulls().iter_rows())
     excess = {}
     for label in ("constant_step", "decaying_step", *widths):
         steps, values = curve(results, label, "mae")
         excess[label] = np.array([steps, values / optimum - 1])
-    return Measured(optimum, excess, widths)
+    return Measured(optimum, results.score("ols"), excess, widths)
 
 
 def finding(found: Measured) -> str:
@@ -58,24 +56,23 @@ def finding(found: Measured) -> str:
 
 def draw(found: Measured) -> Figure:
     figure, (shape, slope, progress) = drawing.panels(1, 3, 3.6, width_ratios=[1, 1, 2.2])
-    styles = {
-        "constant_step": {"color": INK, "label": "MAE, constant step"},
-        "decaying_step": {"color": INK, "label": "MAE, decaying step", "linestyle": "--"},
-    } | {
-        label: {"color": colour, "label": f"smoothed, width {width:g}"}
-        for (label, width), colour in zip(found.widths.items(), COLOURS, strict=False)
-    }
+    names = {"constant_step": "MAE, constant step", "decaying_step": "MAE, decaying step"}
+    names |= {label: f"smoothed, width {width:g}" for label, width in found.widths.items()}
+    colour = Palette(list(names)).colour
     errors = np.linspace(-20, 20, 2000)
     for label, width in (found.widths | {"constant_step": 0.0}).items():
         values = losses.MAE(smoothing=width).per_row(errors, np.zeros_like(errors))
-        shape.plot(errors, values, **styles[label])
-        slope.plot(errors, np.gradient(values, errors), **styles[label])
-    for label, style in styles.items():
-        progress.semilogy(*found.excess[label], **style)
+        shape.plot(errors, values, color=colour(label))
+        slope.plot(errors, np.gradient(values, errors), color=colour(label))
+    for label, name in names.items():
+        progress.semilogy(*found.excess[label], color=colour(label), label=name, **TRAINING)
+    progress.axhline(found.ols / found.optimum - 1, label="OLS", **BASELINE)
     shape.set(title="The loss has a kink", xlabel="error", ylabel="loss")
     slope.set(title="Its slope jumps", xlabel="error", ylabel="slope")
-    progress.set(title="Only a decaying step reaches the optimum", ylabel="MAE / least MAE − 1")
+    progress.set(
+        title="Only a decaying step reaches the optimum", ylabel="training MAE / least MAE − 1"
+    )
     drawing.marked_at(progress.yaxis, 10.0 ** np.arange(-8, 1, 2), "{:.0e}")
     drawing.step_axis(progress, found.excess["constant_step"][0, -1])
-    drawing.legend_above(figure, progress)
+    drawing.legend_above(progress)
     return figure

@@ -7,12 +7,11 @@ from matplotlib.figure import Figure
 from scipy.stats import lognorm
 
 from experiments import drawing
-from experiments.running import beta, score, study
-from lossopt.report.canvas import FAINT
+from experiments.running import beta, studies, study
+from lossopt.report.marks import FAINT
 
 # For a lognormal target, each loss's best prediction is the median times exp(power · σ²).
 POWERS = {"mse": 0.5, "mae": 0.0, "mape": -1.0, "mspe": -1.5}
-SIGMAS = (0.2, 0.4, 0.6, 0.8, 1.0)
 SHOWN_SIGMA = 0.8
 
 
@@ -28,15 +27,15 @@ def closed_form(loss: str, sigma: float | np.ndarray) -> np.ndarray:
 
 
 def measure() -> Measured:
-    studies = {sigma: study("lognormal", f"data.synthetic.noise={sigma}") for sigma in SIGMAS}
+    tables = {s.config["data"]["synthetic"]["noise"]: s for s in studies(study("lognormal"))}
     multiples = {
         loss: {
             sigma: beta(results, loss)[0] / results.summary["truth"]["intercept"]
-            for sigma, results in studies.items()
+            for sigma, results in tables.items()
         }
         for loss in POWERS
     }
-    return Measured(multiples, score(studies[SHOWN_SIGMA], "mape", "bias"))
+    return Measured(multiples, tables[SHOWN_SIGMA].score("mape", "bias"))
 
 
 def finding(found: Measured) -> str:
@@ -57,17 +56,17 @@ def finding(found: Measured) -> str:
 
 def draw(found: Measured) -> Figure:
     figure, (left, right) = drawing.panels(1, 2, 3.7)
-    targets, sigmas = np.linspace(0, 3.5, 300), np.linspace(0, max(SIGMAS), 50)
+    targets, sigmas = np.linspace(0, 3.5, 300), np.linspace(0, max(found.multiples["mse"]), 50)
     density = lognorm(SHOWN_SIGMA).pdf
     left.fill_between(targets, density(targets), color=FAINT, alpha=0.5, linewidth=0)
     for loss, multiples in found.multiples.items():
         style, at = drawing.LOSSES.point(loss), multiples[SHOWN_SIGMA]
-        left.plot([at, at], [0, density(at)], markevery=[1], label=loss.upper(), **style)
-        right.plot(sigmas, closed_form(loss, sigmas), color=style["color"])
-        right.plot(SIGMAS, list(multiples.values()), linestyle="", **style)
+        left.plot([at, at], [0, density(at)], markevery=[1], label=drawing.name_of(loss), **style)
+        right.plot(sigmas, closed_form(loss, sigmas), **drawing.LOSSES.line(loss, marker=""))
+        right.plot(list(multiples), list(multiples.values()), **drawing.LOSSES.dot(loss))
     left.set(title=f"One target (σ = {SHOWN_SIGMA}), four best predictions", ylabel="density")
     left.set(xlabel="target / its median", xlim=(0, targets[-1]), ylim=(0, None))
     right.set(title="Fits (points) follow the closed forms (lines)", xlabel="σ of log target")
     right.set(ylabel="prediction / median", ylim=(0, None))
-    drawing.legend_above(figure, left)
+    drawing.legend_above(left)
     return figure

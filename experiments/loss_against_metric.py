@@ -6,17 +6,17 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from experiments import drawing
-from experiments.running import columns, score, study
+from experiments.running import study
 
 OWN_LOSS = {"rmse": "mse", "mae": "mae", "mape": "mape", "rmspe": "mspe"}
 LOSSES = list(OWN_LOSS.values())
-TRAINING_ROWS = (25, 50, 100, 400, 1600)
 
 
 class Measured(NamedTuple):
     excess: dict[tuple[str, str], np.ndarray]
-    """By part and metric, a row for each loss and a column for each of TRAINING_ROWS: how far
-    the loss scores above the metric's own loss, as a fraction."""
+    """By part and metric, a row for each loss and a column for each of `sizes`: how far the
+    loss scores above the metric's own loss, as a fraction."""
+    sizes: list[int]
     repeats: int
 
     def winners(self, part: str, metric: str) -> list[str]:
@@ -28,29 +28,25 @@ class Measured(NamedTuple):
 
 
 def measure() -> Measured:
-    total = len(columns("cps1988", "wage")[0])
-    studies = [
-        study("loss_against_metric", f"split.test_fraction={1 - rows / total}")
-        for rows in TRAINING_ROWS
-    ]
-    excess = {}
-    for part in ("train", "test"):
-        for metric, own in OWN_LOSS.items():
-            scores = np.array([[score(s, loss, metric, part) for s in studies] for loss in LOSSES])
-            excess[part, metric] = scores / scores[LOSSES.index(own)] - 1
-    return Measured(excess, studies[0].config["split"]["repeats"])
+    grid, excess = study("loss_against_metric"), {}
+    for (part, metric), rows in grid.scores.group_by("part", "metric"):
+        means = rows.pivot(
+            "candidate", index="train_rows", values="value", aggregate_function="mean"
+        )
+        excess[part, metric] = (means[LOSSES] / means[OWN_LOSS[metric]] - 1).to_numpy().T
+    return Measured(excess, grid.config["split"]["train_rows"], grid.config["split"]["repeats"])
 
 
 def finding(found: Measured) -> str:
     mape = found.excess["test", "mape"]
-    last_upset = max(size for size in range(len(TRAINING_ROWS)) if found.upsets("test", size))
+    last_upset = max(size for size in range(len(found.sizes)) if found.upsets("test", size))
     return (
         "On its training rows each loss wins its own metric, as it must. On held-out US wages, "
         f"averaged over {found.repeats} random splits, that takes enough rows. With "
-        f"{TRAINING_ROWS[0]}, {found.winners('test', 'mape')[0].upper()} training gives a MAPE "
+        f"{found.sizes[0]}, {found.winners('test', 'mape')[0].upper()} training gives a MAPE "
         f"{-mape[:, 0].min():.0%} lower than MAPE training does, and whether MSE or MAE training "
-        f"leads on RMSE is down to the rows drawn. From {TRAINING_ROWS[last_upset + 1]:,} rows "
-        f"each loss wins its own metric there too. With {TRAINING_ROWS[-1]:,}, the habit of "
+        f"leads on RMSE is down to the rows drawn. From {found.sizes[last_upset + 1]:,} rows "
+        f"each loss wins its own metric there too. With {found.sizes[-1]:,}, the habit of "
         f"training with MSE makes MAPE {mape[LOSSES.index('mse'), -1]:.0%} worse than it need be."
     )
 
@@ -59,10 +55,9 @@ def draw(found: Measured) -> Figure:
     figure, grid = drawing.panels(2, 4, 5.4, sharex=True, sharey=True)
     for row, part, rows_name in zip(grid, ("train", "test"), ("training", "held-out"), strict=True):
         for axes, metric in zip(row, OWN_LOSS, strict=True):
-            axes.axhspan(-1, 0, color="#eeeeee", linewidth=0)
             for loss, values in zip(LOSSES, found.excess[part, metric], strict=True):
-                style = drawing.loss_style(loss, f"trained with {loss.upper()}")
-                axes.plot(TRAINING_ROWS, values, **style)
+                label = f"trained with {drawing.name_of(loss)}"
+                axes.plot(found.sizes, values, label=label, **drawing.LOSSES.line(loss, part))
             axes.set(title=f"{metric.upper()} on {rows_name} rows", xscale="log")
         row[0].set_ylabel("score above the metric's own loss")
     for axes in grid[1]:
@@ -70,8 +65,8 @@ def draw(found: Measured) -> Figure:
     corner = grid[0, 0]
     corner.set_yscale("symlog", linthresh=0.03)
     corner.set_ylim(-0.3, 3)
-    corner.text(0.04, 0.04, "in the grey, another loss wins", transform=corner.transAxes)
+    corner.text(0.04, 0.04, "below 0%, another loss wins", transform=corner.transAxes)
     drawing.marked_at(corner.yaxis, [-0.1, -0.02, 0, 0.02, 0.1, 0.3, 1], "{:.0%}")
     drawing.marked_at(corner.xaxis, [25, 100, 400, 1600])
-    drawing.legend_above(figure, corner)
+    drawing.legend_above(grid[1, 0])
     return figure

@@ -7,15 +7,17 @@ from matplotlib.figure import Figure
 
 import lossopt
 from experiments import drawing
-from experiments.running import columns, score, study
+from experiments.running import columns, study
 from lossopt import losses
-from lossopt.report.canvas import COLOURS, GREY, INK, ticks
+from lossopt.report.canvas import COLOURS, ticks
+from lossopt.report.marks import GREY, INK, NO_DIFFERENCE
 
 FLOOR = 10.0
 TARGETS = 10.0 ** np.linspace(2, -3, 21)
+DOTS = {"color": GREY, "marker": ".", "linestyle": ""}  # on top of the line of plain MAPE
 REMEDIES = {
     "mape": ("MAPE", losses.MAPE(), {"color": drawing.LOSSES.colour("mape")}),
-    "dropped": ("MAPE, zeros dropped", losses.MAPE(drop_zeros=True), {"color": INK, "ls": ":"}),
+    "dropped": ("MAPE, zeros dropped", losses.MAPE(drop_zeros=True), DOTS),
     "floored": ("MAPE with a floor", losses.MAPE(floor=FLOOR), {"color": COLOURS[5]}),
     "smape": ("sMAPE", "smape", {"color": COLOURS[6]}),
     "wape": ("WAPE", "wape", {"color": drawing.LOSSES.colour("mae")}),
@@ -27,7 +29,7 @@ class Measured(NamedTuple):
     """By remedy: the score of fixed predictions, as one car's distance takes each of TARGETS."""
     dropped_at_zero: float
     bias: dict[str, float]
-    """By remedy, of training with it on the config's table."""
+    """By remedy and for OLS, of training with it on the config's table."""
 
 
 def measure() -> Measured:
@@ -45,7 +47,7 @@ def measure() -> Measured:
     return Measured(
         {remedy: np.array([judged(remedy, target) for target in TARGETS]) for remedy in REMEDIES},
         judged("dropped", 0.0),
-        {remedy: score(results, remedy, "bias") for remedy in REMEDIES},
+        {label: results.score(label, "bias") for label in (*REMEDIES, "ols")},
     )
 
 
@@ -68,14 +70,19 @@ def draw(found: Measured) -> Figure:
     figure, (left, right) = drawing.panels(1, 2, 3.7, width_ratios=[1.4, 1])
     for remedy, (name, _, style) in REMEDIES.items():
         left.loglog(TARGETS, found.scores[remedy], label=name, **style)
-        bar = right.barh(name, 1 + found.bias[remedy], color=style["color"], height=0.6)
-        right.bar_label(bar, fmt="{:.0%}", padding=3, bbox={"fc": "white", "lw": 0, "pad": 1})
-    left.set(title="Judging: one target of 50 approaches zero", ylabel="score of the same model")
+        right.barh(name, 1 + found.bias[remedy], color=style["color"], height=0.6)
+    right.barh("OLS", 1 + found.bias["ols"], color=INK, height=0.6)
+    for bar in right.containers:
+        right.bar_label(bar, fmt="{:.0%}", padding=3)
+    left.set(
+        title="Judging: one target of 50 approaches zero",
+        ylabel="score of the same OLS fit",
+    )
     left.set(xlabel="that target (feet)", xlim=(TARGETS[0], TARGETS[-1]))
     drawing.marked_at(left.xaxis, TARGETS[::4])
     drawing.marked_at(left.yaxis, [0.3, 1, 10, 100, 1000], "{:,.0%}")
     left.legend()
-    right.axvline(1, color=GREY, linestyle=":", zorder=0)
+    right.axvline(1, **NO_DIFFERENCE)
     right.set(title="Training: many targets near zero", xlabel="predicted total / actual total")
     right.margins(x=0.2)
     right.invert_yaxis()

@@ -9,36 +9,35 @@ from matplotlib.figure import Figure
 
 import lossopt
 from experiments import drawing
-from experiments.running import beta, columns, curve, score, study
-from lossopt.report.canvas import FAINT, INK, Palette, ticks
+from experiments.running import beta, columns, curve, study
+from lossopt.report.canvas import Palette, ticks
+from lossopt.report.marks import FAINT, INK
 
 OPTIMIZERS = {"sgd": "SGD", "momentum": "momentum", "adam": "Adam", "lbfgs": "L-BFGS"}
 PALETTE = Palette(list(OPTIMIZERS))
 LOSSES = ("mse", "mae", "mape")
 CLOSE = 1e-6
-SMALLEST_GAP_DRAWN = 1e-12
 
 
 class Measured(NamedTuple):
-    ols: np.ndarray
     paths: dict[str, np.ndarray]
     """By optimizer, on raw columns: rows of (intercept, slope)."""
-    raw: dict[str, np.ndarray]
-    conditioned: dict[str, np.ndarray]
-    """Like `raw`, by optimizer: steps, and the gap to the optimum."""
+    raw: lossopt.Results
+    conditioned: lossopt.Results
     hurried: dict[str, float]
     converged: dict[str, float]
     """Like `hurried`, by loss: the training MAPE."""
 
 
-def steps_to_close(gaps: np.ndarray) -> float:
-    """The first recorded step within CLOSE of the optimum; infinite if there is none."""
-    return float(gaps[0, gaps[1] <= CLOSE].min(initial=np.inf))
+def steps_to_close(results: lossopt.Results, candidate: str) -> float:
+    """The recorded step from which it stays within CLOSE of the optimum; infinite if none."""
+    steps, gaps = curve(results, candidate, "gap")
+    return float(steps[steps > steps[gaps > CLOSE].max(initial=-1)].min(initial=np.inf))
 
 
 def _path(solver: dict[str, Any]) -> np.ndarray:
     """A study keeps its curves but not its coefficients' path, so this repeats one fit."""
-    settings = {key: value for key, value in solver.items() if key != "name"}
+    settings = {key: solver[key] for key in ("learning_rate", "schedule", "steps", "conditioning")}
     speed, distance = columns("cars", "speed", "dist")
     with warnings.catch_warnings(action="ignore", category=lossopt.ConvergenceWarning):
         fit = lossopt.fit(speed, distance, "mse", solver["name"], **settings)
@@ -50,35 +49,29 @@ def measure() -> Measured:
     conditioned = study("optimizers", "losses=[mse]", f"solver.name=[{', '.join(OPTIMIZERS)}]")
     hurried, converged = study("unconverged"), study("unconverged", "solver=exact")
     return Measured(
-        beta(raw, "ols"),
         {entry["label"]: _path(entry["solver"]) for entry in raw.config["losses"]},
-        {name: curve(raw, name, "gap") for name in OPTIMIZERS},
-        {name: curve(conditioned, f"mse_solver={name}", "gap") for name in OPTIMIZERS},
-        {loss: score(hurried, loss, "mape") for loss in LOSSES},
-        {loss: score(converged, loss, "mape") for loss in LOSSES},
+        raw,
+        conditioned,
+        {loss: hurried.score(loss) for loss in LOSSES},
+        {loss: converged.score(loss) for loss in LOSSES},
     )
 
 
 def finding(found: Measured) -> str:
-    steps, gap = found.raw["sgd"][:, -1]
+    steps, gap = curve(found.raw, "sgd", "gap")[:, -1]
     wrong = min(LOSSES, key=found.hurried.__getitem__)
-    slowest = max(map(steps_to_close, found.conditioned.values()))
+    slowest = max(steps_to_close(found.conditioned, f"mse_solver={name}") for name in OPTIMIZERS)
     return (
         "On the cars' raw speeds the loss surface is a long, narrow valley. SGD drops into it and "
         f"crawls: after {steps:.0f} steps its MSE is still {gap:.1%} above OLS's, while L-BFGS is "
-        f"within {CLOSE:.4%} by step {steps_to_close(found.raw['lbfgs']):.0f}. By default lossopt "
-        "conditions the problem, which makes the valley round, and all four are that close by "
+        f"within {CLOSE:.4%} by step {steps_to_close(found.raw, 'lbfgs'):.0f}. By default lossopt "
+        "conditions the problem, which makes the valley round, and all four stay that close from "
         f"step {slowest:.0f}. An equal budget is [no fair test](../configs/unconverged.yaml) of "
         f"losses: under that same SGD, {wrong.upper()} training seems to give the best MAPE, "
         f"{found.hurried[wrong]:.1%} against MAPE training's {found.hurried['mape']:.1%}. Solved "
         f"to the optimum, MAPE training wins with {found.converged['mape']:.1%}. That is why every "
         "fit reports its gap."
     )
-
-
-def _line_style(name: str) -> dict[str, Any]:
-    dashes = "--" if name == "lbfgs" else "-"  # so that SGD shows where the two coincide
-    return {"color": PALETTE.colour(name), "linestyle": dashes, "label": OPTIMIZERS[name]}
 
 
 def _draw_surface(axes: Axes, found: Measured) -> None:
@@ -88,9 +81,10 @@ def _draw_surface(axes: Axes, found: Measured) -> None:
     levels = mse.min() + 2.0 * 3.0 ** np.arange(8)
     axes.contour(intercepts, slopes, mse, levels, colors=FAINT, linewidths=0.8)
     for name, path in found.paths.items():
-        axes.plot(*path.T, linewidth=1.2, **_line_style(name))
-        axes.plot(*path[-1], **PALETTE.point(name, markersize=8, zorder=3))
-    axes.plot(*found.ols, "*", color=INK, markersize=9, zorder=4, label="OLS")
+        width = 3 if name == "sgd" else 1.2  # so that it shows where the others lie on it
+        style = PALETTE.point(name, markersize=8, linewidth=width)
+        axes.plot(*path.T, markevery=[-1], label=OPTIMIZERS[name], **style)
+    axes.plot(*beta(found.raw, "ols"), label="OLS", **drawing.LOSSES.dot("mse"))
     axes.annotate("start", (0, 0), (5, 0), textcoords="offset points")
     axes.set(
         title="Raw columns: paths over the MSE surface, and where they end",
@@ -116,15 +110,12 @@ def _draw_winners(axes: Axes, found: Measured) -> None:
 def draw(found: Measured) -> Figure:
     figure, ((surface, raw), (conditioned, winners)) = drawing.panels(2, 2, 6.4)
     _draw_surface(surface, found)
-    for axes, curves, title in (
+    for axes, results, title in (
         (raw, found.raw, "Raw columns: distance from the optimum"),
         (conditioned, found.conditioned, "Conditioned, with default settings"),
     ):
-        for name, (steps, gaps) in curves.items():
-            axes.semilogy(steps, gaps.clip(SMALLEST_GAP_DRAWN / 10), **_line_style(name))
-        axes.set(title=title, ylabel="MSE / least MSE − 1", ylim=(SMALLEST_GAP_DRAWN, 30))
-        drawing.marked_at(axes.yaxis, 10.0 ** np.arange(-12, 1, 3), "{:.0e}")
-        drawing.step_axis(axes, found.raw["sgd"][0, -1])
+        converged = drawing.plot(results, "gaps", axes)[-1]
+        axes.set(title=title, ylabel="training MSE / least MSE − 1")
     _draw_winners(winners, found)
-    drawing.legend_above(figure, surface)
+    drawing.legend_above(surface, converged)
     return figure

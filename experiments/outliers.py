@@ -1,47 +1,39 @@
 """Outliers and leverage."""
 
+from collections import defaultdict
+
 import numpy as np
 from matplotlib.figure import Figure
 
 from experiments import drawing
-from experiments.running import beta, study
-from lossopt.report.canvas import GREY
+from experiments.running import beta, studies, study
+from lossopt.report.marks import NO_DIFFERENCE
 
-LOSSES = {"mse": "MSE", "huber": "Huber", "mae": "MAE", "tukey": "Tukey"}
-FRACTIONS = (0.0, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4)
-SEEDS = range(7)
+LOSSES = ("mse", "huber", "mae", "tukey")
 
 # By leverage and loss, then by fraction: the distance from the true line, as a median over seeds.
 Measured = dict[tuple[bool, str], dict[float, float]]
 
 
-def _distances(leverage: bool, fraction: float, seed: int) -> list[float]:
-    results = study(
-        "outliers",
-        f"seed={seed}",
-        f"data.synthetic.fraction={fraction}",
-        f"data.synthetic.leverage={leverage}",
-    )
-    truth = list(results.summary["truth"].values())
-    errors = [beta(results, loss) - truth for loss in LOSSES]
-    # The root mean square over the clean rows, where each x is uniform on [-1, 1].
-    return [np.sqrt(error[0] ** 2 + np.sum(error[1:] ** 2) / 3) for error in errors]
-
-
 def measure() -> Measured:
-    found: Measured = {(leverage, loss): {} for leverage in (False, True) for loss in LOSSES}
-    for leverage in (False, True):
-        for fraction in FRACTIONS:
-            medians = np.median([_distances(leverage, fraction, seed) for seed in SEEDS], axis=0)
-            for loss, distance in zip(LOSSES, medians, strict=True):
-                found[leverage, loss][fraction] = float(distance)
-    return found
+    distances = defaultdict(lambda: defaultdict(list))
+    for each in studies(study("outliers")):
+        table, truth = each.config["data"]["synthetic"], list(each.summary["truth"].values())
+        for loss in LOSSES:
+            intercept, *slopes = beta(each, loss) - truth
+            # The root mean square over the clean rows, where each x is uniform on [-1, 1].
+            distance = np.sqrt(intercept**2 + np.sum(np.square(slopes)) / 3)
+            distances[table["leverage"], loss][table["fraction"]].append(distance)
+    return {
+        line: {fraction: np.median(seeds) for fraction, seeds in points.items()}
+        for line, points in distances.items()
+    }
 
 
 def finding(found: Measured) -> str:
     def misses(leverage: bool, fraction: float) -> str:
         return ", ".join(
-            f"{name} {found[leverage, loss][fraction]:.2f}" for loss, name in LOSSES.items()
+            f"{drawing.name_of(loss)} {found[leverage, loss][fraction]:.2f}" for loss in LOSSES
         )
 
     few, many = 0.05, 0.2
@@ -57,18 +49,20 @@ def finding(found: Measured) -> str:
 
 def draw(found: Measured) -> Figure:
     figure, pair = drawing.panels(1, 2, 3.7, sharey=True)
-    shares = [f"{fraction:.0%}" for fraction in FRACTIONS]  # evenly spaced, to show the small ones
+    shares = [f"{each:.0%}" for each in found[False, "mse"]]  # evenly spaced, so small ones show
     titles = (
         "Outliers in y: robust losses hold far longer",
         "Also far out in x: every convex loss fails",
     )
     for axes, leverage, title in zip(pair, (False, True), titles, strict=True):
-        axes.axhline(1, color=GREY, linestyle=":", label="size of the noise")
-        for loss, name in LOSSES.items():
+        axes.axhline(1, label="size of the noise", **NO_DIFFERENCE)
+        for loss in LOSSES:
             distances = list(found[leverage, loss].values())
-            axes.semilogy(shares, distances, **drawing.loss_style(loss, name))
+            axes.semilogy(
+                shares, distances, label=drawing.name_of(loss), **drawing.LOSSES.line(loss)
+            )
         axes.set(title=title, xlabel="share of outliers")
-    pair[0].set_ylabel(f"distance from the true line\n(median of {len(SEEDS)} tables)")
+    pair[0].set_ylabel("distance from the true line\n(median over the seeds)")
     drawing.marked_at(pair[0].yaxis, [0.1, 0.3, 1, 3, 10])
-    drawing.legend_above(figure, pair[0])
+    drawing.legend_above(pair[0])
     return figure

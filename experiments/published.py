@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from matplotlib.figure import Figure
 
-from experiments import drawing, nist
-from experiments.anscombe import SETS
-from experiments.running import beta, score, study
-from lossopt.report.canvas import COLOURS, INK
+from experiments import anscombe, drawing, nist
+from experiments.running import beta, study
+from lossopt.report.canvas import COLOURS
+from lossopt.report.marks import ALLOWED, NO_DIFFERENCE
 
 ANSCOMBE = "Anscombe (1973)"
 LEVELS = (0.05, 0.25, 0.5, 0.75, 0.95)
@@ -48,10 +48,7 @@ def measure() -> Measured:
         "data.dataset=stackloss",
         f"losses=[mae, {{name: huber, delta: {STACKLOSS_DELTA}}}]",
     )
-    quartet = {
-        numeral: study("published", f"data.dataset={dataset}", "losses=[mse]")
-        for numeral, dataset in SETS.items()
-    }
+    quartet = anscombe.measure()
     vignette = "Koenker's quantreg vignette"
     results = [
         Result("Engel, MAE", vignette, "81.4822474, 0.5601806", beta(engel, "mae")),
@@ -78,7 +75,7 @@ def measure() -> Measured:
             for numeral, each in quartet.items()
         ),
     ]
-    correlations = [score(each, "mse", "pearson_r") for each in quartet.values()]
+    correlations = [each.score("mse", "pearson_r") for each in quartet.values()]
     return Measured(
         results, correlations, {path.stem: nist.correct_digits(path) for path in nist.files()}
     )
@@ -117,7 +114,7 @@ def table(found: Measured) -> str:
 def draw(found: Measured) -> Figure:
     figure, [row] = drawing.panels(1, 1 + bool(found.nist_digits), 3.6, squeeze=False)
     left = row[0]
-    left.axvspan(-0.5, 0.5, color="#eeeeee", linewidth=0)
+    left.axvspan(-0.5, 0.5, **ALLOWED)
     for result in found.results:
         differences = result.differences()
         left.plot(differences, [result.name] * len(differences), "o", color=COLOURS[0], alpha=0.7)
@@ -128,7 +125,7 @@ def draw(found: Measured) -> Figure:
         right = row[1]
         bars = right.barh(list(digits), list(digits.values()), color=COLOURS[0], height=0.7)
         right.bar_label(bars, fmt="{:.1f}", padding=-24, color="white")
-        right.axvline(nist.CERTIFIED_DIGITS, color=INK, linestyle=":")
+        right.axvline(nist.CERTIFIED_DIGITS, **NO_DIFFERENCE)
         right.set_title(f"OLS on NIST's problems ({nist.CERTIFIED_DIGITS} digits are certified)")
         right.set_xlabel("correct digits in the worst coefficient")
         right.invert_yaxis()

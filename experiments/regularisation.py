@@ -2,70 +2,62 @@
 
 from typing import NamedTuple
 
-import numpy as np
+import polars as pl
 from matplotlib.figure import Figure
 
+import lossopt
 from experiments import drawing
-from experiments.running import score, study
-from lossopt.report.canvas import COLOURS, INK
+from experiments.running import study
+from lossopt.report.canvas import COLOURS
+from lossopt.report.marks import BASELINE, TRAINING
 
 
 class Measured(NamedTuple):
-    penalties: list[float]
-    objective: np.ndarray
-    mse: dict[str, np.ndarray]
-    """By part; like `objective`, one for each penalty."""
-    ols: dict[str, float]
-    tuned: float
-    """Held-out MSE with the penalty chosen inside the training rows."""
-    training_rows: int
-    terms: int
+    results: lossopt.Results
+    means: pl.DataFrame
+    """Over the splits, by candidate: its `objective`, and its MSE as `train` and `test`."""
+
+    @property
+    def sweep(self) -> pl.DataFrame:
+        return self.means.filter(pl.col("candidate").str.starts_with("mse"))
+
+    def of(self, candidate: str, part: str) -> float:
+        return self.means.filter(candidate=candidate)[part].item()
 
 
 def measure() -> Measured:
-    results, parts = study("regularisation"), ("train", "test")
-    penalties = list(results.config["losses"][0]["l2"])
-    labels = [f"mse_l2={penalty:g}" for penalty in penalties]
-    return Measured(
-        penalties,
-        np.array([results.fits.filter(candidate=label)["objective"].mean() for label in labels]),
-        {part: np.array([score(results, each, "mse", part) for each in labels]) for part in parts},
-        {part: score(results, "ols", "mse", part) for part in parts},
-        score(results, "tuned", "mse", "test"),
-        round(results.summary["rows"] * (1 - results.config["split"]["test_fraction"])),
-        len(results.models["ols"].coef),
-    )
+    results = study("regularisation")
+    mse = results.scores.pivot("part", index=["candidate", "fold"], values="value")
+    folds = mse.join(results.fits, on=["candidate", "fold"])
+    means = folds.group_by("candidate").agg(pl.col("objective", "train", "test").mean())
+    return Measured(results, results.candidates.join(means, "candidate", maintain_order="left"))
 
 
 def finding(found: Measured) -> str:
-    best = int(found.mse["test"].argmin())
+    best, results = found.sweep.sort("test").row(0, named=True), found.results
     return (
-        f"With {found.training_rows} training rows and {found.terms} terms, OLS minimises "
-        f"the metric itself: its MSE is {found.ols['train']:.1f} on training rows, but "
-        f"{found.ols['test']:.1f} on held-out rows. An L2 penalty of {found.penalties[best]:g} "
-        f"makes the first worse, {found.mse['train'][best]:.1f}, and the second better, "
-        f"{found.mse['test'][best]:.1f}. That penalty was picked by looking at the held-out rows; "
-        f"`l2: auto` picks one without them, and scores {found.tuned:.1f}. The loss is a means to "
-        "a good metric on new rows, and need not equal it."
+        f"With {results.config['split']['train_rows']} training rows and "
+        f"{len(results.models['ols'].coef)} terms, OLS minimises the metric itself: its MSE is "
+        f"{found.of('ols', 'train'):.1f} on training rows, but {found.of('ols', 'test'):.1f} on "
+        f"held-out rows. An L2 penalty of {best['l2']:g} makes the first worse, "
+        f"{best['train']:.1f}, and the second better, {best['test']:.1f}. That penalty was picked "
+        "by looking at the held-out rows; `l2: auto` picks one without them, and scores "
+        f"{found.of('tuned', 'test'):.1f}. The loss is a means to a good metric on new rows, and "
+        "need not equal it."
     )
 
 
 def draw(found: Measured) -> Figure:
-    figure, (left, right) = drawing.panels(1, 2, 3.6, sharex=True, sharey=True)
-    metric = drawing.loss_style("mse", "the metric: MSE")
-    left.plot(
-        found.penalties, found.objective, "s-", color=COLOURS[4], label="the loss: MSE + penalty"
-    )
-    for axes, part in ((left, "train"), (right, "test")):
-        axes.semilogx(found.penalties, found.mse[part], **metric)
-        axes.axhline(found.ols[part], color=INK, linestyle="--", label="OLS: no penalty")
-        axes.set_xlabel("L2 penalty")
-    right.axhline(
-        found.tuned, color=COLOURS[2], linestyle=":", label="penalty tuned on the training rows"
-    )
-    left.set(title="Training rows: a penalty only hurts", ylabel="squared error", ylim=(0, None))
-    right.set_title("Held-out rows: a moderate one helps")
-    drawing.marked_at(left.xaxis, found.penalties[::2])
-    left.legend(loc="upper left")
-    right.legend(loc="lower left")
+    figure, (loss, train, test) = drawing.panels(1, 3, 3.4)
+    keys = drawing.plot(found.results, "sweep", test)
+    test.axhline(found.of("tuned", "test"), color=COLOURS[1], label="l2: auto")
+    for axes, column in ((loss, "objective"), (train, "train")):
+        axes.semilogx(found.sweep["l2"], found.sweep[column], "o", color=COLOURS[0], **TRAINING)
+        axes.axhline(found.of("ols", column), **BASELINE)
+        axes.set(xlabel="l2", ylim=(0, None))
+        drawing.marked_at(axes.xaxis, found.sweep["l2"][::2])
+    loss.set(title="The loss that is minimised", ylabel="training MSE + penalty")
+    train.set(title="Training rows: a penalty only hurts", ylabel="training MSE")
+    test.set(title="Held-out rows: some penalty helps", ylabel="held-out MSE")
+    drawing.legend_above(test, *keys)
     return figure

@@ -22,10 +22,9 @@ def columns(dataset: str, *names: str) -> list[np.ndarray]:
     return [table[name].to_numpy().astype(float) for name in names]
 
 
-def score(results: lossopt.Results, candidate: str, metric: str, part: str = "train") -> float:
-    """The mean over the folds."""
-    rows = results.scores.filter(candidate=candidate, metric=metric, part=part)
-    return float(np.mean(rows["value"].to_numpy()))
+def studies(grid: lossopt.Results) -> list[lossopt.Results]:
+    """Each of a grid's studies, in the order of the config's lists."""
+    return [grid.study(**each["where"]) for each in grid.summary["studies"]]
 
 
 def curve(results: lossopt.Results, candidate: str, metric: str, part: str = "train") -> np.ndarray:

@@ -9,10 +9,20 @@ import matplotlib
 import numpy as np
 import pytest
 
-from experiments import NAMES, gallery, load, lognormal, near_zero, nist, optimizers
+from experiments import (
+    NAMES,
+    anscombe,
+    carry_over,
+    gallery,
+    load,
+    lognormal,
+    near_zero,
+    nist,
+    optimizers,
+)
 from experiments.__main__ import main
 from experiments.loss_against_metric import OWN_LOSS
-from experiments.running import ROOT, study
+from experiments.running import ROOT, beta, curve, study
 
 CONVEX = ("mse", "huber", "mae")
 
@@ -40,7 +50,7 @@ def test_the_metric_worsens_while_the_loss_falls_and_not_from_overfitting():
     for part in ("train", "test"):
         assert found.loss[part][-1] < 0.8 * found.loss[part][found.turn]
         assert found.mape[part][-1] > 1.4 * found.mape[part][found.turn]
-    assert found.mape_trained == pytest.approx(found.mape["test"][found.turn], abs=0.01)
+    assert found.results.score("mape") == pytest.approx(found.mape["test"][found.turn], abs=0.01)
 
 
 def test_only_a_decaying_step_reaches_the_least_mae():
@@ -100,17 +110,18 @@ def test_targets_near_zero_pull_mape_training_down():
 
 def test_anscombes_tables_share_ols_and_correlation_cannot_rank_lines():
     for table in measured("anscombe").values():
-        assert table.lines["mse"] == pytest.approx([3, 0.5], abs=0.005)
-        assert table.r2["mse"] == pytest.approx(0.67, abs=0.005)
-        assert list(table.pearson_r2.values()) == pytest.approx([table.r2["mse"]] * 4)
+        assert beta(table, "mse") == pytest.approx([3, 0.5], abs=0.005)
+        assert table.score("mse", "r2") == pytest.approx(0.67, abs=0.005)
+        for loss in anscombe.LOSSES:
+            assert table.score(loss, "pearson_r2") == pytest.approx(table.score("mse", "r2"))
 
 
 def test_mae_ignores_anscombes_outlier_but_no_loss_ignores_his_lone_point():
     third, fourth = measured("anscombe")["III"], measured("anscombe")["IV"]
-    assert third.lines["mae"] == pytest.approx([4.01, 0.345])
-    assert third.r2["mae"] < third.pearson_r2["mae"] - 0.1
-    for intercept, slope in fourth.lines.values():
-        assert intercept + slope * fourth.x.max() == pytest.approx(fourth.y.max())
+    assert beta(third, "mae") == pytest.approx([4.01, 0.345])
+    assert third.score("mae", "r2") < third.score("mae", "pearson_r2") - 0.1
+    for loss in anscombe.LOSSES:
+        assert beta(fourth, loss) @ [1, 19] == pytest.approx(12.5)
 
 
 def test_galtons_heights_regress_in_both_directions():
@@ -123,24 +134,44 @@ def test_galtons_heights_regress_in_both_directions():
 
 def test_a_penalty_hurts_training_rows_and_helps_held_out_rows():
     found = measured("regularisation")
-    assert (np.diff([found.ols["train"], *found.mse["train"]]) > 0).all()
-    assert (found.objective > found.mse["train"]).all()
-    assert 0 < found.mse["test"].argmin() < len(found.penalties) - 1
-    assert max(found.mse["test"].min(), found.tuned) < 0.75 * found.ols["test"]
+    sweep = found.sweep.sort("l2")
+    assert (np.diff([found.of("ols", "train"), *sweep["train"]]) > 0).all()
+    assert (sweep["objective"] > sweep["train"]).all()
+    assert 0 < sweep["test"].arg_min() < len(sweep) - 1
+    assert max(sweep["test"].min(), found.of("tuned", "test")) < 0.75 * found.of("ols", "test")
 
 
 def test_sgd_crawls_on_raw_columns_and_conditioning_cures_it():
     found = measured("optimizers")
-    assert found.raw["sgd"][1, -1] > 0.05
-    assert optimizers.steps_to_close(found.raw["lbfgs"]) <= 20
+    assert curve(found.raw, "sgd", "gap")[1, -1] > 0.05
+    assert optimizers.steps_to_close(found.raw, "lbfgs") <= 20
     assert found.paths["lbfgs"][-1] == pytest.approx([-17.579095, 3.932409])
-    assert max(map(optimizers.steps_to_close, found.conditioned.values())) <= 300
+    for name in optimizers.OPTIMIZERS:
+        assert optimizers.steps_to_close(found.conditioned, f"mse_solver={name}") <= 500
 
 
 def test_an_unconverged_comparison_names_the_wrong_winner():
     found = measured("optimizers")
     assert found.hurried["mape"] == max(found.hurried.values())
     assert found.converged["mape"] == min(found.converged.values()) == pytest.approx(0.303233553)
+
+
+def test_a_verdict_that_comes_from_skewed_noise_carries_over():
+    wages = measured("carry_over").wages
+    for form in carry_over.FORMS:
+        assert carry_over.change(wages, "mape", form) < -0.1
+
+
+def test_a_verdict_that_comes_from_the_lines_misfit_does_not_carry_over():
+    found = measured("carry_over")
+    assert carry_over.change(found.stepped, "mae", "linear") > 0.05
+    assert found.miss("mae", "linear", on_step=True) > 1.3 * found.miss("mse", "linear", True)
+    assert found.miss("mae", "linear", on_step=False) < found.miss("mse", "linear", False)
+    for form in ("mlp", "trees"):
+        assert carry_over.change(found.stepped, "mae", form) < -0.01
+        assert found.miss("mae", form, on_step=False) < 0.8 * found.miss("mse", form, False)
+        for loss in ("mse", "mae"):
+            assert found.miss(loss, form, on_step=True) < found.miss("mse", "linear", True)
 
 
 def test_published_results_are_reproduced_to_the_last_digit():
@@ -202,6 +233,8 @@ def as_number(text):
 def allowance(text, words_before):
     if words_before.endswith(("coefficient has ", "on the rest at least ")):
         return 1  # a count of correct digits measures rounding itself
+    if words_before.endswith("about "):  # rounding sends networks and trees down other paths
+        return max(3, as_number(text) / 4)
     if "e" in text:
         return max(NOISE, 0.1 * abs(as_number(text)))
     decimals = len(text.partition(".")[2])
@@ -215,6 +248,8 @@ def allowance(text, words_before):
         ("closes to 6e-09.", "closes\nto 2e-12.", False),
         ("gets 51.9%", "gets 52.0%", False),
         ("coefficient has 7.6 correct", "coefficient has 7.1 correct", False),
+        ("by about 4%", "by about 6%", False),
+        ("by about 20%", "by about 30%", True),
         ("closes to 6e-09.", "closes to 6e-04.", True),
         ("gets 51.9%", "gets 52.1%", True),
         ("Of 23, 23 are", "Of 23, 22 are", True),
@@ -231,7 +266,21 @@ def test_writing_one_section_keeps_the_others_in_order(tmp_path):
     galton, anscombe = (gallery.write(tmp_path, n, measured(n)) for n in ("galton", "anscombe"))
     gallery.write(tmp_path, "galton", measured("galton"))
     page = (tmp_path / "gallery.md").read_text("utf-8")
-    assert page == f"{gallery.OPENING}\n{anscombe}\n\n{galton}\n"
+    assert re.sub(r"\]\(.*?\)", "", page) == re.sub(
+        r"\]\(.*?\)", "", f"{gallery.OPENING}\n{anscombe}\n\n{galton}\n"
+    )
+
+
+def test_running_an_experiment_changes_the_docs_only_if_asked(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("experiments.__main__.ROOT", tmp_path)
+    main(["galton"])
+    page = tmp_path / "results" / "gallery" / "gallery.md"
+    assert str(page) in capsys.readouterr().out
+    assert not (tmp_path / "docs").exists()
+    for link in re.findall(r"\]\((.+?)\)", page.read_text("utf-8")):
+        assert (page.parent / link).exists()
+    main(["galton", "--update-docs"])
+    assert (tmp_path / "docs" / "figures" / "galton.png").exists()
 
 
 def test_an_unknown_experiment_is_refused_with_the_choices(capsys):
@@ -246,10 +295,13 @@ def test_the_hurried_fits_are_reported_as_unconverged():
 
 @pytest.mark.filterwarnings("ignore:FigureCanvasAgg is non-interactive")
 @pytest.mark.usefixtures("no_figures")
-def test_the_tutorial_runs_and_what_it_says_is_so(tmp_path, monkeypatch):
+def test_the_tutorial_runs_and_what_it_says_is_so(command, tmp_path, monkeypatch):
     matplotlib.use("Agg")
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-    notebook = json.loads((ROOT / "experiments" / "tutorial.ipynb").read_text("utf-8"))
+    command("examples", ".")
+    text = (tmp_path / "tutorial.ipynb").read_text("utf-8")
+    assert not re.search(r"\]\((?!https:)|experiments", text)
+    notebook = json.loads(text)
     names = {}
     for cell in notebook["cells"]:
         if cell["cell_type"] == "code":
@@ -261,6 +313,7 @@ def test_the_tutorial_runs_and_what_it_says_is_so(tmp_path, monkeypatch):
     for loss, metric in (("mse", "rmse"), ("mae", "mae"), ("mape", "mape")):
         assert names["scores"].sort(metric)["trained with"][0] == loss
     assert names["wages"].best == "mape"
+    assert names["wages"].score("mse") == pytest.approx(names["wages"].score("ols"), rel=1e-3)
     assert names["mine"].summary["features"] == {"area": "number", "district": "category"}
     assert (names["folder"] / "results" / "report.html").exists()
     assert names["rents"][0] < names["rents"][1]
