@@ -10,7 +10,7 @@ import pytest
 
 import lossopt
 from lossopt import InputError, UnfamiliarDataWarning
-from lossopt.models import tree_predictor, tree_training
+from lossopt.models.trees import predictor, training
 
 NOISE = 0.5
 HOLDOUT, ALL_ROWS = {"kind": "holdout"}, {"kind": "none"}
@@ -81,7 +81,7 @@ def test_damaged_trees_are_refused(saved):
 
 def test_without_lightgbm_the_extra_is_named(saved, monkeypatch):
     monkeypatch.setitem(sys.modules, "lightgbm", None)
-    tree_predictor._parsed.cache_clear()
+    predictor._parsed.cache_clear()
     table = surface(50, 0)[0]
     for attempt in (
         lambda: trained(table, "mae"),
@@ -93,10 +93,10 @@ def test_without_lightgbm_the_extra_is_named(saved, monkeypatch):
 
 def test_threads_do_not_change_the_trees(monkeypatch):
     table = surface(1500, 0)[0]
-    monkeypatch.setattr(tree_training, "VALUES_FOR_THREADS", 0)
+    monkeypatch.setattr(training, "VALUES_FOR_THREADS", 0)
     found = []
     for cores in (1, 2):
-        monkeypatch.setattr(tree_training, "free_cores", lambda cores=cores: cores)
+        monkeypatch.setattr(training, "free_cores", lambda cores=cores: cores)
         found.append(trained(table, "mae", model={"name": "trees", "rounds": 3}))
     assert found[0] == found[1]
 

@@ -12,11 +12,11 @@ from lossopt.losses.links import LINKS
 from lossopt.metrics.catalogue import training_loss
 from lossopt.metrics.metric import Metric, badness
 from lossopt.metrics.scoring import score
-from lossopt.models.boosted_loss import BoostedLoss, Derivatives, NoSlope
 from lossopt.models.form import TOO_FEW_TO_STOP, Fitted, History, Training, reported
 from lossopt.models.output import Output
-from lossopt.models.tree_predictor import TreePredictor, checksum, load_lightgbm, tree_columns
 from lossopt.models.trees import Trees
+from lossopt.models.trees.boosted_loss import BoostedLoss, Derivatives, NoSlope
+from lossopt.models.trees.predictor import TreePredictor, checksum, load_lightgbm, tree_columns
 from lossopt.solvers.spec import FitSpec
 from lossopt.support.arrays import Floats
 from lossopt.support.threads import free_cores

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from lossopt.errors import InputError
 from lossopt.models.form import Fitted, ModelForm, Training
-from lossopt.models.tree_predictor import NEEDS_LIGHTGBM, TreePredictor
+from lossopt.models.trees.predictor import NEEDS_LIGHTGBM, TreePredictor
 from lossopt.solvers.spec import FitSpec
 from lossopt.support.inputs import is_finite, is_whole
 
@@ -50,6 +50,6 @@ class Trees(ModelForm):
             raise InputError(NEEDS_LIGHTGBM)
 
     def fit(self, training: Training, specs: Sequence[FitSpec]) -> list[Fitted]:
-        from lossopt.models.tree_training import TreeTraining  # it brings the solvers
+        from lossopt.models.trees.training import TreeTraining  # it brings the solvers
 
         return list(map(TreeTraining(self, training).fit, specs))
