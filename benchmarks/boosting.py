@@ -4,6 +4,7 @@ python benchmarks/boosting.py [tables | random_tables | surfaces | units | speed
 """
 
 import contextlib
+import functools
 import io
 import itertools
 import sys
@@ -48,18 +49,18 @@ SURFACES = {
 }
 
 
-def by_lightgbm(own, X, y, fresh, threads=1):
+def by_lightgbm(own, X, y, fresh, threads=1, rounds=ROUNDS):
     """`own` is the booster's settings for a loss, or a Loss."""
     ours = None if isinstance(own, dict) else lossopt.boosting.objective(own, y)
     settings = {"verbose": -1, "num_threads": threads} | ({"objective": ours} if ours else own)
-    raw = lightgbm.train(settings, lightgbm.Dataset(X, y), ROUNDS).predict(fresh, num_threads=1)
+    raw = lightgbm.train(settings, lightgbm.Dataset(X, y), rounds).predict(fresh, num_threads=1)
     return ours.predictions(raw) if ours else raw
 
 
-def by_xgboost(own, X, y, fresh, threads=1):
+def by_xgboost(own, X, y, fresh, threads=1, rounds=ROUNDS):
     ours = None if isinstance(own, dict) else lossopt.boosting.objective(own, y)
     settings = {"nthread": threads} | ({"base_score": 0} if ours else own)
-    booster = xgboost.train(settings, xgboost.DMatrix(X, y, nthread=threads), ROUNDS, obj=ours)
+    booster = xgboost.train(settings, xgboost.DMatrix(X, y, nthread=threads), rounds, obj=ours)
     raw = booster.inplace_predict(fresh)
     return ours.predictions(raw) if ours else raw
 
@@ -86,14 +87,17 @@ def as_arrays(known, fresh, target):
 
 
 def error_ratios(arrays):
-    header("Loss", "Booster", "Tables", "Error over its own: geometric mean", "Median", "Worst")
-    for name, booster, boost, loss, own in pairs(COMPARED):
+    figures = "Error over its own: geometric mean", "Median", "Worst"
+    header("Loss", "Booster", "Rounds", "Tables", *figures)
+    for pair, rounds in itertools.product(pairs(COMPARED), (ROUNDS, 3 * ROUNDS)):
+        name, booster, boost, loss, own = pair
+        boost = functools.partial(boost, rounds=rounds)
         ratios = [
             loss(boost(loss, X, y, fresh), truth) / loss(boost(own, X, y, fresh), truth)
             for X, fresh, y, truth in arrays
         ]
         figures = np.exp(np.mean(np.log(ratios))), np.median(ratios), max(ratios)
-        row(name, booster, len(ratios), *(f"{each:.3f}" for each in figures))
+        row(name, booster, rounds, len(ratios), *(f"{each:.3f}" for each in figures))
 
 
 def tables():

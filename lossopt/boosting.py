@@ -15,7 +15,8 @@ from lossopt.losses.base import Loss
 from lossopt.losses.registry import LossLike, as_loss
 from lossopt.metrics.catalogue import of_loss
 from lossopt.metrics.scoring import score
-from lossopt.models.trees.boosted_loss import BoostedLoss, Derivatives
+from lossopt.models.trees.boosted_loss import BoostedLoss
+from lossopt.models.trees.derivatives import Derivatives
 from lossopt.solvers.spec import FitSpec
 from lossopt.support import inputs
 from lossopt.support.arrays import Floats

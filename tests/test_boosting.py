@@ -98,6 +98,21 @@ def test_wild_targets_are_ignored_but_a_far_region_is_not(loss):
     assert found == pytest.approx(np.add(CENTRES, [0, 0, 0, 1000]), rel=0.04)
 
 
+def test_mape_fits_exact_targets_exactly():
+    y = CENTRES[X[:, 0].astype(int)]
+    assert by_lightgbm(objective("mape", y), y) == pytest.approx(CENTRES, rel=1e-10)
+
+
+def test_a_wild_target_does_not_throw_its_leaf():
+    rng = np.random.default_rng(0)
+    rows, fresh = rng.uniform(-1, 1, (2, 2000, 4))
+    y = 10 * rows[:, 0] + rng.normal(size=2000) + 1000 * (rng.random(2000) < 0.1)
+    given = objective("huber", y)
+    booster = lightgbm.train(LIGHTGBM | {"objective": given}, lightgbm.Dataset(rows, y), 40)
+    found = given.predictions(booster.predict(fresh, num_threads=1))
+    assert np.abs(found - 10 * fresh[:, 0]).mean() < 1.5
+
+
 def test_zeros_under_mape_are_refused_or_left_out():
     y = np.where(np.arange(len(Y)) % 3, Y, 0)
     with pytest.raises(InputError, match="divides by the target"):

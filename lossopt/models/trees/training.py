@@ -15,7 +15,8 @@ from lossopt.metrics.scoring import score
 from lossopt.models.form import TOO_FEW_TO_STOP, Fitted, History, Training, reported
 from lossopt.models.output import Output
 from lossopt.models.trees import Trees
-from lossopt.models.trees.boosted_loss import BoostedLoss, Derivatives, NoSlope
+from lossopt.models.trees.boosted_loss import BoostedLoss, NoSlope
+from lossopt.models.trees.derivatives import Derivatives
 from lossopt.models.trees.predictor import TreePredictor, checksum, load_lightgbm, tree_columns
 from lossopt.solvers.spec import FitSpec
 from lossopt.support.arrays import Floats
