@@ -136,10 +136,9 @@ def make_split(table: Table, options: SplitOptions, seed: int) -> Split:
 def given_split(table: Table, options: SplitOptions, seed: int) -> Split:
     """For predictions made elsewhere: every row is held out, and `options` say how they depend."""
     tested, kind = table.counted, options.kind
-    if options.column is not None:
-        keys = _keys(table, options.column, kind)
-    else:
-        keys = None if _predicts_classes(table) else find_copies(table)
+    keys = None if options.column is None else _keys(table, options.column, kind)
+    if keys is None and not _predicts_classes(table):
+        keys = find_copies(table)
     dependence: Dependence = "time" if kind == "time" else "groups" if kind == "group" else "rows"
     units = _stretches(keys, tested) if kind == "time" else _tested_buckets(keys, tested, seed)
     if not units.any():

@@ -59,9 +59,9 @@ class GridVerdict:
         else:
             headline, *twins = self._headline(best)
             yield from (self._at_size(headline), *cautions, *twins)
-            yield from (*caveats.of_training(shortfalls), *self._certainty(best), *self._left_out())
+            yield from (*caveats.of_training(shortfalls), *self._certainty(best))
             yield from self._tables(best) if len(self.places) > 1 else self._total(best)
-            yield from (*self._carry_over(), *self._sweep(best))
+            yield from (*self._carry_over(), *self._sweep(best), *self._left_out())
         if self.best:
             yield from self._sizes(self.best)
 
