@@ -9,7 +9,7 @@ from lossopt.support.arrays import Floats
 
 def step(x1: Floats) -> Floats:
     """What the kind stepped adds to the line on a fifth of the rows. No line can follow it."""
-    return 15.0 * (x1 > 0.6)
+    return np.where(x1 > 0.6, 15.0, 0.0)
 
 
 def generate(options: Synthetic, seed: int) -> tuple[pl.DataFrame, dict[str, float]]:
