@@ -64,7 +64,7 @@ def pinball(predictions, targets):
 @pytest.mark.parametrize("loss", [Quantile(0.9), pinball, 2 * Quantile(0.9) + 0 * MSE()])
 def test_a_quantile_is_found_however_it_is_written(boost, loss):
     expected = of_levels(lambda y: np.quantile(y, 0.9), Y)
-    assert boost(objective(loss, Y)) == pytest.approx(expected, rel=0.015)
+    assert boost(objective(loss, Y), rounds=100) == pytest.approx(expected, rel=0.015)
 
 
 @both

@@ -141,7 +141,9 @@ class Derivatives:
         slope = pull * np.fmin(sizes / widths, 1)
         if self.tilts is not None:
             slope += self.tilts[span]
-        secant = np.abs(pull) / self._steps(linear, sizes, typical, width)
+        # A far quantile overfits sooner, so its steps near the kink are shorter.
+        shortest = width * max(self.balance, ROUNDED_WIDTH)
+        secant = np.abs(pull) / self._steps(linear, sizes, typical, shortest)
         return slope, np.maximum(curvature, secant)
 
     def _steps(self, linear: Floats, sizes: Floats, typical: float, shortest: float) -> Floats:
