@@ -23,7 +23,7 @@ from lossopt.losses.registry import BUILT_IN
 
 ROUNDS, RANDOM_TABLES, MOST_LEVELS = 100, 60, 50
 FEWEST_ROWS, COLUMNS, FEWEST_VALUES = 200, (3, 40), 10
-FINAL_SEED = 2  # the design was tuned on seed 1
+FINAL_SEED = 3  # the design was tuned on seed 1
 
 
 def quantile(level):
