@@ -158,6 +158,9 @@ def load_model(path: str | os.PathLike[str]) -> Model:
     Args:
         path: A JSON file from the `models` folder of the results.
     """
+    if Path(path).is_dir():
+        example = Path(path, "models", "ols.json")
+        raise InputError(f"{path} is a folder; give one model's file, such as {example}")
     values = read_versioned(Path(path), FORMAT, "model")
     name = str(values.get("form", "linear"))
     # The linear form's module brings the solvers, which predicting does not need.

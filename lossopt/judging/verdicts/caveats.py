@@ -35,7 +35,9 @@ def shortfalls(fits: pl.DataFrame, fixed_steps: Collection[str]) -> dict[str, Sh
 
 def of_training(found: Mapping[str, Shortfall]) -> Iterator[str]:
     mixed = "so the ranking partly compares optimizers, not losses"
-    if unasked := [label for label, each in found.items() if not each.as_asked]:
+    if diverged := [label for label, each in found.items() if each.diverged]:
+        yield f"Caution: {listing(diverged)} diverged, {mixed}."
+    if unasked := [label for label, each in found.items() if not (each.as_asked or each.diverged)]:
         yield f"Caution: {listing(unasked)} stopped short of the optimum, {mixed}."
     if asked := {label: each.gap for label, each in found.items() if each.as_asked}:
         subject = f"After the steps that were asked for, {listing(asked, MOST_NAMED)}"

@@ -70,12 +70,14 @@ def of_config(config: Config, losses: Sequence[object], text: Document) -> list[
         _require_room(len(fits[index]) * len(chosen), MOST_CANDIDATES - len(found), text, place)
         if entry.get("solver") is not None:
             solvers.require_use(entry["solver"], chosen, text, (*place, "solver"))
-        says_model = len(chosen) == 1 and own is not None and "label" not in entry
+        has_own_model = len(chosen) == 1 and own is not None and "label" not in entry
+        # Beside labels that say their forms, one that did not would seem to be linear.
+        among = [*shared_forms, *chosen] if has_own_model and len(shared_forms) > 1 else chosen
         for fit, form in itertools.product(fits[index], chosen):
             if form.takes_solver or fit.is_first_solver:
                 with text.at(*place):
-                    candidate = _candidate(fit, form, chosen, config.bias_limit)
-                model = {"model": forms.label_of(form)} if says_model else {}
+                    candidate = _candidate(fit, form, among, config.bias_limit)
+                model = {"model": forms.label_of(form)} if has_own_model and len(among) == 1 else {}
                 found.append((candidate, fit.details | model, place))
     solvers.require_use(shared, [candidate.form for candidate, _, _ in found], text, ("solver",))
     return _labelled(found, text)

@@ -40,7 +40,7 @@ def test_the_bound_without_a_hessian_holds(loss, l2):
     with double_precision():
         newtons = dispatch.solve(problem, most_steps=50)
         found = quasi_newton.solve(problem, basis, problem.constant_start())
-        aside = quasi_newton._proved(problem, basis, found.beta + 1e-4, 0)
+        aside = quasi_newton._with_gap(problem, basis, found.beta + 1e-4, 0)
     assert found.objective == pytest.approx(newtons.objective, rel=1e-9)
     assert found.excess < 1e-6 * found.objective
     assert aside.status != "converged"
@@ -53,7 +53,7 @@ def test_a_category_on_which_the_loss_is_flat_gets_no_bound():
     problem = posed(losses.Huber(1.0), "identity", X, y)
     optimum = dispatch.solve(problem).beta
     optimum[1] = 0  # as good as any value between the two rows
-    assert quasi_newton._proved(problem, whiten(problem.rows, True), optimum, 0).excess == np.inf
+    assert quasi_newton._with_gap(problem, whiten(problem.rows, True), optimum, 0).excess == np.inf
 
 
 def test_the_lasso_names_a_repeated_column_only_if_it_is_in_use():

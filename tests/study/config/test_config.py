@@ -7,6 +7,7 @@ import jsonschema
 import pytest
 
 import lossopt
+from lossopt.losses.base import NAMED
 from lossopt.study.config import candidates
 from lossopt.study.config import loading as config
 from lossopt.study.config.document import Document
@@ -137,9 +138,13 @@ def test_only_our_own_errors_come_from_garbled_configs(load):
 
 
 def test_the_schema_agrees_with_the_checks(command, pytestconfig):
-    schema = jsonschema.Draft202012Validator(json.loads(command("schema")[1]))
+    configs, known = pytestconfig.rootpath / "configs", set(NAMED)
+    said = command("schema", "--plugin", *configs.glob("*.py"))[1]
+    for name in set(NAMED) - known:
+        del NAMED[name]
+    schema = jsonschema.Draft202012Validator(json.loads(said))
     schema.check_schema(schema.schema)
-    for path in (pytestconfig.rootpath / "configs").glob("*.yaml"):
+    for path in configs.glob("*.yaml"):
         schema.validate(config.document.read(path).values)
     for wrong in ({"losses": ["hubr"]}, {"sed": 1}, {"losses": [{"name": "huber", "delta": 0}]}):
         assert not schema.is_valid({"data": {"dataset": "engel"}} | wrong)

@@ -66,6 +66,8 @@ def test_each_spelling_gives_its_forms_and_labels(stump):
         "mae_model=stump_at=1.5": stump(at=1.5),
     }
     own = {"name": "mae", "model": "stump"}
+    beside_two = forms(model=["linear", "splines"], losses=["mse", own])
+    assert list(beside_two) == ["mse_model=linear", "mse_model=splines", "mae_model=stump"]
     assert forms(losses=["mae", own]) == {"mae": linear, "mae_model=stump": stump()}
 
 

@@ -115,7 +115,15 @@ def test_a_test_file_replaces_the_folds(shop, tmp_path):
     assert results.summary["scores"]["mae"]["ols"] == pytest.approx(np.abs(errors).mean())
 
 
-def test_unfinished_and_diverged_fits_are_marked_and_the_study_goes_on(shop):
+def test_training_that_was_to_converge_and_did_not_is_marked():
+    crawling = {"name": "sgd", "learning_rate": 1e-9, "conditioning": False}
+    config = {"data": {"dataset": "cars"}, "losses": ["mse"], "solver": crawling, "split": "none"}
+    results = lossopt.run(config)
+    assert "mse (unfinished)" in repr(results)
+    assert "Caution: mse stopped short of the optimum" in results.verdict
+
+
+def test_short_and_diverged_fits_are_described_and_the_study_goes_on(shop):
     wild = {"name": "sgd", "learning_rate": 1e3, "conditioning": False, "steps": 20}
     brief = {"name": "adam", "steps": 20}
     results = study(
@@ -124,8 +132,9 @@ def test_unfinished_and_diverged_fits_are_marked_and_the_study_goes_on(shop):
     found = set(results.fits["candidate", "status"].iter_rows())
     assert {("mse", "diverged"), ("mae", "step_limit"), ("ols", "converged")} <= found
     assert results.fits.filter(candidate="mae")["steps"].to_list() == [20] * 5
-    assert "mae (unfinished)" in repr(results)
-    assert "Caution: mse, mae stopped short of the optimum" in results.verdict
+    assert "mse (diverged)" in repr(results) and "unfinished" not in repr(results)
+    assert "Caution: mse diverged" in results.verdict
+    assert "asked for, mae ended with a gap to the optimum" in results.verdict
     assert "mse" not in results.models
 
 
