@@ -74,11 +74,15 @@ def compare(
         out: A folder to write the results and the report to. Without it nothing is written.
         cluster: The address of a Dask scheduler, or "local" for a worker on each core.
         **settings: A config's keys (`metric`, `metrics`, `losses`, `model`, `split`, `solver`,
-            `bias_limit`, `seed`), and those of its `data` section (`ignore`, `weight`,
-            `exposure`, `keep`, `by`, ...).
+            `bias_limit`, `seed`), those of its `data` section (`ignore`, `weight`, `exposure`,
+            `keep`, `by`, ...), and `train_rows`.
     """
     is_path = all(isinstance(each, str | os.PathLike) for each in listed(table))
     outer = {key: settings.pop(key) for key in Config.__struct_fields__ if key in settings}
+    if "train_rows" in settings:
+        split = outer.get("split") or {}
+        section = split if isinstance(split, Mapping) else {"kind": split}
+        outer["split"] = {**section, "train_rows": settings.pop("train_rows")}
     data = {"target": target, **settings} | ({"path": table} if is_path else {})
     return run(outer | {"data": data}, out, table=None if is_path else table, cluster=cluster)
 

@@ -54,6 +54,13 @@ def test_seeds_draw_curves_of_their_first_fold_and_train_all_folds():
     assert alone.curves["fold"].n_unique() == 2
 
 
+def test_compare_takes_training_sizes_as_a_keyword():
+    cars = lossopt.load_dataset("cars")
+    results = lossopt.compare(cars, "dist", split="holdout", train_rows=[5, 9], **SHARED)
+    assert results.means["training_rows"].unique().sort().to_list() == [5, 9]
+    assert results.summary["split"]["kind"] == "holdout"
+
+
 def test_means_and_ranks_follow_from_the_held_out_predictions(grid):
     labels, errors = ["mae", "mape", "ols", "constant"], []
     for seed in (3, 4):

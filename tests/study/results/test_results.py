@@ -90,6 +90,25 @@ def test_a_folder_of_format_2_opens_whole():
     assert results.models["curved"].predict(expected) == pytest.approx(expected["prediction"])
 
 
+def test_a_grid_of_format_3_opens_whole_with_its_network_and_trees():
+    stored = Path(__file__).parents[2] / "stored" / "format3"
+    results = lossopt.Results.load(stored)
+    for name in (*SCHEMAS, "means", "ranks"):
+        assert getattr(results, name).shape == pl.read_csv(stored / f"{name}.csv").shape
+    assert results.study(seed=1).held_out.height == results.held_out.filter(seed=1).height > 0
+    assert results.summary["verdict"][0] in repr(results)
+    expected, by_form = pl.read_csv(stored.parent / "format3_rows.csv"), {}
+    for model in results.models.values():
+        by_form[model.form] = model.predict(expected)
+    assert by_form["mlp"] == pytest.approx(expected["mlp"], rel=1e-5)
+    assert by_form["trees"] == pytest.approx(expected["trees"])
+
+
+def test_a_folder_is_no_model():
+    with pytest.raises(lossopt.InputError, match=r"is a folder.*ols\.json"):
+        lossopt.load_model(Path(__file__).parents[2] / "stored" / "format3")
+
+
 def test_a_newer_format_is_refused(tmp_path):
     (tmp_path / "summary.json").write_text(json.dumps({"format": 4}))
     with pytest.raises(lossopt.InputError, match="format 4, newer than this lossopt reads"):
