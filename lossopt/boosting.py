@@ -7,9 +7,8 @@ from typing import Protocol, Self, runtime_checkable
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from lossopt.design.matrix import Dense
-from lossopt.design.predictor import Given
-from lossopt.design.rows import Block, MemoryRows
+from lossopt.design.predictor import as_given
+from lossopt.design.rows import Block
 from lossopt.errors import InputError
 from lossopt.losses.base import Loss
 from lossopt.losses.registry import LossLike, as_loss
@@ -67,7 +66,7 @@ def objective(
     inputs.require_finite(y, "targets", w)
     spec.loss.check_targets(y, w)
     exposure = None if exposure is None else inputs.as_exposure(exposure, len(y), "targets", w)
-    rows = Block(Dense(np.empty((len(y), 0))), y, w, exposure=exposure)
+    rows = Block.of_targets(y, w, exposure)
     is_multiplicative = spec.loss.relative and np.all((y > 0) | (rows.weights == 0))
     if link == "auto" and spec.link == "identity" and is_multiplicative:
         return Objective(spec.loss, "log", rows)
@@ -152,10 +151,10 @@ class Objective:
             )
         else:
             rows = self._as_given(len(raw), labels, weights)
-        rows = rows._replace(design=Dense(self.predictions(raw)[:, None]))
-        counted = MemoryRows(rows).where(lambda block: block.weights > 0)
+        given, models = as_given(rows, self.predictions(raw))
+        counted = given.where(lambda block: block.weights > 0)
         metric = of_loss(self._boosted.scaled_loss, "loss")
-        return float(score(counted, [Given(0)], [metric])["loss"][0])
+        return float(score(counted, models, [metric])["loss"][0])
 
     def _training_rows(self, count: int, labels: NDArray, weights: NDArray | None) -> Block:
         if self._are_all_rows(count, labels):
@@ -206,7 +205,7 @@ class Objective:
         y = inputs.as_vector(labels, "the booster's labels", count, "its data")
         w = None if weights is None else inputs.as_weights(weights, count, "the booster's data")
         self._boosted.loss.check_targets(y, w)
-        return Block(Dense(np.empty((count, 0))), y, w)
+        return Block.of_targets(y, w)
 
     def __deepcopy__(self, memo: object) -> Self:
         """LightGBM and scikit-learn copy their settings, and a plain function has no copy."""

@@ -6,8 +6,8 @@ from typing import NamedTuple, Self
 import msgspec
 import numpy as np
 
-from lossopt.design.matrix import Design
-from lossopt.design.rows import Block
+from lossopt.design.matrix import Dense, Design
+from lossopt.design.rows import Block, MemoryRows
 from lossopt.support.arrays import Floats
 
 Predict = Callable[[Design], Floats]
@@ -61,6 +61,12 @@ class Given(Predictor, frozen=True, eq=False):
 
     def predict(self, design: Design) -> Floats:
         return design.column(self.column)
+
+
+def as_given(rows: Block, predictions: Floats) -> tuple[MemoryRows, list[Given]]:
+    """The rows and models to score, for one model's predictions or a row of them for each."""
+    columns = np.atleast_2d(predictions).T
+    return MemoryRows(rows._replace(design=Dense(columns))), [*map(Given, range(columns.shape[1]))]
 
 
 class Unavailable(Predictor, frozen=True, eq=False):

@@ -13,7 +13,7 @@ from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
 
-from lossopt.design.matrix import Design
+from lossopt.design.matrix import Dense, Design
 from lossopt.losses.arrays import Array, double_precision
 from lossopt.support.arrays import Floats, Integers, Mask, Positions
 from lossopt.support.threads import in_parallel
@@ -40,6 +40,13 @@ class Block(NamedTuple):
     exposure: Floats | None = None
     """A prediction is this times the model's value; None for all 1."""
 
+    @classmethod
+    def of_targets(
+        cls, y: Floats, w: Floats | None = None, exposure: Floats | None = None
+    ) -> "Block":
+        """Rows that have no terms."""
+        return cls(Dense(np.empty((len(y), 0))), y, w, exposure=exposure)
+
     @property
     def size(self) -> int:
         return len(self.y)
@@ -56,6 +63,11 @@ class Block(NamedTuple):
     def exposed(self, values: Floats) -> Floats:
         """Predictions, from a model's values."""
         return values if self.exposure is None else values * self.exposure
+
+    def with_rates(self, transform: Callable[[Floats], Array]) -> "Block":
+        """Rows without exposure, whose targets are the transformed targets per unit of it."""
+        with double_precision():
+            return self._replace(y=np.asarray(transform(self.rates)), exposure=None)
 
     def reweighted(self, factors: Floats) -> "Block":
         return self._replace(w=self.weighted(factors))
@@ -106,6 +118,11 @@ def scattered(count: int) -> Floats:
     return steps + (steps + 1) * GOLDEN_FRACTION % 1
 
 
+def sample_positions(size: int, count: int) -> Positions:
+    """`size` sorted positions spread over `count` rows; always the same ones."""
+    return (scattered(size) * (count / size)).astype(np.intp)
+
+
 def add(left: T, right: T) -> T:
     """Add numbers and arrays, join lists, and do so item by item in tuples."""
     if isinstance(left, tuple) and isinstance(right, tuple):
@@ -142,10 +159,7 @@ class Rows(abc.ABC):
         return self.changed(lambda block: block._replace(y=np.asarray(transform(block.y))))
 
     def with_rates(self, transform: Callable[[Floats], Array]) -> "Rows":
-        """Rows without exposure, whose targets are the transformed targets per unit of it."""
-        return self.changed(
-            lambda block: block._replace(y=np.asarray(transform(block.rates)), exposure=None)
-        )
+        return self.changed(lambda block: block.with_rates(transform))
 
     def shifted(self, origin: Floats) -> "Rows":
         if not origin.any():
@@ -156,7 +170,7 @@ class Rows(abc.ABC):
         """About `size` rows spread over all rows; always the same ones."""
         if size >= self.count:
             return self.everything()
-        return self.take((scattered(size) * (self.count / size)).astype(np.intp))
+        return self.take(sample_positions(size, self.count))
 
     @abc.abstractmethod
     def everything(self) -> Block:

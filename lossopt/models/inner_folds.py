@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from lossopt.design.rows import Block, MemoryRows, scattered
+from lossopt.design.rows import Block, MemoryRows, sample_positions
 from lossopt.models.form import Training
 from lossopt.solvers import basis
 from lossopt.solvers.row_span import RowSpan
@@ -20,7 +20,7 @@ class InnerFolds:
 
     def __init__(self, training: Training, size: int) -> None:
         rows = training.rows
-        positions = (scattered(size) * (rows.count / size)).astype(np.intp)
+        positions = sample_positions(size, rows.count)
         self.block = rows.take(positions)
         self.share = size / rows.count
         sides = np.array([[side[positions] for side in fold] for fold in training.inner_folds()])

@@ -60,7 +60,7 @@ def _stopped_early(
     kept, aside = (_chosen(training.rows, side) for side in sides)
 
     def judge(fit: Fit) -> Floats:
-        own = None if fit.link == "identity" else guards
+        own = _guards_of(fit, guards)
         path = [LinearPredictor(fit.link, at[0], at[1:], None, own) for at in fit.path.values()]
         return badness(metric.better, score(aside, path, [metric])[metric.name])
 
@@ -68,7 +68,7 @@ def _stopped_early(
     models = []
     fits = fitter.fit(specs, training.seed, training.progress, judge)
     for spec, fit in zip(specs, fits, strict=True):
-        own, limit = None if fit.link == "identity" else guards, spec.bias_limit
+        own, limit = _guards_of(fit, guards), spec.bias_limit
         if (
             limit is not None
             and fit.status != "diverged"
@@ -79,6 +79,10 @@ def _stopped_early(
         if training.draws_curves:
             models[-1].history = _history(fitter, spec, fit, own)
     return models
+
+
+def _guards_of(fit: Fit, guards: Safeguards | None) -> Safeguards | None:
+    return None if fit.link == "identity" else guards
 
 
 def _chosen(rows: Rows, mask: Mask) -> Rows:
@@ -128,7 +132,7 @@ def _fitted(
         fell_short = fit is not trained
         if spec.constant:
             fit = constant.for_metric(fit, training.rows, training.metric)
-        own = None if fit.link == "identity" else guards
+        own = _guards_of(fit, guards)
         if own and spec.bias_limit is not None and fit.status != "diverged":
             fit = _within_limit(training, spec, fit, own, spec.bias_limit)
         model = _model(

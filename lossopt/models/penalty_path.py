@@ -52,9 +52,7 @@ class WarmPath:
         self._is_quadratic = problem.loss.family(spec.link) is Squared
         self._free = slice(0 if spec.intercept else 1, None)
         self._scales = np.append(0, inner.spreads)
-        rows = self.block
-        if spec.target_transform != "identity":
-            rows = MemoryRows(rows).with_rates(LINKS[spec.target_transform].to_linear).everything()
+        rows = spec.transformed(self.block)
         weights = np.asarray(problem.loss.row_weights(rows.y, rows.weights))
         self._rows = rows._replace(w=weights)
         self._shares = inner.train * weights / (inner.train @ weights)[:, None]

@@ -53,9 +53,7 @@ def shrinkage(inner: InnerFolds, link: str) -> Shrinkage | None:
 
 def matching_l2(found: Shrinkage, spec: FitSpec, problem: Problem) -> float:
     """The strength in units of the loss's own curvature, at errors of the fitted size."""
-    rows, loss, size = found.rows, problem.loss, typical_size(found.errors)
-    if spec.target_transform != "identity":
-        rows = MemoryRows(rows).with_rates(LINKS[spec.target_transform].to_linear).everything()
+    rows, loss, size = spec.transformed(found.rows), problem.loss, typical_size(found.errors)
     targets = rows.y
     values = LINKS[spec.link].to_prediction(found.linear + size * SHIFTS[:, None])
     losses = np.asarray(loss.unchecked(*np.broadcast_arrays(rows.exposed(values), targets)))

@@ -10,7 +10,6 @@ import numpy as np
 from lossopt.design.rows import Block, Rows
 from lossopt.errors import InputError
 from lossopt.losses.arrays import double_precision
-from lossopt.losses.links import LINKS
 from lossopt.losses.registry import is_built_in
 from lossopt.solvers import basis
 from lossopt.solvers.bias_limit import BiasLimit
@@ -104,9 +103,7 @@ class Problems:
         loss, transform = spec.loss, spec.target_transform
         rows = plain = self._shifted(spec)
         if transform != "identity":
-            rows = self.once(
-                (plain, transform), lambda: plain.with_rates(LINKS[transform].to_linear)
-            )
+            rows = self.once((plain, transform), lambda: plain.changed(spec.transformed))
         if loss.row_weights(np.ones(1), None) is None:
             return rows
 

@@ -4,6 +4,7 @@ import dataclasses
 
 import numpy as np
 
+from lossopt.design.rows import Block
 from lossopt.errors import InputError, unknown
 from lossopt.losses.base import Loss
 from lossopt.losses.links import LINKS
@@ -64,6 +65,12 @@ class FitSpec:
     def solved_directly(self) -> "FitSpec":
         """By the fastest route to the optimum, whatever solver was named."""
         return dataclasses.replace(self, solver=SolverSettings())
+
+    def transformed(self, rows: Block) -> Block:
+        """The rows as the loss sees them. A `target_transform` applies to their rates."""
+        if self.target_transform == "identity":
+            return rows
+        return rows.with_rates(LINKS[self.target_transform].to_linear)
 
     @property
     def trains_to_optimum(self) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from lossopt.design.matrix import Dense
-from lossopt.design.predictor import Given
+from lossopt.design.predictor import as_given
 from lossopt.design.rows import Block, MemoryRows
 from lossopt.errors import InputError
 from lossopt.metrics.metric import badness
@@ -87,9 +87,8 @@ class Shared:
     def badness(self, path: Iterable[Weights], output: Output) -> list[float]:
         """Of each set of weights, by the deciding metric, on the rows set aside."""
         values = np.array([self.values(weights, self._aside_inputs) for weights in path])
-        rows = MemoryRows(self._aside._replace(design=Dense(output.predictions(values).T)))
         metric = self.training.metric
-        scores = score(rows, list(map(Given, range(len(values)))), [metric])[metric.name]
+        scores = score(*as_given(self._aside, output.predictions(values)), [metric])[metric.name]
         return [badness(metric.better, each) for each in scores.tolist()]
 
     def batches(self, size: int, stops_early: bool) -> Iterator[tuple[jax.Array, Positions]]:

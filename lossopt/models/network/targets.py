@@ -49,7 +49,7 @@ def _output(spec: FitSpec, rows: Block, knee: float) -> Output:
     else:  # a logarithm does not reach some targets
         mean = np.average(np.abs(rows.rates), weights=weights) or 1.0
         output = Output(link, float(LINKS[link].to_linear(np.asarray(mean))), 1 / SPREAD)
-    return _bounded(output, spec, rows)
+    return _with_floor(output, spec, rows)
 
 
 def _about_median(values: Floats, weights: Floats) -> tuple[float, Floats]:
@@ -59,8 +59,8 @@ def _about_median(values: Floats, weights: Floats) -> tuple[float, Floats]:
     return middle, np.clip(values - middle, -reach, reach)
 
 
-def _bounded(output: Output, spec: FitSpec, rows: Block) -> Output:
-    """Under the identity link, targets that are never negative get no negative prediction."""
+def _with_floor(output: Output, spec: FitSpec, rows: Block) -> Output:
+    """Targets that are never negative get no negative prediction. A log link also gets a cap."""
     if output.link != "identity":
         return output.guarded(MemoryRows(rows))
     least = rows.y.min()
@@ -87,12 +87,12 @@ class Targets:
 
     def __init__(self, spec: FitSpec, problem: Problem, rows: Block, knee: float) -> None:
         self.problem, self.output = problem, _output(spec, rows, knee)
-        if spec.target_transform != "identity":
-            exposure = None if rows.exposure is None else np.ones(rows.size)
-            y = LINKS[spec.target_transform].to_linear(rows.rates)
-            rows = rows._replace(y=y, exposure=exposure)
+        has_exposure, rows = rows.exposure is not None, spec.transformed(rows)
+        exposure = rows.exposure
+        if has_exposure and exposure is None:  # the fold's losses share one compiled loop
+            exposure = np.ones(rows.size)
         weights = np.asarray(problem.loss.row_weights(rows.y, rows.weights), float)
-        self.rows = rows._replace(design=rows.design.columns(slice(0)), w=weights / weights.mean())
+        self.rows = Block.of_targets(rows.y, weights / weights.mean(), exposure)
         ends = np.array([self.output.low, self.output.high], float)
         ends = LINKS[self.output.link].to_linear(ends)
         self.bounds = np.where(np.isnan(ends), [-np.inf, np.inf], ends)

@@ -4,7 +4,6 @@ import numpy as np
 from msgspec.structs import replace
 
 from lossopt.design.linear_predictor import safeguards
-from lossopt.design.matrix import Dense
 from lossopt.design.rows import Block, MemoryRows
 from lossopt.errors import InputError
 from lossopt.losses.arrays import double_precision
@@ -44,7 +43,7 @@ class BoostedLoss:
         fitter, spec = Fitter(MemoryRows(sample)), FitSpec(loss, SolverSettings("exact"), link)
         self.link = link
         with double_precision():
-            output = _bounded(Output(link, 0.0, 1.0), loss, counted)
+            output = _within_domain(Output(link, 0.0, 1.0), loss, counted)
             self.scaled_loss = fitter.problem(spec).loss
             """With any scale that was left out set from the errors of a constant."""
             self.loss = spec.loss.with_digest(self.scaled_loss.formula_digest)
@@ -101,10 +100,8 @@ def weighted_rows(loss: Loss, rows: Block) -> Block:
     weights = loss.row_weights(rows.y, rows.w)
     if weights is not None and not np.any(weights):
         raise InputError(f"{loss.label} has no rows left: every target is zero")
-    return rows._replace(
-        design=Dense(np.empty((rows.size, 0))),
-        w=None if weights is None else np.asarray(weights, float),
-    )
+    weights = None if weights is None else np.asarray(weights, float)
+    return Block.of_targets(rows.y, weights, rows.exposure)
 
 
 def aims_of(link: str, rows: Block) -> Floats:
@@ -113,7 +110,7 @@ def aims_of(link: str, rows: Block) -> Floats:
     return np.where(np.isnan(aims), -np.inf, aims)
 
 
-def _bounded(output: Output, loss: Loss, rows: MemoryRows) -> Output:
+def _within_domain(output: Output, loss: Loss, rows: MemoryRows) -> Output:
     """With safeguards, which also keep an additive model's predictions in the loss's domain."""
     guards = safeguards(rows, [])
     if guards is None and "positive" in (LINKS[output.link].domain, loss.predictions):

@@ -8,7 +8,7 @@ the curvature of reweighted least squares, so that a leaf moves by an average of
 import numpy as np
 from numpy.typing import NDArray
 
-from lossopt.design.rows import BLOCK_ROWS, Block, scattered
+from lossopt.design.rows import BLOCK_ROWS, Block, sample_positions
 from lossopt.losses.arrays import double_precision
 from lossopt.losses.base import Loss
 from lossopt.losses.families import Squared
@@ -49,8 +49,7 @@ class Derivatives:
         # A row of weight 0 may hold anything, so it takes the values of one that counts.
         stand_ins = np.where(rows.weights > 0, np.arange(rows.size), counted[0])
         self.boosted, self.rows = boosted, rows.select(stand_ins)._replace(w=rows.w)
-        size = min(SAMPLE_ROWS, len(counted))
-        self.sampled = counted[(scattered(size) * (len(counted) / size)).astype(np.intp)]
+        self.sampled = counted[sample_positions(min(SAMPLE_ROWS, len(counted)), len(counted))]
         self.balance = 1.0
         """4 × level × (1 − level) of a kink: 1 for a median, and near 0 for a far quantile."""
         self.tilts: Floats | None = None

@@ -5,10 +5,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from msgspec.structs import replace
 
-from lossopt.design.matrix import Dense
-from lossopt.design.predictor import Given, Predictor
+from lossopt.design.predictor import Predictor, as_given
 from lossopt.design.rows import Block, MemoryRows
-from lossopt.losses.links import LINKS
 from lossopt.metrics.catalogue import training_loss
 from lossopt.metrics.metric import Metric, badness
 from lossopt.metrics.scoring import score
@@ -43,7 +41,7 @@ class TreeTraining:
         self.categories = training.encoder.categories()
         rows = training.rows.everything()
         self.columns = tree_columns(rows.design, self.categories)
-        self.rows = rows._replace(design=Dense(np.empty((rows.size, 0))), units=None)
+        self.rows = Block.of_targets(rows.y, rows.w, rows.exposure)
         self.settings, self.sides = self._settings(), training.set_aside()
         self.all = self._binned()
         if self.all and self.sides:
@@ -95,14 +93,12 @@ class TreeTraining:
     def _fitted(self, spec: FitSpec) -> Fitted:
         # A scale that was left out is the linear form's, so that all forms train on one loss.
         loss = self.training.fitter.problem(spec).loss if spec.loss.needs_scale else spec.loss
-        everything = MemoryRows(self.rows)
-        seen = self.rows
-        if spec.target_transform != "identity":
-            seen = everything.with_rates(LINKS[spec.target_transform].to_linear).everything()
+        seen = spec.transformed(self.rows)
         boosted = BoostedLoss(loss, spec.link, seen)
         output = boosted.output
         if spec.target_transform != "identity":
-            output = Output(spec.target_transform, output.start, output.scale).guarded(everything)
+            output = Output(spec.target_transform, output.start, output.scale)
+            output = output.guarded(MemoryRows(self.rows))
 
         trees, rounds, raw, notes = "", 0, np.zeros(seen.size), list[str]()
         if self.all:
@@ -113,7 +109,7 @@ class TreeTraining:
         predictor = TreePredictor(trees, checksum(trees), rounds, output, self.categories)
 
         # With a transform, it is the rate that the loss sees.
-        scored = self.rows if seen is self.rows else everything.with_rates(np.asarray).everything()
+        scored = self.rows if seen is self.rows else self.rows.with_rates(np.asarray)
         objective = _scored(training_loss(loss, spec.target_transform), scored, output, raw)
         history = None
         if self.training.draws_curves and rounds:
@@ -176,5 +172,4 @@ def _is_last_round(booster: "lightgbm.Booster", derivatives: Derivatives) -> boo
 
 
 def _scored(metric: Metric, rows: Block, output: Output, raw: Floats) -> float:
-    given = MemoryRows(rows._replace(design=Dense(output.predictions(raw)[:, None])))
-    return float(score(given, [Given(0)], [metric])[metric.name][0])
+    return float(score(*as_given(rows, output.predictions(raw)), [metric])[metric.name][0])
