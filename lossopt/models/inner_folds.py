@@ -7,7 +7,7 @@ import numpy as np
 from lossopt.design.rows import Block, MemoryRows, sample_positions
 from lossopt.models.form import Training
 from lossopt.solvers import basis
-from lossopt.solvers.row_span import RowSpan
+from lossopt.solvers.degenerate.row_span import RowSpan
 from lossopt.solvers.wide.route import is_wide
 from lossopt.support.arrays import Floats
 

@@ -16,9 +16,9 @@ from lossopt.metrics.scoring import score
 from lossopt.models import constant, guarded_total
 from lossopt.models.form import TOO_FEW_TO_STOP, Fitted, History, ModelForm, Training, reported
 from lossopt.models.tuning import tuned
+from lossopt.solvers.degenerate.separation import with_finite_optimum
 from lossopt.solvers.fit import Fit
 from lossopt.solvers.fitter import Fitter
-from lossopt.solvers.separation import with_finite_optimum
 from lossopt.solvers.settings import SolverSettings
 from lossopt.solvers.spec import FitSpec
 from lossopt.solvers.wide.route import is_slow_to_train

@@ -85,14 +85,14 @@ class WarmPath:
         # Training errors can vanish, so the sizes are those of held-out ones.
         folds, tested = np.nonzero(self._inner.test)
         errors = (rows.y - rows.exposed(self._link.to_prediction(linears)))[folds, tested]
-        aims = self._link.to_linear(rows.rates)
-        self._size = size = typical_size(aims[tested] - linears[folds, tested])
+        linear_y = self._link.to_linear(rows.rates)
+        self._size = size = typical_size(linear_y[tested] - linears[folds, tested])
         widths = typical_size(errors), typical_size(errors / rows.y[tested])
         self._loss = self._unrounded.softened(*(KINK_WIDTH * width for width in widths))
 
         below, middle, above = self._losses(linear + size * np.array([[-1], [0], [1]]))
         bends = (below - 2 * middle + above) / size**2
-        secants = np.abs(above - below) / (2 * size) / np.maximum(np.abs(aims - linear), size)
+        secants = np.abs(above - below) / (2 * size) / np.maximum(np.abs(linear_y - linear), size)
         curvatures = np.nan_to_num(np.fmax(bends, secants), posinf=0)
         curvatures = rows.weighted(curvatures + (LEAST_CURVATURE * curvatures.mean() or 1.0))
         if np.abs(curvatures - self._curvatures).sum() > STALE * curvatures.sum():

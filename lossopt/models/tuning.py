@@ -50,14 +50,14 @@ class _Trial(NamedTuple):
 
 
 @dataclasses.dataclass
-class _Shared:
+class _FoldCache:
     """What all candidates of one fold have in common."""
 
     inner: InnerFolds
     shrinkages: dict[str, Shrinkage | None] = dataclasses.field(default_factory=dict)
 
 
-_SHARED: weakref.WeakKeyDictionary[Fitter, _Shared] = weakref.WeakKeyDictionary()
+_CACHES: weakref.WeakKeyDictionary[Fitter, _FoldCache] = weakref.WeakKeyDictionary()
 
 
 def tuned(specs: Sequence[FitSpec], training: Training, guards: Safeguards | None) -> list[FitSpec]:
@@ -77,30 +77,30 @@ def _tuned(asked: FitSpec, training: Training, guards: Safeguards | None) -> Fit
     return spec
 
 
-def _shared(training: Training) -> _Shared:
-    if training.fitter not in _SHARED:
+def _cache(training: Training) -> _FoldCache:
+    if training.fitter not in _CACHES:
         terms = training.rows.width
         ample = min(max(AMPLE_ROWS * terms, FEWEST_ROWS), MOST_ROWS)
         size = min(training.rows.count, max(ample, SCANT_ROWS * terms))
-        _SHARED[training.fitter] = _Shared(InnerFolds(training, size))
-    return _SHARED[training.fitter]
+        _CACHES[training.fitter] = _FoldCache(InnerFolds(training, size))
+    return _CACHES[training.fitter]
 
 
 def _shared_l2(spec: FitSpec, training: Training) -> float:
     if training.rows.count > TALL * training.rows.width:
         return 0.0
     try:
-        shared = _shared(training)
+        cache = _cache(training)
     except InputError:  # too few rows for inner folds
         return 0.0
-    if spec.output_link not in shared.shrinkages:
-        shared.shrinkages[spec.output_link] = shrinkage(shared.inner, spec.output_link)
-    found = shared.shrinkages[spec.output_link]
+    if spec.output_link not in cache.shrinkages:
+        cache.shrinkages[spec.output_link] = shrinkage(cache.inner, spec.output_link)
+    found = cache.shrinkages[spec.output_link]
     return matching_l2(found, spec, training.fitter.problem(spec)) if found else 0.0
 
 
 def _best(spec: FitSpec, asked: FitSpec, training: Training, guards: Safeguards | None) -> FitSpec:
-    inner = _shared(training).inner
+    inner = _cache(training).inner
     problem = training.fitter.problem(dataclasses.replace(spec, bias_limit=None))
     slope, curvature = problem.stiffness()
     # The best ridge on a mean loss falls with the number of rows, and the best lasso with its root.

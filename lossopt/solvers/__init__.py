@@ -1,1 +1,1 @@
-"""Solvers: a Problem in, a Solution out. `lossopt.fitter` is the one door to them."""
+"""Solvers: a Problem in, a Solution out. `fitter.py` is the one door to them."""

@@ -16,6 +16,8 @@ from lossopt.losses.registry import is_built_in
 from lossopt.solvers import bias_limit, standard_errors, starts
 from lossopt.solvers.basis import Basis
 from lossopt.solvers.bias_limit import Limited
+from lossopt.solvers.degenerate.row_span import RowSpan
+from lossopt.solvers.degenerate.separation import Separation
 from lossopt.solvers.exact import dispatch as exact
 from lossopt.solvers.finishing import finished
 from lossopt.solvers.fit import Fit
@@ -24,8 +26,6 @@ from lossopt.solvers.gradient.conditioning import Preconditioner
 from lossopt.solvers.gradient.levels_matrix import LevelsMatrix
 from lossopt.solvers.preparation import Problems
 from lossopt.solvers.problem import TOLERANCE, Problem, Solution
-from lossopt.solvers.row_span import RowSpan
-from lossopt.solvers.separation import Separation
 from lossopt.solvers.settings import SolverSettings
 from lossopt.solvers.spec import FitSpec
 from lossopt.solvers.wide.route import (

@@ -13,10 +13,10 @@ from lossopt.losses.arrays import double_precision
 from lossopt.losses.registry import is_built_in
 from lossopt.solvers import basis
 from lossopt.solvers.bias_limit import BiasLimit
+from lossopt.solvers.degenerate.rounding import exactly_collinear
+from lossopt.solvers.degenerate.separation import Separation, find_separation
 from lossopt.solvers.exact import dispatch as exact
 from lossopt.solvers.problem import Problem
-from lossopt.solvers.rounding import exactly_collinear
-from lossopt.solvers.separation import Separation, find_separation
 from lossopt.solvers.spec import FitSpec
 from lossopt.support.arrays import Floats
 

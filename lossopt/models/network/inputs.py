@@ -18,7 +18,7 @@ NORMAL_SCORES = np.linspace(-3.5, 3.5, 29)
 SHARES = np.array([0, *map(NormalDist().cdf, NORMAL_SCORES[1:-1]), 1])
 
 
-class Evening(msgspec.Struct, frozen=True):
+class QuantileTransform(msgspec.Struct, frozen=True):
     """A rising broken line, which takes a skewed term halfway to a normal distribution.
 
     Its crowded end is spread out, and its tail stays long enough to carry a linear effect.
@@ -36,9 +36,9 @@ class Evening(msgspec.Struct, frozen=True):
 
 
 class Inputs(msgspec.Struct, frozen=True):
-    """After any evening, each term is kept between `low` and `high`, centred and scaled."""
+    """After any transform, each term is kept between `low` and `high`, centred and scaled."""
 
-    evenings: list[Evening]
+    transforms: list[QuantileTransform] = msgspec.field(name="evenings")  # in model files
     low: np.ndarray
     high: np.ndarray
     centre: np.ndarray
@@ -47,7 +47,7 @@ class Inputs(msgspec.Struct, frozen=True):
     @classmethod
     def learned(cls, design: Design, width: int) -> Self:
         """Inputs past the design's own, up to `width`, are always 0."""
-        evenings, sizes = [], np.tile([[0.0], [0.0], [0.0], [1.0]], width)
+        transforms, sizes = [], np.tile([[0.0], [0.0], [0.0], [1.0]], width)
         for term, column in enumerate(np.ascontiguousarray(design.dense().T)):
             low, high = column.min(), column.max()
             if np.all((column == low) | (column == high)):
@@ -59,17 +59,17 @@ class Inputs(msgspec.Struct, frozen=True):
                 abs(np.mean(scores**2 * scores)) > LARGEST_SKEW
                 or abs(scores).max() > LARGEST_DEVIATION
             ):
-                evenings.append(evening := Evening.learned(term, column))
-                column = np.interp(column, evening.knots, evening.values)
-                low, high = evening.values[[0, -1]]
+                transforms.append(transform := QuantileTransform.learned(term, column))
+                column = np.interp(column, transform.knots, transform.values)
+                low, high = transform.values[[0, -1]]
             margin, spread = MARGIN * (high - low), max(column.std(), (high - low) / WIDEST)
             sizes[:, term] = low - margin, high + margin, column.mean(), spread
-        return cls(evenings, *sizes)
+        return cls(transforms, *sizes)
 
     def of(self, design: Design) -> Floats:
         values = np.zeros((design.height, len(self.centre)), order="F")
         values[:, : design.width] = design.dense()
-        for each in self.evenings:
+        for each in self.transforms:
             values[:, each.term] = np.interp(values[:, each.term], each.knots, each.values)
         np.clip(values, self.low, self.high, out=values)
         values -= self.centre

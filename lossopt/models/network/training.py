@@ -10,10 +10,10 @@ from lossopt.design.predictor import Unavailable
 from lossopt.design.rows import MemoryRows
 from lossopt.losses.arrays import double_precision
 from lossopt.models.form import TOO_FEW_TO_STOP, Fitted, History, Training, reported
+from lossopt.models.network.defaults import with_network_defaults
+from lossopt.models.network.fold import NetworkFold
 from lossopt.models.network.form import Network, NetworkPredictor, Weights
 from lossopt.models.network.objective import NetworkLoss, Scaling
-from lossopt.models.network.pace import for_network
-from lossopt.models.network.shared import Shared
 from lossopt.models.network.targets import Targets
 from lossopt.solvers.gradient import loop
 from lossopt.solvers.gradient.descent import DIVERGED, spaced
@@ -37,13 +37,13 @@ NEVER_BETTER = "No step of training did better than the start, on the rows set a
 def train(network: Network, training: Training, specs: Sequence[FitSpec]) -> list[Fitted]:
     """Each loss is a run of its own, so its numbers do not depend on the others."""
     with double_precision(), single_threaded_blas():
-        shared = Shared(network, training, specs)
-        runs = [_Run(shared, spec) for spec in specs]
+        fold = NetworkFold(network, training, specs)
+        runs = [_Run(fold, spec) for spec in specs]
         alike: dict[tuple[int, bool], list[_Run]] = {}
         for run in runs:
             alike.setdefault((run.batch_size, run.stopping is not None), []).append(run)
         for key, group in alike.items():
-            batches = shared.batches(*key)
+            batches = fold.batches(*key)
             while left := [run for run in group if not run.has_ended]:
                 drawn = next(batches)
                 in_parallel(lambda work: _Run.advance(*work), [(run, *drawn) for run in left])
@@ -53,15 +53,15 @@ def train(network: Network, training: Training, specs: Sequence[FitSpec]) -> lis
 class _Run:
     """One loss's way through training. Its methods may be called on any thread."""
 
-    def __init__(self, shared: Shared, spec: FitSpec) -> None:
-        self.shared, self.bias_limit, training = shared, spec.bias_limit, shared.training
-        size = sum(leaf.size for leaf in shared.traced.start)
-        self.solver = solver = for_network(spec.solver, training.rows.count, size)
+    def __init__(self, fold: NetworkFold, spec: FitSpec) -> None:
+        self.fold, self.bias_limit, training = fold, spec.bias_limit, fold.training
+        size = sum(leaf.size for leaf in fold.traced.start)
+        self.solver = solver = with_network_defaults(spec.solver, training.rows.count, size)
         assert solver.steps and solver.batch_size
         self.batch_size, self.rates = solver.batch_size, solver.rates(solver.steps)[:, None]
         problem = training.fitter.problem(spec)
-        self.targets = Targets(spec, problem, training.rows.everything(), shared.knee)
-        self.output = shared.from_start(self.targets.output)
+        self.targets = Targets(spec, problem, training.rows.everything(), fold.knee)
+        self.output = fold.from_start(self.targets.output)
         low, high = self.targets.bounds
         self.scaling = Scaling(
             self.output.start,
@@ -75,7 +75,7 @@ class _Run:
         self.optimizer = loop.Optimizer.of(solver, training.seed, **usual)
         on_log_axis = {0} | spaced(0, solver.steps, per_doubling=RECORDS_PER_DOUBLING)
         self.stopping, self.checked = None, set[int]()
-        if solver.early_stopping and shared.can_stop:
+        if solver.early_stopping and fold.can_stop:
             self.stopping = EarlyStopping(solver.early_stopping)
             self.checked = on_log_axis | spaced(0, solver.steps, self.stopping.interval)
         self.drawn = on_log_axis if training.draws_curves else set()
@@ -83,7 +83,7 @@ class _Run:
             self.drawn = {0} | spaced(0, solver.steps, solver.record_every)
         self.path: dict[int, Weights] = {}
         self.unscored: dict[int, Weights] = {}
-        self.best = start = shared.start(self.targets.output, self.stopping is not None)
+        self.best = start = fold.start(self.targets.output, self.stopping is not None)
         one_run = [leaf[None] for leaf in start]
         if solver.optimizer in ELEMENTWISE:
             one_run = [np.concatenate(start, axis=None)[None]]
@@ -105,21 +105,21 @@ class _Run:
         ):
             self.position = loop.advance(self.optimizer, objective, plan, self.position, step)
             records = [np.asarray(leaf)[0, 0] for leaf in self.position.records]
-            self._observe(step, self.shared.traced.unpacked(records))
+            self._observe(step, self.fold.traced.unpacked(records))
             if self.has_ended:
                 break
-        self.shared.training.progress(((last if self.has_ended else self.steps) - began) / last)
+        self.fold.training.progress(((last if self.has_ended else self.steps) - began) / last)
 
     def _objective(self, X: jax.Array, positions: Positions, elapsed: Floats) -> NetworkLoss:
         problem, rows = self.targets.problem, self.targets.rows
         sizes = problem.flat_error_sizes[1:] if problem.loss.shrinks_smoothing else (0.0, 0.0)
         widths = np.outer(FINAL_FRACTION**elapsed, sizes)
-        loss = MeanLoss.of([problem], self.shared.signatures, widths)
+        loss = MeanLoss.of([problem], self.fold.signatures, widths)
         exposure = None if rows.exposure is None else rows.exposure[positions]
         batches = DeviceRows(
             X, *jax.device_put((rows.y[positions], rows.weights[positions], exposure))
         )
-        return NetworkLoss(self.shared.traced, loss, np.array(self.scaling), batches)
+        return NetworkLoss(self.fold.traced, loss, np.array(self.scaling), batches)
 
     def _observe(self, step: int, weights: Weights) -> None:
         self.steps, self.latest, stopping = step, weights, self.stopping
@@ -137,7 +137,7 @@ class _Run:
         """Steps are scored together, which is cheaper, once their scores could end the training."""
         if not (waiting := self.unscored):
             return
-        scores = self.shared.badness(waiting.values(), self.output)
+        scores = self.fold.badness(waiting.values(), self.output)
         for step, badness in zip(waiting, scores, strict=True):
             stopping.check(step, badness)
         self.best, self.unscored = waiting.get(stopping.best_step, self.best), {}
@@ -166,15 +166,13 @@ class _Run:
 
     def _model(self, weights: Weights, exactly: bool = False) -> NetworkPredictor:
         """Within any bias limit: on a sample of the training rows, or `exactly` on all."""
-        shared = self.shared
-        model = shared.network.with_weights(
-            weights, shared.training.seed, shared.inputs, self.output
-        )
+        fold = self.fold
+        model = fold.network.with_weights(weights, fold.training.seed, fold.inputs, self.output)
         if self.bias_limit is None:
             return model
-        rows = shared.training.rows if exactly else MemoryRows(shared.sample)
+        rows = fold.training.rows if exactly else MemoryRows(fold.sample)
         values = np.concatenate(
-            rows.map_reduce(lambda block: [model.values(shared.inputs.of(block.design))])
+            rows.map_reduce(lambda block: [model.values(fold.inputs.of(block.design))])
         )
         if not np.isfinite(values).all():
             return model
@@ -187,10 +185,10 @@ class _Run:
         targets, flat, values = self.targets, self.targets.output, self._values(self.latest)
         first = targets.mean_loss(flat.linear(np.zeros_like(values)))
         last = targets.mean_loss(self.output.linear(values))
-        moved = self.output.scale * np.abs(values - self.shared.first_values)
+        moved = self.output.scale * np.abs(values - self.fold.first_values)
         near = np.median(moved) <= RUNAWAY * flat.scale
         return not (near and last - first <= DIVERGED * targets.problem.gap_scale(first))
 
     def _values(self, weights: Weights) -> Floats:
         """Those of the sample's rows."""
-        return self.shared.values(weights, self.shared.sample_inputs).astype(float)
+        return self.fold.values(weights, self.fold.sample_inputs).astype(float)

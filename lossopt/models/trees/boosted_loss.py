@@ -48,7 +48,7 @@ class BoostedLoss:
             """With any scale that was left out set from the errors of a constant."""
             self.loss = spec.loss.with_digest(self.scaled_loss.formula_digest)
             start = _start(fitter, spec, output)
-            errors = start - aims_of(link, sample)
+            errors = start - linear_targets(link, sample)
             inexact = np.abs(errors) > ROUNDING * abs(start)
             self.first_error = typical_error(errors[inexact]) or abs(start) or 1.0
             is_plain = link == "log" and self.first_error > SMALLEST_PLAIN_LOG
@@ -59,13 +59,13 @@ class BoostedLoss:
             # Across a kink the slope jumps as far over a short way as over a longer one.
             rises = (far[1] - far[0]) / (near[1] - near[0])
             self.is_kinked = loss.has_kink or np.mean(np.abs(rises - 1) < NOTICEABLE) > 0.5
-            self.gives_up_at = np.inf if self.is_kinked else self._steepest_error(sample)
+            self.redescends_at = np.inf if self.is_kinked else self._steepest_error(sample)
 
     def beside_targets(self, rows: Block, distance: float) -> list[Floats]:
         """The slopes this many of the start's typical errors below each target, and above it."""
-        aims, size = aims_of(self.link, rows), distance * self.first_error
+        linear_y, size = linear_targets(self.link, rows), distance * self.first_error
         return [
-            slopes(self.scaled_loss, self.link, aims + side, rows.y, rows.exposure)
+            slopes(self.scaled_loss, self.link, linear_y + side, rows.y, rows.exposure)
             for side in (-size, size)
         ]
 
@@ -75,7 +75,7 @@ class BoostedLoss:
             return np.inf
         errors = self.first_error * np.geomspace(NUDGE, 1 / PROBE, 200)
         row = rows.select(np.full(len(errors), np.argsort(rows.y)[rows.size * 3 // 4]))
-        linear = aims_of(self.link, row) + errors
+        linear = linear_targets(self.link, row) + errors
         pulls = slopes(self.scaled_loss, self.link, linear, row.y, row.exposure)
         pulls = pulls[: np.isfinite(np.append(pulls, np.nan)).argmin()]
         flattens = len(pulls) and pulls[-1] < (1 - NOTICEABLE) * pulls.max()
@@ -104,10 +104,10 @@ def weighted_rows(loss: Loss, rows: Block) -> Block:
     return Block.of_targets(rows.y, weights, rows.exposure)
 
 
-def aims_of(link: str, rows: Block) -> Floats:
+def linear_targets(link: str, rows: Block) -> Floats:
     """The linear values that would predict each target; minus infinity where none does."""
-    aims = LINKS[link].to_linear(rows.rates)
-    return np.where(np.isnan(aims), -np.inf, aims)
+    linear_y = LINKS[link].to_linear(rows.rates)
+    return np.where(np.isnan(linear_y), -np.inf, linear_y)
 
 
 def _within_domain(output: Output, loss: Loss, rows: MemoryRows) -> Output:

@@ -19,7 +19,7 @@ from lossopt.models.trees.boosted_loss import (
     PROBE,
     BoostedLoss,
     NoSlope,
-    aims_of,
+    linear_targets,
     typical_error,
     weighted_rows,
 )
@@ -55,7 +55,7 @@ class Derivatives:
         self.tilts: Floats | None = None
         """The slopes half way across an uneven kink."""
         with double_precision():
-            self.aims = aims_of(boosted.link, self.rows)
+            self.linear_y = linear_targets(boosted.link, self.rows)
             if boosted.is_kinked:
                 below, above = boosted.beside_targets(self.rows, PROBE)
                 balances = -4 * below * above / (above - below) ** 2
@@ -73,7 +73,7 @@ class Derivatives:
         slope, curvature = np.empty((2, len(raw)))
         with double_precision():
             linear = self._linear(raw[self.sampled])
-            errors = linear - self.aims[self.sampled]
+            errors = linear - self.linear_y[self.sampled]
             typical = max(typical_error(errors), self.least_typical)
             is_additive = boosted.is_kinked and boosted.link == "identity"
             relative = typical_error(errors / linear) if is_additive else 0.0
@@ -112,18 +112,18 @@ class Derivatives:
         self, loss: Loss, raw: NDArray[np.floating], span: slice, typical: float, relative: float
     ) -> tuple[Floats, Floats]:
         """`relative` is the typical error as a share of its prediction, or 0 to ignore that."""
-        boosted, rows, aims = self.boosted, self.rows.select(span), self.aims[span]
+        boosted, rows, linear_y = self.boosted, self.rows.select(span), self.linear_y[span]
         linear = self._linear(raw[span])
         if loss.family(boosted.link) is Squared:  # its true curvatures need no help
             slope, curvature = slopes_and_curvatures(
                 loss, boosted.link, linear, rows.y, rows.exposure
             )
             return slope, curvature
-        errors = linear - aims
+        errors = linear - linear_y
         sizes = np.abs(errors)
         if sizes.min() < NUDGE * typical:
             linear = linear + np.copysign(NUDGE * typical, errors) * (sizes < NUDGE * typical)
-        slope, curvature = self._without_giving_up(loss, rows, linear, aims, typical)
+        slope, curvature = self._without_redescending(loss, rows, linear, linear_y, typical)
         if not boosted.is_kinked:
             steepness = np.abs(slope)
             is_flat = curvature * np.maximum(sizes, NUDGE * typical) < (1 - NOTICEABLE) * steepness
@@ -159,8 +159,8 @@ class Derivatives:
         steps += shortest**2
         return np.sqrt(steps, out=steps)
 
-    def _without_giving_up(
-        self, loss: Loss, rows: Block, linear: Floats, aims: Floats, typical: float
+    def _without_redescending(
+        self, loss: Loss, rows: Block, linear: Floats, linear_y: Floats, typical: float
     ) -> tuple[Floats, Floats]:
         """From a constant start, a loss that flattens out would take whole regions for outliers.
 
@@ -168,17 +168,19 @@ class Derivatives:
         """
         link = self.boosted.link
         if loss.relative and link == "log":
-            linear = np.maximum(linear, aims - max(FAR_BELOW, 2 * typical))
-        if self.boosted.gives_up_at == np.inf:
+            linear = np.maximum(linear, linear_y - max(FAR_BELOW, 2 * typical))
+        if self.boosted.redescends_at == np.inf:
             slope, curvature = slopes_and_curvatures(loss, link, linear, rows.y, rows.exposure)
             return slope, curvature
-        errors = linear - aims
+        errors = linear - linear_y
         # A scale that was left out follows the errors already.
-        widening = max(1, FAR * typical / self.boosted.gives_up_at)
+        widening = max(1, FAR * typical / self.boosted.redescends_at)
         widening = 1 if self.boosted.loss.needs_scale else widening
-        nearer = np.where(np.isfinite(aims), aims + errors / widening, linear)
+        nearer = np.where(np.isfinite(linear_y), linear_y + errors / widening, linear)
         slope, curvature = slopes_and_curvatures(loss, link, nearer, rows.y, rows.exposure)
-        least = LEAST_PULL * slopes(loss, link, aims + typical / widening, rows.y, rows.exposure)
+        least = LEAST_PULL * slopes(
+            loss, link, linear_y + typical / widening, rows.y, rows.exposure
+        )
         is_lost = (np.abs(errors) > FAR * typical) & (np.abs(slope) < least)
         return (
             widening * np.where(is_lost, np.copysign(least, errors), slope),

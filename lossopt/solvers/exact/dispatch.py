@@ -7,10 +7,10 @@ import numpy as np
 from lossopt.losses.core import MAE, MSE
 from lossopt.losses.families import BentKink, Kinked, Squared, SquaredOnLink
 from lossopt.losses.links import LINKS
+from lossopt.solvers.degenerate.rounding import real_residuals
 from lossopt.solvers.exact import kinked, least_squares, linearised, newton, reweighted
 from lossopt.solvers.precision import NEGLIGIBLE, SUM_ROUNDING
 from lossopt.solvers.problem import Problem, Solution
-from lossopt.solvers.rounding import real_residuals
 from lossopt.solvers.wide.route import any_basis
 from lossopt.support.arrays import Floats
 from lossopt.support.statistics import typical_size, weighted_median

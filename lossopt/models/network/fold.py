@@ -13,9 +13,9 @@ from lossopt.errors import InputError
 from lossopt.metrics.metric import badness
 from lossopt.metrics.scoring import score
 from lossopt.models.form import BUILT_IN, Training
+from lossopt.models.network.defaults import SMALL_BATCH
 from lossopt.models.network.form import Network, Weights
 from lossopt.models.network.inputs import Inputs
-from lossopt.models.network.pace import SMALL_BATCH
 from lossopt.models.network.targets import ideal_values, knee_for
 from lossopt.models.network.traced import traced
 from lossopt.models.output import Output
@@ -31,7 +31,7 @@ DRAWN_VALUES, MOST_DRAWN_STEPS = 2**22, 500  # of the mini-batches that are made
 START_SPREAD = 1.5  # a random start is scaled down to this, since it is noise to be trained away
 
 
-class Shared:
+class NetworkFold:
     def __init__(self, network: Network, training: Training, specs: Sequence[FitSpec]) -> None:
         _require_few_inputs(network, training)
         self.network, self.training, rows = network, training, training.rows

@@ -15,7 +15,7 @@ RATE_SHARE, LARGEST_SHARE = 5.0, 0.4
 """Of an optimizer's rate for a linear model: the first over the root of the number of weights."""
 
 
-def for_network(solver: SolverSettings, rows: int, weights: int) -> SolverSettings:
+def with_network_defaults(solver: SolverSettings, rows: int, weights: int) -> SolverSettings:
     """For a network of so many `weights`, with so many training `rows`."""
     batch_size = max(size for least, size in BATCH_SIZES.items() if rows >= least)
     fewest = STEPS_FOR_FEW if weights < FEW_WEIGHTS else FEWEST_STEPS
