@@ -24,6 +24,7 @@ BUILT_IN = ("linear", "splines", "mlp", "trees")
 """Each is defined in the module of that name."""
 _NAMED: dict[str, type[ModelForm]] = {}
 TOO_FEW_TO_STOP = "There are too few rows to set some aside, so training did not stop early."
+NEVER_BETTER = "No step of training did better than the start, on the rows set aside."
 
 
 @dataclasses.dataclass(frozen=True)
@@ -102,6 +103,12 @@ class Fitted:
     notes: list[str] = dataclasses.field(default_factory=list)
     history: History | None = None
     fell_short: bool = False
+
+    def record_best_step(self, step: int) -> None:
+        """Report that early stopping went back to this `step`, which the curves then mark."""
+        self.parameters["best_step"] = float(step)
+        if not step:
+            self.notes.append(NEVER_BETTER)
 
 
 def reported(settings: Mapping[str, object]) -> dict[str, float]:

@@ -75,9 +75,11 @@ def _stopped_early(
             and not guarded_total.keeps_limit(fit, training.rows, own, limit)
         ):
             fit = guarded_total.shifted_into_limit(fit, training.rows, own, limit)
-        models.append(_model(spec, fit, own))
+        models.append(model := _model(spec, fit, own))
+        if fit.best_step is not None:
+            model.record_best_step(fit.best_step)
         if training.draws_curves:
-            models[-1].history = _history(fitter, spec, fit, own)
+            model.history = _history(fitter, spec, fit, own)
     return models
 
 

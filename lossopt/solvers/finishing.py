@@ -61,4 +61,5 @@ def finished(problems: Problems, names: Sequence[str], spec: FitSpec, solution: 
         notes=tuple(notes),
         at_bias_limit=solution.at_limit,
         path=dict(zip(path, betas.T, strict=False)),
+        best_step=solution.best_step,
     )

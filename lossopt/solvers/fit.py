@@ -37,6 +37,7 @@ class Fit:
         path: For an optimizer, `beta` at each recorded step.
         features: The names of the columns, if X was a data frame.
         terms: Then also the name of each coefficient: a column, or `column=level`.
+        best_step: In a study, the step that early stopping went back to. Otherwise None.
     """
 
     coef: Floats
@@ -57,6 +58,7 @@ class Fit:
 
     features: tuple[str, ...] = dataclasses.field(default=(), repr=False)
     terms: tuple[str, ...] = dataclasses.field(default=(), repr=False)
+    best_step: int | None = dataclasses.field(default=None, repr=False)
     _categories: Categories = dataclasses.field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:

@@ -42,6 +42,8 @@ class Solution(NamedTuple):
     """Whether a lasso's terms in use are already known not to be collinear."""
     at_limit: bool = False
     """Whether a bias limit holds it back."""
+    best_step: int | None = None
+    """The step that early stopping went back to."""
 
 
 def in_unit(block: Block, loss: Loss, power: int) -> Block:

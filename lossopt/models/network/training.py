@@ -31,7 +31,6 @@ ELEMENTWISE = ("adam", "adamw", "sgd", "rmsprop")
 RECENCY = 10  # an average covers about the latest tenth of the steps
 RECORDS_PER_DOUBLING = 1.5  # fewer than a linear model has, since each is dearer to score
 RUNAWAY = 1000  # in a network's values, of which the targets span a few
-NEVER_BETTER = "No step of training did better than the start, on the rows set aside."
 
 
 def train(network: Network, training: Training, specs: Sequence[FitSpec]) -> list[Fitted]:
@@ -158,8 +157,7 @@ class _Run:
         fitted.predictor, fitted.status = model.with_probe(), "trained"
         fitted.objective = self.targets.mean_loss(model.output.linear(self._values(self.best)))
         if self.stopping:
-            fitted.parameters["best_step"] = float(self.stopping.best_step)
-            fitted.notes = [] if self.stopping.best_step else [NEVER_BETTER]
+            fitted.record_best_step(self.stopping.best_step)
         elif self.solver.early_stopping:
             fitted.notes = [TOO_FEW_TO_STOP]
         return fitted

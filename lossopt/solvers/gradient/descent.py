@@ -149,13 +149,13 @@ class _RunState:
             not self.stopping.stopped_at and self.solution.status == "diverged"
         ):
             return self.solution._replace(path=path)
-        beta = self.path[self.stopping.best_step]
+        beta = self.path[best := self.stopping.best_step]
         objective = problem.objective(beta)
         if problem.l1.any():
             beta, objective = self._with_true_zeros(beta, objective)
         has_optimum = known.status == "converged" and problem.convex
         excess = max(objective - known.objective, 0.0) if has_optimum else None
-        return Solution(beta, objective, excess, last, "trained", known.basis, path)
+        return Solution(beta, objective, excess, last, "trained", known.basis, path, best_step=best)
 
     def end_round(self) -> None:
         """Judge where the round has led, and prepare the next if one is needed."""

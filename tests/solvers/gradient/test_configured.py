@@ -53,6 +53,16 @@ def test_an_early_stopped_fit_is_kept_with_its_gap_and_beats_the_optimum(overfit
     assert overfitted.score("mse_record_every=1", "rmse") < 0.8 * overfitted.score("ols", "rmse")
 
 
+def test_the_best_step_is_reported_and_is_the_one_that_was_kept(overfitted):
+    own = {"candidate": "mse_record_every=1", "fold": 0}
+    [(steps, parameters)] = overfitted.fits.filter(**own).select("steps", "parameters").rows()
+    best = int(parameters.partition("best_step=")[2])
+    assert 20 <= steps - best <= 24  # the patience, and up to one interval between checks
+    [drawn] = overfitted.curves.filter(**own, step=best, part="test", metric="rmse")["value"]
+    [kept] = overfitted.scores.filter(**own, part="test", metric="rmse")["value"]
+    assert drawn == pytest.approx(kept)
+
+
 def test_a_bias_limit_holds_on_the_rows_set_aside_too(table):
     settings = {"solver": {"early_stopping": 20}, "split": "none", "bias_limit": 0.001}
     model = lossopt.compare(table, "y", losses=["mse"], **settings).models["mse"]
