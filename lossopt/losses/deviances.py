@@ -35,7 +35,7 @@ class Poisson(_Deviance):
     convex = True
 
     def per_row(self, predictions: Array, targets: Array) -> Array:
-        return 2 * (targets * _log_ratio(predictions, targets) - targets + predictions)
+        return _poisson(predictions, targets)
 
     def _derivatives(self, predictions: Floats, targets: Floats) -> Derivatives:
         return 2 * (predictions - targets), 2 * predictions
@@ -102,3 +102,10 @@ def _log_ratio(predictions: Array, targets: Array) -> Array:
     """log(target / prediction), kept finite where the target is 0."""
     xp, ratio = namespace(predictions), targets / predictions
     return xp.log(ratio + xp.finfo(ratio.dtype).tiny)
+
+
+@with_slope(lambda p, y: 2 - 2 / p * y, lambda p, y: 2 * _log_ratio(p, y))
+def _poisson(predictions: Array, targets: Array) -> Array:
+    # Both terms use the rounded ratio, so its error cancels; it would swamp large counts' deviance.
+    residuals = predictions * (targets / predictions - 1)
+    return 2 * (targets * _log_ratio(predictions, targets) - residuals)
