@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING
 import jax
 import numpy as np
 
+from lossopt.errors import InputError
 from lossopt.support.arrays import Floats
 
 if TYPE_CHECKING:
     from lossopt.losses.base import Loss
 
+# A short piece keeps small tables from paying for padding, and a long one spreads a call's cost.
 SHORT, LONG = 1024, 16384
 
 
@@ -42,6 +44,18 @@ def values(loss: "Loss", predictions: Floats, targets: Floats) -> Floats:
     )
     [found] = in_fixed_lengths(functools.partial(_values, loss), *flat)
     return found.reshape(predictions.shape)
+
+
+def require_independent_rows(loss: "Loss") -> None:
+    """Refuse a formula that looks across rows, since pieces and padding would change its values."""
+    # Positive, so that they suit every domain. Only the first row is the same in both.
+    rows = np.array([[0.7, 2.3, 9.8], [1.3, 3.1, 4.8]])
+    first, again = (values(loss, *each)[0] for each in (rows, rows ** [1, 2, -1]))
+    if not np.isclose(first, again, atol=0, equal_nan=True):
+        raise InputError(
+            f"the loss {loss.label} gives a row a value that depends on other rows, but a fit "
+            "sees a block at a time. Work out any mean or spread beforehand, as a plain number"
+        )
 
 
 @jax.jit

@@ -11,7 +11,7 @@ import numpy as np
 
 from lossopt.errors import InputError
 from lossopt.losses.base import Loss
-from lossopt.losses.compiled import in_fixed_lengths
+from lossopt.losses.compiled import in_fixed_lengths, require_independent_rows
 from lossopt.losses.links import LINKS
 from lossopt.support import forks
 from lossopt.support.arrays import Floats
@@ -50,6 +50,7 @@ def check_own_loss(loss: Loss) -> None:
     for constant in traced.consts:
         digest.update(np.asarray(constant).tobytes())
     vars(loss)["formula_digest"] = digest.hexdigest()
+    require_independent_rows(loss)
 
 
 @functools.partial(jax.jit, static_argnames="link")
