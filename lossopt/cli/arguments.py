@@ -9,7 +9,15 @@ from msgspec import inspect
 from lossopt.data.options import DataOptions, ReadOptions
 
 _NOT_FLAGS = ("path", "dataset", "synthetic", "target", "zero_targets", "part_rows")
-_NEW_FOLDER = "default: a new folder under results/"
+_NEW_FOLDER = "the results folder (default: a new one under results/)"
+_TABLE = "a table: CSV, Excel or Parquet"
+_COLUMN_KEYS = ("features", "ignore", "categorical", "weight", "exposure", "keep", "by")
+_METAVARS = dict.fromkeys(_COLUMN_KEYS, "COLUMN") | {
+    "names": "NAME",
+    "skip_lines": "N",
+    "test_path": "FILE",
+    "interactions": "A*B",
+}
 READ_FLAGS = ReadOptions.__struct_fields__
 STUDY_FLAGS = tuple(key for key in DataOptions.__struct_fields__ if key not in _NOT_FLAGS)
 JUDGE_FLAGS = (*READ_FLAGS, "weight", "by", "keep", "totals")
@@ -33,19 +41,27 @@ def parser() -> argparse.ArgumentParser:
         )
 
     run = command("run", "run the study in a YAML config")
-    run.add_argument("config", metavar="CONFIG")
+    run.add_argument("config", metavar="CONFIG", help="a YAML file; `lossopt examples` writes some")
     _add_study_flags(run)
 
     compare = command("compare", "compare losses on a table, with no YAML")
     _add_scoring_flags(compare)
     compare.add_argument(
-        "--losses", nargs="+", action="extend", metavar="NAME", help="default: those that suit"
+        "--losses",
+        nargs="+",
+        action="extend",
+        metavar="NAME",
+        help="to try, from `lossopt list` (default: those that the targets allow)",
     )
     compare.add_argument(
         "--solver", metavar="NAME", help="an optax optimizer (default: adam), or exact"
     )
     compare.add_argument(
-        "--seed", type=int, nargs="+", metavar="N", help="default: 0; several make a grid"
+        "--seed",
+        type=int,
+        nargs="+",
+        metavar="N",
+        help="fixes the shuffling (default: 0); give several to run the study with each",
     )
     _add_study_flags(compare)
     split = compare.add_argument_group("holding rows out")
@@ -66,7 +82,7 @@ def parser() -> argparse.ArgumentParser:
         type=int,
         nargs="+",
         metavar="N",
-        help="train on at most this many rows of each fold; several make a grid",
+        help="train on at most this many rows of each fold; several give a learning curve",
     )
     _add_data_flags(compare.add_argument_group("reading the table"), STUDY_FLAGS)
 
@@ -81,7 +97,11 @@ def parser() -> argparse.ArgumentParser:
         help="a column for each model; all are compared with the best and with the first",
     )
     judge.add_argument(
-        "--metrics", nargs="+", action="extend", metavar="NAME", help="default: those that suit"
+        "--metrics",
+        nargs="+",
+        action="extend",
+        metavar="NAME",
+        help="to report, from `lossopt list` (default: common ones that the targets allow)",
     )
     resampled = judge.add_mutually_exclusive_group()
     resampled.add_argument("--group", metavar="COLUMN", help="resample whole groups")
@@ -92,12 +112,12 @@ def parser() -> argparse.ArgumentParser:
     _add_data_flags(judge.add_argument_group("reading the table"), JUDGE_FLAGS)
 
     report = command("report", "draw a results folder's report again, without refitting")
-    report.add_argument("folder", metavar="DIR")
+    report.add_argument("folder", metavar="DIR", help="written by run, compare or judge")
     _add_plugin_flag(report)
 
     predict = command("predict", "predict each row of a table with a saved model")
-    predict.add_argument("model", metavar="MODEL.json")
-    predict.add_argument("file", metavar="FILE")
+    predict.add_argument("model", metavar="MODEL.json", help="from a results folder's models/")
+    predict.add_argument("file", metavar="FILE", help=_TABLE)
     predict.add_argument("--out", metavar="FILE", help="a CSV or .parquet file (default: print)")
     predict.add_argument(
         "--keep",
@@ -113,7 +133,7 @@ def parser() -> argparse.ArgumentParser:
     _add_plugin_flag(command("list", "list losses, metrics, models, solvers and bundled data"))
     _add_plugin_flag(command("schema", "print the config's JSON Schema, for editors"))
     examples = command("examples", "put the example configs and the tutorial notebook in a folder")
-    examples.add_argument("folder", metavar="DIR")
+    examples.add_argument("folder", metavar="DIR", help="made if missing; no file is replaced")
     command("play", "drag points and watch each loss's line move")
     return top
 
@@ -140,7 +160,7 @@ def _add_study_flags(command: argparse.ArgumentParser) -> None:
         "--bias-limit",
         type=float,
         metavar="X",
-        help="such as 0.05: totals within 5%% of the actual",
+        help="how far the predicted total may be from the actual one, such as 0.05 for 5%%",
     )
     command.add_argument("--out", metavar="DIR", help=_NEW_FOLDER)
     command.add_argument(
@@ -152,20 +172,23 @@ def _add_study_flags(command: argparse.ArgumentParser) -> None:
         help="change a config key, such as solver.steps=100",
     )
     command.add_argument(
-        "--model", nargs="+", metavar="NAME", help="default: linear; several are compared"
+        "--model",
+        nargs="+",
+        metavar="NAME",
+        help="linear (default), splines, mlp or trees; give several to compare them",
     )
     _add_plugin_flag(command)
     command.add_argument("--cluster", metavar="ADDRESS", help="a Dask scheduler, or local")
 
 
 def _add_scoring_flags(command: argparse.ArgumentParser) -> None:
-    command.add_argument("file", metavar="FILE")
+    command.add_argument("file", metavar="FILE", help=_TABLE)
     command.add_argument("--target", required=True, metavar="COLUMN", help="the column to predict")
     command.add_argument("--metric", metavar="NAME", help="the metric that decides (default: rmse)")
     command.add_argument(
         "--zero-targets",
         metavar="RULE",
-        help="for percentages: error, drop, or a number to use as the floor",
+        help="what percentage errors do with a zero: error (default), drop, or a least divisor",
     )
 
 
@@ -177,7 +200,8 @@ def _add_data_flags(group: argparse._ArgumentGroup, keys: Sequence[str]) -> None
         assert isinstance(described, inspect.Metadata) and described.extra_json_schema
         kinds = {type(each): each for each in getattr(described.type, "types", [described.type])}
         flag, meaning = field.name.replace("_", "-"), described.extra_json_schema["description"]
-        add = functools.partial(group.add_argument, f"--{flag}", metavar="VALUE", help=meaning)
+        metavar = _METAVARS.get(field.name, "VALUE")
+        add = functools.partial(group.add_argument, f"--{flag}", metavar=metavar, help=meaning)
         if listed := kinds.get(inspect.VarTupleType):
             item = getattr(listed.item_type, "type", listed.item_type)
             add(nargs="+", action="extend", type=int if isinstance(item, inspect.IntType) else str)

@@ -18,9 +18,13 @@ from lossopt.solvers.settings import SCHEDULES, optimizers
 def listings() -> Iterator[Table]:
     described = [registry.described(name) for name in registry.names()]
     columns = [column for column in described[0] if column != "Per row"]
-    yield _table("Losses", columns, ([row[column] for column in columns] for row in described))
     yield _table(
-        "Metrics (every loss is one too: mae, mse, mape, mspe, smape, ...)",
+        "Losses, with their default parameters",
+        columns,
+        ([row[column] for column in columns] for row in described),
+    )
+    yield _table(
+        "Metrics, with r = target − prediction (every loss is one too)",
         ["Name", "Best", "Meaning"],
         (
             [name, {"zero": "nearest 0"}.get(each.better, each.better), each.description]
