@@ -3,8 +3,10 @@
 import dataclasses
 import functools
 import operator
-from collections.abc import Hashable
-from typing import Self
+from collections.abc import Callable, Hashable
+from typing import Self, SupportsFloat
+
+import numpy as np
 
 from lossopt.errors import InputError
 from lossopt.losses.arrays import Array, ArrayFunction, Parameter
@@ -100,6 +102,15 @@ class WeightedSum(Loss):
 
     def _leaves(self) -> list[object]:
         return [*self.factors, *(leaf for loss in self.losses for leaf in loss._leaves())]
+
+
+def for_one_column(loss: Loss, pick: Callable[[Parameter], SupportsFloat]) -> Loss:
+    """The loss with the value that `pick` takes from each parameter that has one per column."""
+    if isinstance(loss, WeightedSum):
+        parts = tuple(for_one_column(each, pick) for each in loss.losses)
+        return WeightedSum(tuple(float(pick(factor)) for factor in loss.factors), parts)
+    changed = {name: float(pick(value)) for name, value, _ in loss.declared() if np.ndim(value)}
+    return dataclasses.replace(loss, **changed) if changed else loss
 
 
 def _narrowest(domains: set[str]) -> str:

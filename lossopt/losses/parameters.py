@@ -42,7 +42,7 @@ class Rule:
         except ValueError:
             raise InputError(f"{what} has lists of unequal lengths: {value!r}") from None
         is_real = number.dtype.kind != "b" and np.can_cast(number.dtype, float)
-        if not is_real or not np.all(
+        if not (is_real and number.size) or not np.all(
             (number > self.above) & (number >= self.at_least) & (number < self.below)
         ):
             raise InputError(f"{what} must be {self.describe()}, not {value!r}")

@@ -7,11 +7,12 @@ import numpy as np
 
 from lossopt.errors import InputError, unknown
 from lossopt.losses import registry
-from lossopt.losses.arrays import namespace
+from lossopt.losses.arrays import is_array, namespace
 from lossopt.losses.base import NAMED, Loss
 from lossopt.losses.core import MAE, MSE, MSLE, MSPE
 from lossopt.losses.families import Percentage
 from lossopt.losses.links import LINKS
+from lossopt.losses.parameters import hashable
 from lossopt.metrics import order
 from lossopt.metrics.metric import LossTerm, Metric, Moment, Pairs, Term, one
 from lossopt.support.arrays import Floats
@@ -212,11 +213,10 @@ def distinctly_named(metrics: list[Metric]) -> list[Metric]:
         ]
         name = metric.name
         if len(rivals) > 1 and metric.loss:
-            own = metric.loss.settings()
-            differing = [key for key in own if any(other.get(key) != own[key] for other in rivals)]
-            name += "".join(
-                f"_{key}={own[key]:g}" for key in differing if isinstance(own[key], float)
-            )
+            for key, value in metric.loss.settings().items():
+                differs = any(hashable(other.get(key)) != hashable(value) for other in rivals)
+                if differs and (isinstance(value, float) or is_array(value)):
+                    name += f"_{key}=" + ",".join(f"{each:g}" for each in np.ravel(value))
         while name in named:
             name += "_"
         named[name] = dataclasses.replace(metric, name=name)

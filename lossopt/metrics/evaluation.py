@@ -1,6 +1,5 @@
 """`evaluate`: metrics of given predictions."""
 
-import dataclasses
 import functools
 from collections.abc import Iterable, Mapping
 
@@ -11,9 +10,9 @@ from lossopt.design.matrix import Dense
 from lossopt.design.predictor import Given
 from lossopt.design.rows import Block, MemoryRows
 from lossopt.errors import InputError
-from lossopt.losses.arrays import Parameter
+from lossopt.losses.arrays import is_traced
 from lossopt.losses.base import Loss
-from lossopt.losses.combined import WeightedSum
+from lossopt.losses.combined import for_one_column
 from lossopt.losses.registry import LossLike
 from lossopt.metrics import request
 from lossopt.metrics.metric import Metric
@@ -63,6 +62,8 @@ def evaluate(
 def _checked(
     predictions: object, targets: object, weights: object, metrics: list[Metric]
 ) -> tuple[Floats, Floats, Floats | None]:
+    if is_traced(predictions, targets, weights):
+        raise InputError("evaluate cannot run under jit, grad or vmap; use lossopt.MetricState")
     inputs.require_same_order(predictions=predictions, targets=targets, weights=weights)
     p, y = inputs.as_numbers(predictions, "predictions"), inputs.as_numbers(targets, "targets")
     inputs.require_same_columns(predictions, targets)
@@ -80,16 +81,7 @@ def _checked(
 
 
 def _for_column(loss: Loss, column: tuple[int, ...], shape: tuple[int, ...]) -> Loss:
-    """The loss with this column's value of each parameter that has one per column."""
-
-    def own(value: Parameter) -> float:
-        return float(np.broadcast_to(value, (1, *shape))[0, *column])
-
-    if isinstance(loss, WeightedSum):
-        parts = tuple(_for_column(each, column, shape) for each in loss.losses)
-        return WeightedSum(tuple(map(own, loss.factors)), parts)
-    changed = {name: own(value) for name, value, _ in loss.declared() if np.ndim(value)}
-    return dataclasses.replace(loss, **changed) if changed else loss
+    return for_one_column(loss, lambda value: np.broadcast_to(value, (1, *shape))[0, *column])
 
 
 def _scored(block: Block, metrics: list[Metric]) -> dict[str, Floats]:

@@ -36,15 +36,16 @@ def aligned(
 ) -> tuple[Values, Values, Values | None]:
     """Predictions and targets of one shape, rows first, and weights that broadcast to it."""
     xp, losses = namespace(p, y, w), [metric.checked_loss for metric in metrics]
-    levels = min((loss.level_count if loss else 0 for loss in losses), default=0)
+    counts = [loss.level_count if loss else 0 for loss in losses]
+    levels = min(counts, default=0)
     predictions = xp.atleast_1d(p)
     targets = operands.repeated(xp.atleast_1d(y), predictions.shape, levels)
     one_column = len(predictions) == predictions.size == len(targets) == targets.size
     if predictions.shape != targets.shape and not one_column:
-        raise InputError(
-            f"predictions have shape {p.shape} and targets {y.shape}; "
-            f"{operands.required_shapes(levels)}"
-        )
+        rule = operands.required_shapes(levels)
+        if any(counts) and not levels:
+            rule += f", because {metrics[counts.index(0)].name} has no list of levels"
+        raise InputError(f"predictions have shape {p.shape} and targets {y.shape}; {rule}")
     shape = targets.shape
     for loss in filter(None, losses):
         loss.check_parameter_shapes((1, *shape[1:]), "a row of predictions")

@@ -73,7 +73,13 @@ class MetricState:
             request.check_targets(known, known_weights, self._metrics)
         # Converted here, because `jit` would cut NumPy's whole numbers to 32 bits.
         dtype = self._totals.sums.dtype
-        return self._updated(*jax.tree.map(lambda each: each.astype(dtype), (p, y, w)))
+        try:
+            return self._updated(*jax.tree.map(lambda each: each.astype(dtype), (p, y, w)))
+        except jax.errors.JAXTypeError as error:
+            raise InputError(
+                f"JAX cannot trace one of the metrics of {self!r}. Write it with jax.numpy in "
+                "place of numpy, and with jnp.where in place of if."
+            ) from error
 
     @jax.jit
     def _updated(self, p: Array, y: Array, w: Array | None) -> Self:

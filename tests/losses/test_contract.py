@@ -8,7 +8,11 @@ import pytest
 from lossopt import losses
 from lossopt.losses.registry import BUILT_IN
 
-VARIANTS = [losses.Quantile(0.9, 0.2), losses.Barron(2), losses.MAE() + 0.5 * losses.Poisson()]
+VARIANTS = [
+    losses.Quantile([0.9, 0.5], 0.2),
+    losses.Barron(2),
+    losses.MAE() + 0.5 * losses.Poisson(),
+]
 
 
 @pytest.mark.parametrize("loss", [*map(losses.get, BUILT_IN), *VARIANTS], ids=repr)

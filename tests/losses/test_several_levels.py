@@ -56,3 +56,18 @@ def test_shapes_that_could_pair_the_wrong_rows_are_refused(loss, predictions, ta
     for call in (loss, lambda **rows: evaluate(**rows, metrics=loss), MetricState(loss).update):
         with pytest.raises(InputError, match="shape"):
             call(**given)
+
+
+def test_two_lists_of_levels_are_told_apart():
+    p, y, _ = sample(7)
+    wider = losses.Quantile([0.05, 0.5, 0.95])
+    assert evaluate(predictions=p, targets=y, metrics=[QUANTILES, wider]) == pytest.approx(
+        {"quantile_level=0.1,0.5,0.8": QUANTILES(p, y), "quantile_level=0.05,0.5,0.95": wider(p, y)}
+    )
+    with pytest.raises(InputError, match="mae has no list of levels"):
+        evaluate(predictions=p, targets=y, metrics=[QUANTILES, "mae"])
+
+
+def test_an_empty_list_of_levels_is_refused():
+    with pytest.raises(InputError, match="level"):
+        losses.Quantile([])

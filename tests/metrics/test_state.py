@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import special, stats
 from sklearn.metrics import r2_score
 
 from lossopt import InputError, MetricState, UndefinedMetricWarning, evaluate, losses
@@ -128,3 +128,17 @@ def test_refusals():
         MetricState(losses.Huber(1.0)).merge(MetricState(losses.Huber(2.0)))
     with pytest.raises(InputError, match="must be equal"):
         add(MetricState(), (P[0], Y[0, :, 0]))
+
+
+def test_poisson_keeps_its_digits_for_large_counts():
+    y = np.random.default_rng(0).poisson(4e6, 64).astype(np.float32)
+    p = np.full_like(y, 4e6)
+    expected = 2 * special.kl_div(y.astype(float), p.astype(float)).mean()
+    assert add(MetricState("poisson"), (p, y)).compute()["poisson"] == pytest.approx(expected, 1e-3)
+
+
+def test_what_jax_cannot_trace_is_told_what_to_use():
+    with pytest.raises(InputError, match=r"jax\.numpy"):
+        add(MetricState(lambda p, y: np.abs(p - y)), (P[0], Y[0]))
+    with pytest.raises(InputError, match="MetricState"):
+        jax.jit(lambda p: evaluate(predictions=p, targets=Y[0]))(P[0])

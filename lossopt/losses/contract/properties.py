@@ -16,6 +16,7 @@ from lossopt.errors import InputError
 from lossopt.losses import domains
 from lossopt.losses.arrays import Array, double_precision
 from lossopt.losses.base import Loss
+from lossopt.losses.combined import for_one_column
 from lossopt.losses.contract import estimands
 from lossopt.losses.contract.trial import Trial, compiled, nudged
 from lossopt.losses.links import LINKS
@@ -47,12 +48,13 @@ def check(loss: LossLike) -> None:
     """Raise ContractError, listing all that is wrong, unless the loss keeps the contract.
 
     It tries derivatives, `jit`, `vmap`, shapes, precision, masking and the declarations on a few
-    sample rows. That finds mistakes, but is no proof.
+    sample rows. That finds mistakes, but is no proof. Of a parameter with a value for each column,
+    it tries the first.
 
     Args:
         loss: A Loss, its class or name, or a function (predictions, targets) -> per-row values.
     """
-    trial, failures = Trial(as_loss(loss)), {}
+    trial, failures = Trial(for_one_column(as_loss(loss), lambda value: np.ravel(value)[0])), {}
     for name, examine in PROPERTIES.items():
         try:
             with double_precision():
