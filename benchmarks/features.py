@@ -24,9 +24,9 @@ from tables import SHAPES, table
 from timing import best_of, duration, header, row
 
 import lossopt
+from lossopt.data.loading import load_table
 from lossopt.data.options import DataOptions, SplitOptions
-from lossopt.data.splits import make_split
-from lossopt.data.table import load_table
+from lossopt.data.splits.split import make_split
 from lossopt.sklearn import LossRegressor
 from lossopt.study.running import pipeline
 

@@ -13,8 +13,8 @@ import polars as pl
 from timing import duration, header, in_new_process, row
 
 from lossopt.data.encoding import learn_encoder, summarise
+from lossopt.data.loading import load_table
 from lossopt.data.options import DataOptions
-from lossopt.data.table import load_table
 from lossopt.design.runners import LocalRunner
 
 

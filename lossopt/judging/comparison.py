@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lossopt.data.splits import Split
+from lossopt.data.splits.split import Split
 from lossopt.judging.assessment import Assessment, overall_score
 from lossopt.judging.entrant import Entrant
 from lossopt.judging.heavy_rows import HeavyRows, heavy_rows, is_unstable

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import ndtr, stdtrit
 
-from lossopt.data.splits import Split
+from lossopt.data.splits.split import Split
 from lossopt.judging.assessment import Assessment, overall_score, pooled_sums
 from lossopt.metrics.metric import Metric
 from lossopt.support.arrays import Floats, sums_by

@@ -11,8 +11,8 @@ if TYPE_CHECKING:
     from lossopt.losses.asymmetric import *  # noqa: F403
     from lossopt.losses.barron import *  # noqa: F403
     from lossopt.losses.base import Loss as Loss
-    from lossopt.losses.contract.properties import ContractError as ContractError
-    from lossopt.losses.contract.properties import check as check
+    from lossopt.losses.contract.check import ContractError as ContractError
+    from lossopt.losses.contract.check import check as check
     from lossopt.losses.core import *  # noqa: F403
     from lossopt.losses.deviances import *  # noqa: F403
     from lossopt.losses.families import Kinked as Kinked
@@ -30,8 +30,8 @@ _HOMES = {
     "parameter": "parameters",
     "get": "registry",
     "names": "registry",
-    "check": "contract.properties",
-    "ContractError": "contract.properties",
+    "check": "contract.check",
+    "ContractError": "contract.check",
 }
 
 

@@ -7,8 +7,10 @@ import numpy as np
 from msgspec.structs import replace
 
 from lossopt.data.files.names import find_column
-from lossopt.data.splits import TEST, given_split
-from lossopt.data.table import Table, load_table
+from lossopt.data.loading import load_table
+from lossopt.data.splits.assignments import TEST
+from lossopt.data.splits.split import given_split
+from lossopt.data.table import Table
 from lossopt.design.matrix import Dense
 from lossopt.design.predictor import Given
 from lossopt.design.rows import Block, MemoryRows

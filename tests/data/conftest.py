@@ -1,7 +1,7 @@
 import pytest
 
+from lossopt.data.loading import load_table
 from lossopt.data.options import DataOptions
-from lossopt.data.table import load_table
 
 
 @pytest.fixture

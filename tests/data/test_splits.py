@@ -3,8 +3,9 @@ import pytest
 from sklearn.model_selection import TimeSeriesSplit
 
 from lossopt.data.options import SplitOptions
-from lossopt.data.order import order_notes
-from lossopt.data.splits import TEST, TRAIN, UNUSED, make_split
+from lossopt.data.splits.assignments import TEST, TRAIN, UNUSED
+from lossopt.data.splits.order import order_notes
+from lossopt.data.splits.split import make_split
 from lossopt.errors import InputError
 
 

@@ -10,8 +10,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from lossopt.data.bundled import DATASETS
+from lossopt.data.loading import load_table
 from lossopt.data.options import DataOptions, SplitOptions, Synthetic, SyntheticKind
-from lossopt.data.table import load_table
 from lossopt.errors import InputError
 
 

@@ -11,9 +11,10 @@ from scipy.stats import rankdata
 
 import lossopt
 from lossopt import InputError
+from lossopt.data.loading import load_table
 from lossopt.data.options import DataOptions, SplitOptions
-from lossopt.data.splits import TEST, TRAIN, make_split
-from lossopt.data.table import load_table
+from lossopt.data.splits.assignments import TEST, TRAIN
+from lossopt.data.splits.split import make_split
 from lossopt.judging.result_tables import TABLES
 from lossopt.study.config import loading, schema
 

@@ -1,4 +1,4 @@
-"""What every loss must do, as a check that users can run on their own."""
+"""What every loss must do, one function for each property."""
 
 import dataclasses
 import io
@@ -12,78 +12,25 @@ import jax.numpy as jnp
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lossopt.errors import InputError
 from lossopt.losses import domains
-from lossopt.losses.arrays import Array, double_precision
+from lossopt.losses.arrays import Array
 from lossopt.losses.base import Loss
-from lossopt.losses.combined import for_one_column
 from lossopt.losses.contract import estimands
 from lossopt.losses.contract.trial import Trial, compiled, nudged
 from lossopt.losses.links import LINKS
-from lossopt.losses.registry import LossLike, as_loss
 from lossopt.support.arrays import Floats
 
 # A central difference's relative step, and the error that its rounding may leave.
 _STEP, _DIFFERENCE_TOLERANCE = 1e-6, 1e-4
 
 
-class ContractError(AssertionError):
-    """What `check` raises when a loss breaks the contract.
-
-    Args:
-        label: The loss's name.
-        failures: Each broken property, with what is wrong. It is kept as an attribute.
-    """
-
-    def __init__(self, label: str, failures: dict[str, str]) -> None:
-        super().__init__(label, failures)
-        self.label, self.failures = label, failures
-
-    def __str__(self) -> str:
-        lines = (f"\n- {name}: {problem}" for name, problem in self.failures.items())
-        return f"{self.label} breaks the loss contract:{''.join(lines)}"
-
-
-def check(loss: LossLike) -> None:
-    """Raise ContractError, listing all that is wrong, unless the loss keeps the contract.
-
-    It tries derivatives, `jit`, `vmap`, shapes, precision, masking and the declarations on a few
-    sample rows. That finds mistakes, but is no proof. Of a parameter with a value for each column,
-    it tries the first.
-
-    Args:
-        loss: A Loss, its class or name, or a function (predictions, targets) -> per-row values.
-    """
-    trial, failures = Trial(for_one_column(as_loss(loss), lambda value: np.ravel(value)[0])), {}
-    for name, examine in PROPERTIES.items():
-        try:
-            with double_precision():
-                examine(trial)
-        except Exception as error:
-            failures[name] = _explained(error)
-            # Later properties build on these, and would only repeat the fault.
-            if examine in (_values, _jit):
-                break
-    if failures:
-        raise ContractError(trial.loss.label, failures)
-
-
-class _Breach(Exception):
-    pass
-
-
-def _explained(error: Exception) -> str:
-    if isinstance(error, _Breach | InputError):
-        return str(error)
-    text = f"it raised {type(error).__name__}: {str(error).partition(chr(10))[0]}"
-    if isinstance(error, jax.errors.JAXTypeError):
-        return f"{text} Use jax.numpy rather than NumPy, and jnp.where rather than if."
-    return text
+class Breach(Exception):
+    """A property does not hold."""
 
 
 def _require(holds: ArrayLike, problem: str) -> None:
     if not np.all(holds):
-        raise _Breach(problem)
+        raise Breach(problem)
 
 
 def _require_close(
@@ -103,7 +50,7 @@ def _require_refusal(
         call(*given, **named)
     except ValueError:
         return
-    raise _Breach(f"{what} must raise a ValueError, and did not")
+    raise Breach(f"{what} must raise a ValueError, and did not")
 
 
 def _differences(function: Callable[[Floats], Floats], at: Floats) -> Floats:

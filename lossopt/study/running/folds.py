@@ -9,7 +9,8 @@ import polars as pl
 from lossopt.data.columns.spelling import ColumnKind
 from lossopt.data.encoding import Encoder, TableStats, learn_encoder, summarise
 from lossopt.data.options import DataOptions
-from lossopt.data.splits import TEST, TRAIN, UNUSED, Split
+from lossopt.data.splits.assignments import TEST, TRAIN, UNUSED
+from lossopt.data.splits.split import Split
 from lossopt.data.table import Part, Table
 from lossopt.design.rows import Block, MemoryRows, Rows
 from lossopt.design.runners import Runner

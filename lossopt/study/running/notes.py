@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from lossopt.data.copies import find_copies
-from lossopt.data.splits import Split
+from lossopt.data.splits.copies import find_copies
+from lossopt.data.splits.split import Split
 from lossopt.data.table import Table
 from lossopt.errors import listing
 from lossopt.judging.comparison import Comparison

@@ -4,9 +4,10 @@ import dataclasses
 import functools
 from collections.abc import Callable
 
-from lossopt.data.order import order_notes
-from lossopt.data.splits import make_split
-from lossopt.data.table import Table, load_table
+from lossopt.data.loading import load_table
+from lossopt.data.splits.order import order_notes
+from lossopt.data.splits.split import make_split
+from lossopt.data.table import Table
 from lossopt.judging.comparison import Comparison
 from lossopt.judging.entrant import Entrant
 from lossopt.judging.result_tables import ResultTables, table_of

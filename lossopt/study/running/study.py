@@ -8,7 +8,8 @@ import numpy as np
 
 from lossopt.data.encoding import Encoder
 from lossopt.data.options import DataOptions
-from lossopt.data.splits import TRAIN, Split
+from lossopt.data.splits.assignments import TRAIN
+from lossopt.data.splits.split import Split
 from lossopt.data.table import Table
 from lossopt.design.predictor import Unavailable
 from lossopt.design.rows import MemoryRows

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from lossopt.data.columns.identifiers import names_a_time
+from lossopt.data.loading import load_table
 from lossopt.data.options import DataOptions
-from lossopt.data.table import load_table
 
 DAYS = pd.date_range("2023-01-02", periods=60)
 Y = np.random.default_rng(0).normal(size=60)

@@ -6,8 +6,8 @@ import polars as pl
 import pytest
 import xlsxwriter
 
+from lossopt.data.loading import load_table
 from lossopt.data.options import DataOptions
-from lossopt.data.table import load_table
 from lossopt.errors import InputError
 
 

@@ -284,7 +284,7 @@ def test_pandas_needs_no_pyarrow():
 import sys; sys.modules["pyarrow"] = None
 import pandas as pd
 from lossopt.data.options import DataOptions
-from lossopt.data.table import load_table
+from lossopt.data.loading import load_table
 frame = pd.DataFrame(
     {"n": pd.array([1, None, 3]), "c": ["a", None, "a"], "k": pd.Categorical([7, 8, 7]),
      "y": [1.0, 2.0, 4.0]},

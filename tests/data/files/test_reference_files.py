@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from lossopt.data.encoding import learn_encoder, summarise
+from lossopt.data.loading import load_table
 from lossopt.data.options import DataOptions
-from lossopt.data.table import load_table
 from lossopt.errors import InputError
 
 # File, target, rows, and the features that are numbers, categories and dates.

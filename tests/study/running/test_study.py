@@ -8,9 +8,10 @@ from sklearn import metrics as reference
 from sklearn.linear_model import LinearRegression, QuantileRegressor, Ridge
 
 import lossopt
+from lossopt.data.loading import load_table
 from lossopt.data.options import DataOptions, SplitOptions
-from lossopt.data.splits import TEST, make_split
-from lossopt.data.table import load_table
+from lossopt.data.splits.assignments import TEST
+from lossopt.data.splits.split import make_split
 
 FEATURES = ["price", "size", "kind"]
 TUNED = ["mse", "mae", "huber", {"name": "mse", "target_transform": "log", "l2": "auto"}]
