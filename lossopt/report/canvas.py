@@ -18,7 +18,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from numpy.typing import ArrayLike
 
 from lossopt.report import markup
-from lossopt.report.marks import BASELINE, FAINT, GREY, INK, PARTS, LineStyle
+from lossopt.report.marks import BASELINE, GREY, INK, PARTS, LineStyle
 
 # Okabe and Ito's colour-blind safe palette, continued from Paul Tol's. Markers differ too.
 COLOURS = [
@@ -89,7 +89,7 @@ class Palette:
         self.markers = {baseline: "*"} | dict(zip(rivals, cycle(MARKERS)))
 
     def colour(self, label: str) -> str:
-        return self.colours.get(label, FAINT)
+        return self.colours.get(label, GREY)
 
     def marker(self, label: str) -> str:
         return self.markers.get(label, ".")
@@ -106,8 +106,7 @@ class Palette:
         return {**PARTS[part], "zorder": 3, **self.point(label, **changes)}
 
     def dot(self, label: str, **changes: Unpack[LineStyle]) -> LineStyle:
-        own = self.line(label, color=self.colours.get(label, GREY), linestyle="")
-        return {**own, **changes}
+        return {**self.line(label, linestyle=""), **changes}
 
     def name(self, label: str) -> str:
         return f"{label} ({self.marks[label]})" if label in self.marks else label

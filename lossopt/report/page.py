@@ -11,6 +11,7 @@ from lossopt.judging.result_tables import ResultTables
 from lossopt.report import grid_boards, marks, scoreboard
 from lossopt.report.breakdown import breakdowns
 from lossopt.report.figures import catalogue, fits
+from lossopt.report.figures.histories import Histories
 from lossopt.report.figures.plan import MOST_PANELS, table_title
 from lossopt.report.selection import Selection
 from lossopt.support.wording import number
@@ -51,6 +52,7 @@ def _top(chosen: Selection, images: dict[str, bytes]) -> dict[str, object]:
         "boards": [(each, scoreboard.leading_lines(record, each.lines)) for each in boards],
         "by_form": scoreboard.by_form(record) if record.summary["forms"] else None,
         "images": {name: base64.b64encode(data).decode() for name, data in images.items()},
+        "training": Histories(chosen),
         "most_panels": MOST_PANELS,
     }
 

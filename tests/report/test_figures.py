@@ -1,6 +1,9 @@
 """The figures, measured: what is drawn, where, and in whose style."""
 
+import copy
+import dataclasses
 import io
+from itertools import pairwise
 from pathlib import Path
 
 import matplotlib.style
@@ -239,3 +242,31 @@ def test_the_sign_for_a_tie_is_not_used_for_a_small_but_certain_difference():
     lines = {line.split("  ")[0]: line for line in repr(results).splitlines()}
     assert "shuffled ≈" in lines and "<0.1%" in lines["surely worse"]
     assert "≈" not in lines["surely worse"]
+
+
+@pytest.mark.parametrize("name", ["sweep", "ranks", "means", "training_size"])
+def test_a_column_wide_figure_holds_its_legend_and_names(grid, name):
+    figure = Figure((3.3, 2.4))
+    grid.plot(name, ax := figure.subplots())
+    assert not cut_off(figure)
+    if ax.yaxis_inverted():
+        boxes = [each.get_window_extent() for each in ax.get_yticklabels()]
+        assert not any(upper.padded(-1).overlaps(lower) for upper, lower in pairwise(boxes))
+
+
+def test_least_squares_is_the_contrast_in_a_crowd(trained):
+    crowd = copy.deepcopy(trained)
+    about, labels = crowd.summary["candidates"], [f"rival {at}" for at in range(7)]
+    about |= dict.fromkeys(labels, about["log"]) | {"squares": about["ols"] | {"role": "rival"}}
+    crowd.summary["ranking"] = [*labels, "squares", "ols"]
+    crowd.summary["shown"] = [*labels, "ols"]
+    own = trained.curves.filter(candidate="log")
+    copies = [own.with_columns(candidate=pl.lit(label)) for label in [*labels, "squares"]]
+    figure = dataclasses.replace(crowd, curves=pl.concat(copies)).plot("metric_against_loss")
+    assert [ax.get_title() for ax in figure.axes] == [*labels[:3], "squares"]
+
+
+def test_long_labels_leave_fewer_columns_across_a_latex_table(swept):
+    assert len(swept.summary["metrics"]) > 1
+    assert r"\begin{tabular}{lr}" in swept.table("latex")
+    assert swept.table("latex", candidate="ols").count("candidate &") == 1

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 
 from lossopt.errors import InputError, unknown
 from lossopt.report.canvas import Palette, limits, ticks
-from lossopt.report.figures.lettering import name_columns, short
+from lossopt.report.figures.labels import name_columns, short
 from lossopt.report.figures.plan import MOST_PANELS, Panel, Plan, in_rows, line_keys
 from lossopt.report.selection import Selection
 

@@ -11,7 +11,7 @@ from lossopt.judging.result_tables import ResultTables, in_role
 from lossopt.judging.roles import Role
 from lossopt.report.canvas import Palette, key, ticks
 from lossopt.report.figures import scales
-from lossopt.report.figures.lettering import name_rows, short
+from lossopt.report.figures.labels import name_rows, short
 from lossopt.report.figures.plan import Panel, Plan, in_rows
 from lossopt.report.marks import GREY, NO_DIFFERENCE, LineStyle
 from lossopt.report.selection import Selection

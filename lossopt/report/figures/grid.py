@@ -9,11 +9,12 @@ from matplotlib.axes import Axes
 from lossopt.judging import across_studies
 from lossopt.report.canvas import Palette, key, ticks
 from lossopt.report.figures import scales
-from lossopt.report.figures.lettering import name_rows
+from lossopt.report.figures.labels import name_rows
 from lossopt.report.figures.plan import (
     MOST_PANELS,
     Panel,
     Plan,
+    baseline_key,
     in_rows,
     line_keys,
     spread_key,
@@ -58,7 +59,7 @@ def means(chosen: Selection, palette: Palette) -> Plan | None:
         key("one seed", **(SINGLE | {"color": GREY})),
         key("mean", color=GREY, marker="o", linestyle=""),
         spread_key(f"{chosen.seeds} seeds"),
-        *line_keys(palette, [chosen.baseline], chosen.part),
+        baseline_key(chosen, palette),
     ]
     return Plan(in_rows(panels, 3), 0.3 + 0.24 * len(labels), keys, shares_y=True)
 
@@ -74,7 +75,7 @@ def training_size(chosen: Selection, palette: Palette) -> Plan | None:
         )
         own = own.unique(["candidate", "training_rows"]).sort("training_rows")
         baseline = own.filter(candidate=chosen.baseline)["mean"]
-        seen = scales.in_the_running(
+        seen = scales.competitive_scores(
             own["mean", "sd"].to_numpy().astype(float), baseline, chosen.about
         )
         scales.frame(ax, "y", seen, chosen.about["percent"])

@@ -1,6 +1,5 @@
 """The recorded curves of one table, as means and spreads over its folds or seeds."""
 
-import re
 from functools import cached_property
 from typing import NamedTuple
 
@@ -11,6 +10,7 @@ from lossopt.report.selection import Selection
 from lossopt.support.arrays import Floats
 
 MOST_CANDIDATES = 64
+MOST_FOLLOWED, BEST_FEW = 6, 3  # candidates with panels of their own
 
 
 class Curve(NamedTuple):
@@ -32,6 +32,22 @@ class Histories:
         self._run = list(dict.fromkeys([self.unit, "fold"]))
         self.runs = self.rows[self.unit].n_unique()
         self._found: dict[tuple[str, str], dict[str, Curve]] = {}
+
+    @cached_property
+    def followed(self) -> list[str]:
+        """Of many, the best few and a contrast: least squares if it was trained, or the worst."""
+        if self.chosen.asked_candidates or len(self.shown) <= MOST_FOLLOWED:
+            return self.shown
+        about, best = self.chosen.whole.summary["candidates"], self.shown[:BEST_FEW]
+        ols = about[self.chosen.baseline]
+        like_ols = [
+            label
+            for label in about
+            if label in self.labels
+            and label not in best
+            and all(about[label][key] == ols[key] for key in ("loss", "link", "model"))
+        ]
+        return [*best, like_ols[0] if like_ols else self.shown[-1]]
 
     def of(self, metric: str, part: str) -> dict[str, Curve]:
         """By candidate. A run that ended before the others keeps its last value."""
@@ -75,8 +91,8 @@ class Histories:
     def kept_steps(self, label: str) -> list[float]:
         """In each run with a curve, the step that early stopping went back to."""
         fits = self._with_curves(self.chosen.rows_of("fits", self.table).filter(candidate=label))
-        found = re.findall(r"\bbest_step=(\d+)", " ".join(fits["parameters"].drop_nulls()))
-        return list(map(float, found))
+        steps = fits["parameters"].str.extract(r"\bbest_step=(\d+)")  # among other name=value pairs
+        return steps.drop_nulls().cast(float).to_list()
 
     def step_name(self, labels: list[str]) -> str:
         about = self.chosen.whole.summary["candidates"]

@@ -47,10 +47,13 @@ def in_rows(items: Sequence[T], most: int = 4) -> list[list[T]]:
     return [list(items[first : first + across]) for first in range(0, len(items), across)]
 
 
-def spread_key(over: str) -> Line2D:
-    said = f"± sd of {over}"
+def baseline_key(chosen: Selection, palette: Palette) -> Line2D:
+    return key(palette.name(chosen.baseline), **palette.line(chosen.baseline, marker=""))
+
+
+def spread_key(over: str, around: str = "") -> Line2D:
     return key(
-        said,
+        f"{around}± sd over {over}",
         color=GREY,
         linestyle="-",
         linewidth=SPREAD_BAR["linewidth"],

@@ -10,7 +10,7 @@ from matplotlib.lines import Line2D
 
 from lossopt.report.canvas import WIDTH
 from lossopt.report.figures import legends
-from lossopt.report.figures.lettering import font_of, height_of, width_of, wrapped
+from lossopt.report.figures.labels import font_of, height_of, width_of, wrapped
 from lossopt.report.figures.plan import Plan
 
 # All in inches.

@@ -15,6 +15,7 @@ from lossopt.report.canvas import limits, room_for, ticks
 from lossopt.support.arrays import Floats
 
 LOG_RATIO = 20  # from this ratio of largest to smallest, a linear axis squeezes the small values
+MOST_IN_A_STRIP = 3  # ticks
 FAR = 6  # times the width of the bulk of the values
 
 Direction = Literal["x", "y"]
@@ -93,7 +94,7 @@ def bulk_of(values: Floats) -> float:
     return bulk if bulk and np.ptp(values) > FAR * bulk else 0.0
 
 
-def in_the_running(scores: Floats, baseline: ArrayLike, about: MetricSummary) -> Floats:
+def competitive_scores(scores: Floats, baseline: ArrayLike, about: MetricSummary) -> Floats:
     """What to frame: the baseline's scores, and all that are not so bad as to flatten the rest.
 
     `scores` has rows of a mean and its spread.
@@ -121,7 +122,8 @@ def point_beyond(ax: Axes, x: Floats, y: Floats, colour: str) -> None:
 def into_strip(ax: Axes, bottom: float, top: float) -> None:
     """Squeeze what is in view, with its ticks, between these shares of the axes' height."""
     (low, high), scale = ax.get_ylim(), ax.yaxis.get_transform()
-    ax.set_yticks([place for place in ax.get_yticks() if low <= place <= high])
+    places = [place for place in ax.get_yticks() if low <= place <= high]
+    ax.set_yticks(places[::2] if len(places) > MOST_IN_A_STRIP else places)
     low, high = scale.transform([low, high])
     whole = (high - low) / (top - bottom)
     ax.set_ylim(*scale.inverted().transform([low - bottom * whole, high + (1 - top) * whole]))

@@ -13,8 +13,16 @@ from lossopt.metrics.metric import badness
 from lossopt.report import scoreboard
 from lossopt.report.canvas import Palette, key
 from lossopt.report.figures import scales
-from lossopt.report.figures.lettering import name_columns, short
-from lossopt.report.figures.plan import MOST_PANELS, Panel, Plan, in_rows, spread_key, table_title
+from lossopt.report.figures.labels import name_columns, short
+from lossopt.report.figures.plan import (
+    MOST_PANELS,
+    Panel,
+    Plan,
+    baseline_key,
+    in_rows,
+    spread_key,
+    table_title,
+)
 from lossopt.report.marks import GREY, SPREAD, SPREAD_BAR, LineStyle
 from lossopt.report.selection import Selection
 from lossopt.support.arrays import Floats
@@ -54,7 +62,7 @@ def sweep(chosen: Selection, palette: Palette, setting: str | None = None) -> Pl
             for title, labels in lines[name].items()
         }
         pairs = [scores[label] for labels in drawn.values() for label in labels]
-        seen = scales.in_the_running(np.reshape(pairs, (-1, 2)), [level], chosen.about)
+        seen = scales.competitive_scores(np.reshape(pairs, (-1, 2)), [level], chosen.about)
         scales.frame(ax, "y", seen, chosen.about["percent"])
         _value_axis(ax, values[name])
         for index, (title, labels) in enumerate(drawn.items()):
@@ -76,7 +84,7 @@ def sweep(chosen: Selection, palette: Palette, setting: str | None = None) -> Pl
         for name in names
     ]
     keys = [key(title, **colours.line(title, chosen.part)) for title in titles]
-    keys.append(key(palette.name(chosen.baseline), **palette.line(chosen.baseline, marker="")))
+    keys.append(baseline_key(chosen, palette))
     if chosen.seeds > 1:
         keys.append(spread_key(f"{chosen.seeds} seeds"))
     elif (folds := chosen.study.summary["split"]["folds"]) > 1:

@@ -14,6 +14,7 @@ from lossopt.report.figures.plan import (
     MOST_PANELS,
     Panel,
     Plan,
+    baseline_key,
     in_rows,
     line_keys,
     spread_key,
@@ -25,7 +26,6 @@ from lossopt.solvers.problem import TOLERANCE
 from lossopt.support.wording import printable
 
 MOST_METRICS = 8
-MOST_FOLLOWED, FOLLOWED_IN_A_CROWD = 6, 4  # candidates with panels of their own
 FEW = 3  # candidates, whose training rows can share a panel with their held-out rows
 OTHERS = LineStyle(color=GREY, alpha=0.3, linewidth=0.8, marker="", zorder=1)
 START = LineStyle(marker="o", markerfacecolor="none", markeredgewidth=1, linestyle="")
@@ -36,7 +36,7 @@ ROWS = {"test": "held-out rows", "train": "training rows"}
 def loss_against_metric(chosen: Selection, palette: Palette) -> Plan | None:
     """For each candidate, a panel of its own loss above one of the metric."""
     found = Histories(chosen)
-    if not (labels := _followed(found)):
+    if not (labels := found.followed):
         return None
     parts = list(dict.fromkeys([chosen.part, "train"]))
 
@@ -76,17 +76,24 @@ def loss_against_metric(chosen: Selection, palette: Palette) -> Plan | None:
             [Panel(partial(loss, each), palette.name(each), y="its own loss") for each in row],
             [Panel(partial(metric, each), "", found.step_name([each]), y) for each in row],
         ]
-    keys = [*_part_keys(parts), *_other_keys(found, palette), *_final_keys(found, labels)]
-    if any(map(found.kept_steps, labels)):
-        keys.append(key("kept by early stopping", **(KEPT | {"color": palette.ink})))
+    keys = [*_part_keys(parts), *_other_keys(found, palette)]
+    if folds := len(found.final_scores(labels[0])):
+        keys.append(spread_key(f"{folds} folds", around=f"final {chosen.metric} "))
+    stopped = [*keys, key("kept by early stopping", **(KEPT | {"color": palette.ink}))]
     alone = Panel(both, palette.name(labels[0]), found.step_name(labels[:1]))
-    return Plan(rows, 1.25, keys, alone=alone)
+    return Plan(
+        rows,
+        1.25,
+        stopped if any(map(found.kept_steps, labels)) else keys,
+        alone=alone,
+        keys_alone=stopped if found.kept_steps(labels[0]) else keys,
+    )
 
 
 def metric_against_loss(chosen: Selection, palette: Palette) -> Plan | None:
     """For each candidate, the path that training takes through its loss and the metric."""
     found = Histories(chosen)
-    if not (labels := _followed(found)):
+    if not (labels := found.followed):
         return None
 
     def draw(label: str, ax: Axes) -> None:
@@ -158,7 +165,7 @@ def curves(chosen: Selection, palette: Palette) -> Plan | None:
         first, first.labels, chosen.part
     )
     keys += _part_keys(parts) if len(parts) > 1 else []
-    keys += _other_keys(first, palette)[chosen.asked_metric == OWN_LOSS :]
+    keys += _spread_keys(first) if chosen.asked_metric == OWN_LOSS else _other_keys(first, palette)
     if len(tables) > 1 or len(panels) == 1:
         return Plan(in_rows(panels, 3), 2.1, keys)
     titled = [each._replace(title=each.y, y="") for each in panels]
@@ -184,13 +191,6 @@ def gaps(chosen: Selection, palette: Palette) -> Plan | None:
     keys = line_keys(palette, shown, "train") + _crowd_keys(found, list(known), "train")
     keys.append(key("converged", color=GREY, linewidth=9, linestyle="-", alpha=ALLOWED["alpha"]))
     return Plan([[Panel(draw, "", "step", "gap to the optimum (relative)")]], 2.6, keys)
-
-
-def _followed(found: Histories) -> list[str]:
-    """Of many, the best few and, for contrast, the worst."""
-    if found.chosen.asked_candidates or len(found.shown) <= MOST_FOLLOWED:
-        return found.shown
-    return [*found.shown[: FOLLOWED_IN_A_CROWD - 1], found.shown[-1]]
 
 
 def _draw(ax: Axes, curve: Curve, style: LineStyle, with_spread: bool) -> None:
@@ -246,7 +246,7 @@ def _metric_axis(
             seen += [sign * each for each in _landmarks(curve._replace(mean=sign * curve.mean))]
     if metric == found.chosen.metric:
         seen += [each for label in labels for each in _final_ends(found, label)]
-    scales.frame(ax, "y", seen, about["percent"])
+    scales.frame(ax, "y", seen, about["percent"], most=5)
 
 
 def _final_ends(found: Histories, label: str) -> list[float]:
@@ -278,11 +278,8 @@ def _crowd_keys(found: Histories, labels: list[str], part: str) -> list[Line2D]:
 
 
 def _other_keys(found: Histories, palette: Palette) -> list[Line2D]:
-    baseline = found.chosen.baseline
-    keys = [key(palette.name(baseline), **palette.line(baseline, marker=""))]
-    return [*keys, spread_key(f"{found.runs} {found.unit}s")] if found.runs > 1 else keys
+    return [baseline_key(found.chosen, palette), *_spread_keys(found)]
 
 
-def _final_keys(found: Histories, labels: list[str]) -> list[Line2D]:
-    folds = len(found.final_scores(labels[0]))
-    return [spread_key(f"{folds} folds' ends")] if folds else []
+def _spread_keys(found: Histories) -> list[Line2D]:
+    return [spread_key(f"{found.runs} {found.unit}s")] if found.runs > 1 else []

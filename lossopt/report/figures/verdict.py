@@ -10,7 +10,7 @@ from lossopt.judging.result_tables import MetricSummary
 from lossopt.metrics.metric import badness
 from lossopt.report import scoreboard
 from lossopt.report.canvas import Palette, key, limits, ticks
-from lossopt.report.figures.lettering import name_rows, short
+from lossopt.report.figures.labels import name_rows, short
 from lossopt.report.figures.plan import Panel, Plan, line_keys
 from lossopt.report.marks import ALLOWED, GREY, NO_DIFFERENCE, TIED, LineStyle
 from lossopt.report.selection import Selection
@@ -48,7 +48,7 @@ def intervals(chosen: Selection, palette: Palette) -> Plan | None:
         name_rows(ax, [palette.name(label) + tied.get(label, "") for label in labels])
         ticks(ax.xaxis, chosen.about["percent"], most=5)
 
-    x = f"{chosen.scored()} minus that of {best}, with 95% interval"
+    x = f"{chosen.scored()} minus the best, with 95% interval"
     return Plan([[Panel(draw, x=x)]], 0.3 + 0.22 * len(labels))
 
 

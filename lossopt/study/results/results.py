@@ -15,10 +15,10 @@ import polars as pl
 from lossopt.errors import InputError, listing, unknown
 from lossopt.judging import across_studies
 from lossopt.judging.result_tables import AXES, GridStudy, ResultTables
-from lossopt.report import paper, stand_ins, terminal
+from lossopt.report import stand_ins, table_export, terminal
 from lossopt.report.backend import load_matplotlib
 from lossopt.report.selection import Selection
-from lossopt.study.results import folder, joining, storage
+from lossopt.study.results import folder, storage
 from lossopt.support import forks
 
 if TYPE_CHECKING:
@@ -78,6 +78,8 @@ class Results(ResultTables):
             **where: Its `dataset`, `seed` and `train_rows`. Left out, they are the first table,
                 the first seed and the largest size.
         """
+        from lossopt.study.results import joining  # which loads SciPy
+
         return type(self)(**vars(joining.taken_out(self, self._chosen(where)[0])))
 
     def score(self, candidate: str, metric: str | None = None, **where: str | int) -> float:
@@ -204,7 +206,7 @@ class Results(ResultTables):
             candidate: A label or a list of labels, to show only those and the baseline.
             **where: In a grid, the `dataset`, `seed` or `train_rows` to show.
         """
-        return paper.table(self._selection(metric, candidate, where), format)
+        return table_export.table(self._selection(metric, candidate, where), format)
 
     def report_files(self) -> dict[str, bytes]:
         """report.html, and each figure."""

@@ -16,6 +16,8 @@ from lossopt.support.wording import printable
 
 POINTS_PER_INCH = 72
 WIDEST_NAME = 3.0  # inches
+NAMES_SHARE = 0.55  # of the axes' width
+LEAST_SCALE = 0.5  # of the user's size of font
 SLANT = 40  # degrees
 
 FontSize = Literal[
@@ -73,7 +75,11 @@ def size_of(ax: Axes) -> tuple[float, float]:
 
 def name_rows(ax: Axes, names: Sequence[str]) -> None:
     """From the top down, at 0, 1, 2 and so on."""
-    room, font = min(WIDEST_NAME, 0.65 * size_of(ax)[0]), font_of("ytick.labelsize")
+    room, font = min(WIDEST_NAME, NAMES_SHARE * size_of(ax)[0]), font_of("ytick.labelsize")
+    widest = max(width_of(printable(name), font) for name in names)
+    if room < min(widest, WIDEST_NAME):  # on narrow axes, smaller type beats broken lines
+        font = font_of("ytick.labelsize", max(LEAST_SCALE, 0.98 * room / widest))
+        ax.tick_params("y", labelsize=font.get_size())
     ax.set_yticks(range(len(names)), [literal(wrapped(name, room, font)) for name in names])
     ax.yaxis.set_minor_locator(NullLocator())
     ax.set_ylim(len(names) - 0.5, -0.5)

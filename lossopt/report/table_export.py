@@ -11,7 +11,9 @@ from lossopt.report import grid_boards, markup, scoreboard
 from lossopt.report.scoreboard import Board, Cell
 from lossopt.report.selection import Selection
 
-MOST_COLUMNS, MOST_WITH_SPREADS = 8, 4  # across a page
+# In points, for LaTeX's article class at its usual size.
+TEXT_WIDTH, COLUMN_PADDING = 345, 12
+CHARACTER, BOLD_CHARACTER, SMALL_CHARACTER = 5.2, 5.8, 4.0  # about a digit's width
 
 
 class Row(NamedTuple):
@@ -68,9 +70,7 @@ def _sheet(chosen: Selection) -> Sheet:
 
 def _latex(sheet: Sheet) -> Iterator[str]:
     """Columns that a page has no room for go on below, under headings of their own."""
-    has_spreads = any(cell.spread for block in sheet.blocks for row in block for cell in row.cells)
-    parts = math.ceil(len(sheet.columns) / (MOST_WITH_SPREADS if has_spreads else MOST_COLUMNS))
-    across = math.ceil(len(sheet.columns) / parts)
+    across = _columns_across(sheet)
     yield f"% {markup.latex(sheet.caption)}. Needs \\usepackage{{booktabs}}."
     yield f"\\begin{{tabular}}{{l{'r' * across}}}"
     for first in range(0, len(sheet.columns), across):
@@ -86,6 +86,27 @@ def _latex(sheet: Sheet) -> Iterator[str]:
                 yield _latex_line([markup.latex(row.names[-1]), *cells], across)
     yield r"\bottomrule"
     yield r"\end{tabular}"
+
+
+def _columns_across(sheet: Sheet) -> int:
+    """As many as fit beside the names, in parts of nearly even length."""
+
+    def width(cell: Cell) -> float:
+        each = BOLD_CHARACTER if cell.is_best else CHARACTER
+        return each * len(cell.value) + SMALL_CHARACTER * len(cell.spread)
+
+    rows = [row for block in sheet.blocks for row in block]
+    names = [sheet.corner[-1], *(row.names[-1] for row in rows)]
+    room = TEXT_WIDTH - COLUMN_PADDING - CHARACTER * max(map(len, names))
+    widths = [
+        COLUMN_PADDING + max([CHARACTER * len(name), *(width(row.cells[at]) for row in rows)])
+        for at, name in enumerate(sheet.columns)
+    ]
+    for parts in range(1, len(widths) + 1):
+        across = math.ceil(len(widths) / parts)
+        if sum(max(widths[at::across]) for at in range(across)) <= room:
+            break
+    return across
 
 
 def _latex_line(texts: Iterable[str], columns: int) -> str:

@@ -9,22 +9,23 @@ from matplotlib.transforms import Bbox
 
 LEAST_SHARE = 0.3  # of its width and height, which an axes keeps however long its labels are
 CLEARANCE = 0.04  # inches
+SLACK = np.array([1.08, 1, 1.08, 1])  # the width of small type varies with the resolution
 INWARD = np.array([1, 1, -1, -1])  # from the left, bottom, right and top
 
 
-class ElbowRoom:
+class MarginLocator:
     """An axes locator. Unlike a fixed position, it survives `tight_layout` and a change of size."""
 
     def __init__(self, ax: Axes) -> None:
         self.ax = ax
-        self.twins = [each for each in ax.figure.axes if _place(each).bounds == _place(ax).bounds]
+        self.twins = twins_of(ax)
         self.overhangs = np.zeros(4)
         """How far the text reaches beyond each side, in inches."""
 
     def measure(self) -> None:
         needed = Bbox.union([each.get_tightbbox() or each.bbox for each in self.twins])
         beyond = INWARD * np.subtract(self.ax.bbox.extents, needed.extents)
-        self.overhangs = beyond / self.ax.figure.dpi + CLEARANCE
+        self.overhangs = SLACK * beyond / self.ax.figure.dpi + CLEARANCE
 
     def get_subplotspec(self) -> SubplotSpec | None:
         """What `tight_layout` asks of a locator."""
@@ -52,18 +53,23 @@ class ElbowRoom:
         return [left, bottom, right, top]
 
 
-def make_room(ax: Axes) -> None:
+def fit_margins(ax: Axes) -> None:
     """Unless something else already decides where it goes."""
     figure, locator = ax.get_figure(root=True), ax.get_axes_locator()
     if isinstance(figure and figure.get_layout_engine(), ConstrainedLayoutEngine):
         return
-    if locator is not None and not isinstance(locator, ElbowRoom):
+    if locator is not None and not isinstance(locator, MarginLocator):
         return
-    room = ElbowRoom(ax)
+    room = MarginLocator(ax)
     for each in room.twins:
         each.set_axes_locator(room)
     for _ in range(3):  # the ticks and the legend move as it shrinks
         room.measure()
+
+
+def twins_of(ax: Axes) -> list[Axes]:
+    """Itself, and any axes that lies on top of it."""
+    return [each for each in ax.figure.axes if _place(each).bounds == _place(ax).bounds]
 
 
 def _place(ax: Axes) -> Bbox:
