@@ -6,11 +6,11 @@ import numpy as np
 
 from lossopt.judging.assessment import Assessment
 from lossopt.judging.comparison import Comparison
+from lossopt.judging.result_tables import MOST_POINTS
 from lossopt.losses.base import Loss
 from lossopt.losses.families import Residual
 from lossopt.support.arrays import Floats
 
-MOST_POINTS = 1000
 MOST_BINS = 12
 THRESHOLDS = 50
 

@@ -10,6 +10,7 @@ from lossopt.judging.roles import Role
 from lossopt.models.saved import Model
 
 FORMAT = 3
+MOST_POINTS = 1000  # in the even sample of a candidate's predictions
 
 _TEXT, _WHOLE, _REAL = pl.String, pl.Int64, pl.Float64
 SCHEMAS: dict[str, dict[str, type[pl.DataType]]] = {

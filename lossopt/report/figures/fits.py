@@ -6,8 +6,7 @@ import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 
-from lossopt.judging.figure_data import MOST_POINTS
-from lossopt.judging.result_tables import ResultTables, in_role
+from lossopt.judging.result_tables import MOST_POINTS, ResultTables, in_role
 from lossopt.judging.roles import Role
 from lossopt.report.canvas import Palette, key, ticks
 from lossopt.report.figures import scales
