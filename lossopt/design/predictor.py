@@ -1,6 +1,7 @@
 """What every fitted model is to the rest of lossopt: a way from encoded rows to predictions."""
 
-from collections.abc import Callable, Sequence
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, Self
 
 import msgspec
@@ -8,10 +9,12 @@ import numpy as np
 
 from lossopt.design.matrix import Dense, Design
 from lossopt.design.rows import Block, MemoryRows
+from lossopt.errors import InputError
 from lossopt.support.arrays import Floats
 
 Predict = Callable[[Design], Floats]
 """Gives a row of predictions for each of several models."""
+MISMATCHED = "its arrays do not fit together"  # why a damaged model file is refused
 
 
 class Coefficients(NamedTuple):
@@ -74,6 +77,17 @@ class Unavailable(Predictor, frozen=True, eq=False):
 
     def predict(self, design: Design) -> Floats:
         return np.full(design.height, np.nan)
+
+
+@contextlib.contextmanager
+def blamed_on_file() -> Iterator[None]:
+    """While a predictor is read, NumPy's complaints about shapes mean that its file is damaged."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (ValueError, IndexError):
+        raise ValueError(MISMATCHED) from None
 
 
 def predicting(predictors: Sequence[Predictor]) -> Callable[[Block], Floats]:

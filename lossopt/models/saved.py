@@ -16,9 +16,11 @@ from lossopt.data.files.source import as_written
 from lossopt.data.options import ReadOptions
 from lossopt.data.prediction import read_for_prediction
 from lossopt.design.linear_predictor import LinearPredictor
-from lossopt.design.predictor import Predictor
+from lossopt.design.matrix import Dense
+from lossopt.design.predictor import MISMATCHED, Predictor, blamed_on_file
 from lossopt.errors import InputError, UnfamiliarDataWarning
 from lossopt.models import form
+from lossopt.models.network.form import NetworkPredictor
 from lossopt.support import forks
 from lossopt.support.arrays import Floats
 from lossopt.support.wording import counted, number
@@ -149,7 +151,12 @@ def as_json(value: object) -> bytes:
 
 def restored(values: object, kind: type[Predictor]) -> Predictor:
     """A predictor from its plain values. JSON has null where an array had NaN."""
-    return msgspec.convert(values, kind, dec_hook=lambda _, items: np.array(items, float))
+    return msgspec.convert(values, kind, dec_hook=_as_array)
+
+
+def _as_array(_: type, items: object) -> Floats:
+    with blamed_on_file():
+        return np.array(items, float)
 
 
 def load_model(path: str | os.PathLike[str]) -> Model:
@@ -163,13 +170,31 @@ def load_model(path: str | os.PathLike[str]) -> Model:
         raise InputError(f"{path} is a folder; give one model's file, such as {example}")
     values = read_versioned(Path(path), FORMAT, "model")
     name = str(values.get("form", "linear"))
+    if name not in form.names():
+        raise InputError(
+            f"{path} needs the code of the model {name!r}: define its class first, or give its "
+            "file to --plugin"
+        )
     # The linear form's module brings the solvers, which predicting does not need.
     kind = LinearPredictor if name == "linear" else form.lookup(name).predictor
     try:
         model = msgspec.convert(values | {"predictor": {}}, Model)
-        return replace(model, predictor=restored(values, kind))
+        predictor = restored(values, kind)
+        model = replace(model, predictor=predictor)
+        if name in form.BUILT_IN or isinstance(predictor, NetworkPredictor):
+            _try_shapes(predictor, len(model.encoder.terms))
     except ValueError as error:
-        raise InputError(f"{path} is not a lossopt model: {error}") from None
+        is_explained = isinstance(error.__cause__, InputError)  # such as a changed network's
+        problem = "cannot be used" if is_explained else "is not a lossopt model, or is damaged"
+        raise InputError(f"{path} {problem}: {error}") from None
+    return model
+
+
+def _try_shapes(predictor: Predictor, terms: int) -> None:
+    """A design without rows meets every array, and needs no LightGBM."""
+    with blamed_on_file():
+        if predictor.predict(Dense(np.empty((0, terms)))).ndim != 1:
+            raise ValueError(MISMATCHED)
 
 
 def read_versioned(path: Path, newest: int, what: str) -> dict[str, object]:

@@ -113,6 +113,25 @@ def test_a_saved_network_needs_its_own_code(both, monkeypatch, tmp_path):
         lossopt.load_model(folder / "own.json")
 
 
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda model: model["weights"].clear(),
+        lambda model: model["weights"].pop(),
+        lambda model: model["weights"][0].pop(),
+        lambda model: model["weights"][0][0].pop(),
+        lambda model: model.update(weights=[[model["weights"][0]], *model["weights"][1:]]),
+        lambda model: model["inputs"].update(spread=[1]),
+        lambda model: model["inputs"].update(evenings=[{"term": 0, "knots": [0, 1], "values": []}]),
+    ],
+)
+def test_a_damaged_mlp_is_refused_as_it_is_read(both, damage, tmp_path):
+    damage(model := json.loads((both[1] / "mlp.json").read_text()))
+    (tmp_path / "mlp.json").write_text(json.dumps(model))
+    with pytest.raises(lossopt.InputError, match="damaged: its arrays do not fit together"):
+        lossopt.load_model(tmp_path / "mlp.json")
+
+
 def test_skewed_targets_that_are_linear_stay_linear():
     table = surface(300, 3)[0].with_columns(b=pl.col("b") > 1.2)
     table = table.with_columns(y=3 + pl.col("a") + 12 * pl.col("b"))

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from lossopt.design.matrix import Design
-from lossopt.design.predictor import Predict, Predictor
+from lossopt.design.predictor import Predict, Predictor, blamed_on_file
 from lossopt.design.rows import Block
 from lossopt.errors import InputError
 from lossopt.models.form import Fitted, ModelForm, Training
@@ -45,10 +45,11 @@ class NetworkPredictor(Predictor, frozen=True, eq=False):
     """Its values on some fixed rows, by which a change to its code is noticed."""
 
     def __post_init__(self) -> None:
-        if self.probe is not None and not np.allclose(
-            self._probed(), self.probe, PROBE_TOLERANCE, PROBE_TOLERANCE
-        ):
-            raise self.kind.changed("it gives other values with the same parameters")
+        if self.probe is None:
+            return
+        with blamed_on_file():
+            if not np.allclose(self._probed(), self.probe, PROBE_TOLERANCE, PROBE_TOLERANCE):
+                raise self.kind.changed("it gives other values with the same parameters")
 
     def with_probe(self) -> Self:
         return msgspec.structs.replace(self, probe=self._probed().tolist())
@@ -191,7 +192,10 @@ class Network(ModelForm):
     @classmethod
     def changed(cls, how: str) -> InputError:
         """The error for a saved model that no longer fits this class; `how` says what differs."""
-        return InputError(f"the network {cls.name} has changed since it was trained: {how}")
+        return InputError(
+            f"the network {cls.name} has changed since it was trained, or its saved model "
+            f"is damaged: {how}"
+        )
 
 
 def _is_plain(value: object) -> TypeGuard[Setting]:

@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 
 from lossopt.design.matrix import Design
+from lossopt.design.predictor import MISMATCHED
 from lossopt.support.arrays import Floats
 
 MARGIN = 0.25
@@ -43,6 +44,10 @@ class Inputs(msgspec.Struct, frozen=True):
     high: np.ndarray
     centre: np.ndarray
     spread: np.ndarray
+
+    def __post_init__(self) -> None:
+        if not self.low.shape == self.high.shape == self.spread.shape == (self.centre.size,):
+            raise ValueError(MISMATCHED)
 
     @classmethod
     def learned(cls, design: Design, width: int) -> Self:
