@@ -49,6 +49,13 @@ def test_mape_wins_and_comes_near_the_least_possible(study):
     assert np.mean(np.abs(study.models["mape"].predict(fresh) / y - 1)) < 1.07 * least
 
 
+def test_an_unlucky_threshold_on_a_single_column_does_not_end_training():
+    x = np.random.default_rng(0).normal(size=300)
+    table = pl.DataFrame({"x": x, "y": 3 * np.sin(2 * x) + x})
+    errors = trained(table, "mse").predict(table) - table["y"].to_numpy()
+    assert np.abs(errors).mean() < 0.15  # a constant's is 2
+
+
 def test_curves_end_at_the_fit(study):
     fit = study.fits.filter(candidate="mape").row(0, named=True)
     assert (fit["status"], fit["gap"]) == ("trained", None)

@@ -29,6 +29,7 @@ UNSTOPPED = 5.0  # likewise, where no rows can be set aside
 ROWS_PER_LEAF = 1 / 50, 3, 20  # a share of all rows, and its ends
 ROWS_PER_LEVEL = 2  # the fewest with which a level is told from the others
 LEVELS_IN_SPLIT = 32  # LightGBM's own limit, kept for a category of few levels
+TRIES = 20  # at each tree. With few columns, its random thresholds may all leave too small a leaf
 VALUES_FOR_THREADS = 1_000_000
 CURVE_POINTS = 20
 
@@ -167,8 +168,8 @@ class TreeTraining:
 
 
 def _is_last_round(booster: "lightgbm.Booster", derivatives: Derivatives) -> bool:
-    """Grow one tree. True if there was no split to make."""
-    return booster.update(fobj=lambda raw, _: derivatives(raw))
+    """Grow one tree. True if no try found a split."""
+    return all(booster.update(fobj=lambda raw, _: derivatives(raw)) for _ in range(TRIES))
 
 
 def _scored(metric: Metric, rows: Block, output: Output, raw: Floats) -> float:
