@@ -4,18 +4,21 @@ import contextlib
 import io
 import threading
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import cycle
 from typing import Unpack
 
 import matplotlib.style
 import numpy as np
 from matplotlib.axis import Axis, XAxis
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 from numpy.typing import ArrayLike
+from PIL import Image
 
 from lossopt.report import markup
 from lossopt.report.marks import BASELINE, GREY, INK, PARTS, LineStyle
@@ -156,11 +159,22 @@ def limits(values: ArrayLike, margin: float = 0.06) -> tuple[float, float]:
 
 
 def png(figure: Figure) -> bytes:
-    from matplotlib.backends.backend_agg import FigureCanvasAgg
-    from PIL import Image
+    return _compressed(_pixels(figure))
 
+
+def pngs(figures: Iterable[tuple[str, Figure]]) -> dict[str, bytes]:
+    """By name. Each is compressed while the next is drawn."""
+    with ThreadPoolExecutor(1) as pool:
+        pending = {name: pool.submit(_compressed, _pixels(figure)) for name, figure in figures}
+    return {name: each.result() for name, each in pending.items()}
+
+
+def _pixels(figure: Figure) -> Image.Image:
     canvas = FigureCanvasAgg(figure)
     canvas.draw()
-    image = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
-    image.save(data := io.BytesIO(), "png", compress_level=3)
+    return Image.fromarray(np.asarray(canvas.buffer_rgba()))
+
+
+def _compressed(image: Image.Image) -> bytes:
+    image.convert("RGB").save(data := io.BytesIO(), "png", compress_level=3)
     return data.getvalue()

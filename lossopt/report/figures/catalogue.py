@@ -64,7 +64,7 @@ def available(chosen: Selection) -> list[str]:
 def images(chosen: Selection, names: Sequence[str] = ()) -> dict[str, bytes]:
     """The report's figures, as PNG."""
     with canvas.styled():
-        return {name: canvas.png(laid_out(plan)) for name, plan in plans(chosen, names)}
+        return canvas.pngs((name, laid_out(plan)) for name, plan in plans(chosen, names))
 
 
 def plot(chosen: Selection, name: str, ax: object, options: dict[str, str]) -> Figure:

@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
+from matplotlib.ticker import FixedLocator
 
 from lossopt.judging.result_tables import MOST_POINTS, ResultTables, in_role
 from lossopt.judging.roles import Role
@@ -33,7 +34,7 @@ def predicted_against_actual(chosen: Selection, palette: Palette) -> Plan | None
         _cloud(ax, palette, label, points[label], _trend(chosen.study, label))
         scales.compress(ax, "x", everything, middle)
         scales.compress(ax, "y", everything, middle)
-        ax.yaxis.set_ticks(ax.get_xticks())
+        ax.yaxis.set_major_locator(FixedLocator(ax.get_xticks().tolist()))
         ax.set_ylim(ends := ax.get_xlim())
         ax.plot(ends, ends, **NO_DIFFERENCE)
         ax.set_aspect("equal", adjustable="box")

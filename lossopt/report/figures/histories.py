@@ -78,15 +78,28 @@ class Histories:
     def _with_curves(self, rows: pl.DataFrame) -> pl.DataFrame:
         return rows.join(self._recorded, on=self._run, how="semi")
 
+    @cached_property
+    def _baseline_scores(self) -> dict[str, float]:
+        own = self._with_curves(self._scores.filter(candidate=self.chosen.baseline))
+        means = own.group_by("metric").agg(pl.col("value").fill_null(np.nan).mean())
+        return dict(means.iter_rows())
+
     def baseline(self, metric: str) -> float:
         """Its score on the folds that have curves."""
-        own = self._scores.filter(candidate=self.chosen.baseline, metric=metric)
-        return float(self._with_curves(own)["value"].to_numpy().mean())
+        return self._baseline_scores.get(metric, np.nan)
+
+    @cached_property
+    def _final_scores(self) -> dict[str, Floats]:
+        scores = self._scores.filter(metric=self.chosen.metric).group_by("candidate").agg("value")
+        return {
+            label: np.array(values, float)
+            for label, values in scores.iter_rows()
+            if len(values) > 1 and self.runs == 1
+        }
 
     def final_scores(self, label: str) -> Floats:
         """In each fold, where only the first has a curve."""
-        own = self._scores.filter(candidate=label, metric=self.chosen.metric)["value"].to_numpy()
-        return own if len(own) > 1 and self.runs == 1 else own[:0]
+        return self._final_scores.get(label, np.empty(0))
 
     def kept_steps(self, label: str) -> list[float]:
         """In each run with a curve, the step that early stopping went back to."""

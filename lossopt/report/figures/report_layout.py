@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.ticker import FixedLocator
 
 from lossopt.report.canvas import WIDTH
 from lossopt.report.figures import legends
@@ -27,6 +28,8 @@ def laid_out(plan: Plan) -> Figure:
             panel.draw(ax)
             if plan.shares_y and ax is not axes[0]:
                 ax.set_yticks([])
+            _drop_unseen_ticks(ax.xaxis)
+            _drop_unseen_ticks(ax.yaxis)
 
     def beside(axes: Sequence[Axes]) -> float:
         texts = [text for ax in axes for text in _tick_texts(ax.yaxis)]
@@ -63,10 +66,15 @@ def laid_out(plan: Plan) -> Figure:
     return figure
 
 
-def _tick_texts(axis: Axis) -> list[str]:
+def _drop_unseen_ticks(axis: Axis) -> None:
+    """Matplotlib would build them all, and ticks are most of a figure's cost."""
     low, high = sorted(axis.get_view_interval())
     places = [place for place in axis.get_majorticklocs() if low <= place <= high]
-    return axis.get_major_formatter().format_ticks(places)
+    axis.set_major_locator(FixedLocator(places))
+
+
+def _tick_texts(axis: Axis) -> list[str]:
+    return axis.get_major_formatter().format_ticks(list(axis.get_majorticklocs()))
 
 
 def _below(ax: Axes) -> float:

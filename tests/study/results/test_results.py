@@ -190,7 +190,7 @@ def test_a_damaged_list_of_our_files_is_named(tmp_path):
 
 
 def test_a_failure_to_draw_keeps_the_tables_and_models(results, tmp_path, monkeypatch):
-    monkeypatch.setattr("lossopt.report.canvas.png", lambda _: 1 / 0)
+    monkeypatch.setattr("lossopt.report.canvas.pngs", lambda _: 1 / 0)
     with pytest.warns(RuntimeWarning, match="could not be drawn: ZeroDivisionError"):
         results.save(tmp_path)
     assert lossopt.Results.load(tmp_path).models == results.models
