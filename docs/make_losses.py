@@ -12,6 +12,7 @@ from lossopt.losses.registry import BUILT_IN, described
 from lossopt.report import canvas, marks
 from lossopt.report.figures.plan import Panel, Plan, in_rows
 from lossopt.report.figures.report_layout import laid_out
+from lossopt.report.palette import COLOURS, key
 
 
 def table():
@@ -21,8 +22,8 @@ def table():
 
 
 def picture():
-    styles = {"loss": canvas.COLOURS[0], "gradient": canvas.COLOURS[1]}
-    keys = [canvas.key(label, color=colour) for label, colour in styles.items()]
+    styles = {"loss": COLOURS[0], "gradient": COLOURS[1]}
+    keys = [key(label, color=colour) for label, colour in styles.items()]
     p, y = np.linspace(1, 5, 401), np.full(401, 3.0)
 
     def draw(name, axes):

@@ -13,9 +13,10 @@ from PIL import Image
 
 import lossopt
 from lossopt.report import canvas
+from lossopt.report.palette import Palette
 
 # A loss keeps its colour and marker throughout the gallery. A line fitted to MSE is OLS.
-LOSSES = canvas.Palette(["mae", "huber", "mape", "mspe", "tukey"], baseline="mse")
+LOSSES = Palette(["mae", "huber", "mape", "mspe", "tukey"], baseline="mse")
 
 
 def panels(rows: int, columns: int, height: float, **options: Any) -> tuple[Figure, Any]:

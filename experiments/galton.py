@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 import lossopt
 from experiments import drawing
 from experiments.running import beta, columns, study
-from lossopt.report.canvas import COLOURS
 from lossopt.report.marks import BASELINE, FAINT, NO_DIFFERENCE
+from lossopt.report.palette import COLOURS
 
 REVERSE = {"child": "parent", "parent": "child"}
 NAMES = {"child": "child's height", "parent": "parents' mid-height"}

@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 from experiments import drawing
 from experiments.running import curve, study
 from lossopt import losses
-from lossopt.report.canvas import Palette
 from lossopt.report.marks import BASELINE, TRAINING
+from lossopt.report.palette import Palette
 
 LATE_STEP = 100
 

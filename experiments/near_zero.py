@@ -9,8 +9,9 @@ import lossopt
 from experiments import drawing
 from experiments.running import columns, study
 from lossopt import losses
-from lossopt.report.canvas import COLOURS, ticks
+from lossopt.report.canvas import ticks
 from lossopt.report.marks import GREY, INK, NO_DIFFERENCE
+from lossopt.report.palette import COLOURS
 
 FLOOR = 10.0
 TARGETS = 10.0 ** np.linspace(2, -3, 21)

@@ -10,8 +10,9 @@ from matplotlib.figure import Figure
 import lossopt
 from experiments import drawing
 from experiments.running import beta, columns, curve, study
-from lossopt.report.canvas import Palette, ticks
+from lossopt.report.canvas import ticks
 from lossopt.report.marks import FAINT, INK
+from lossopt.report.palette import Palette
 
 OPTIMIZERS = {"sgd": "SGD", "momentum": "momentum", "adam": "Adam", "lbfgs": "L-BFGS"}
 PALETTE = Palette(list(OPTIMIZERS))

@@ -7,8 +7,8 @@ from matplotlib.figure import Figure
 
 from experiments import anscombe, drawing, nist
 from experiments.running import beta, study
-from lossopt.report.canvas import COLOURS
 from lossopt.report.marks import ALLOWED, NO_DIFFERENCE
+from lossopt.report.palette import COLOURS
 
 ANSCOMBE = "Anscombe (1973)"
 LEVELS = (0.05, 0.25, 0.5, 0.75, 0.95)

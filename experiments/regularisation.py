@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 import lossopt
 from experiments import drawing
 from experiments.running import study
-from lossopt.report.canvas import COLOURS
 from lossopt.report.marks import BASELINE, TRAINING
+from lossopt.report.palette import COLOURS
 
 
 class Measured(NamedTuple):

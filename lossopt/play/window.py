@@ -9,7 +9,8 @@ from matplotlib.widgets import Button
 
 from lossopt.data.bundled import load_dataset
 from lossopt.play.lines import LOSSES, METRICS, Line, fit_lines
-from lossopt.report.canvas import Palette, limits
+from lossopt.report.canvas import limits
+from lossopt.report.palette import Palette
 from lossopt.support.arrays import Floats
 from lossopt.support.wording import number
 

@@ -11,11 +11,11 @@ from lossopt.errors import InputError, listing, unknown
 from lossopt.judging.result_tables import in_role
 from lossopt.judging.roles import Role
 from lossopt.report import canvas, scoreboard
-from lossopt.report.canvas import COLOURS, Palette
 from lossopt.report.figures import effects, fits, grid, sweep, training, user_layout, verdict
 from lossopt.report.figures.plan import Plan
 from lossopt.report.figures.report_layout import laid_out
 from lossopt.report.marks import INK
+from lossopt.report.palette import COLOURS, Palette
 from lossopt.report.selection import OWN_LOSS, Selection
 from lossopt.support.wording import counted
 

@@ -6,9 +6,10 @@ import polars as pl
 from matplotlib.axes import Axes
 
 from lossopt.errors import InputError, unknown
-from lossopt.report.canvas import Palette, limits, ticks
+from lossopt.report.canvas import limits, ticks
 from lossopt.report.figures.labels import name_columns, short
 from lossopt.report.figures.plan import MOST_PANELS, Panel, Plan, in_rows, line_keys
+from lossopt.report.palette import Palette
 from lossopt.report.selection import Selection
 
 LEVEL_LENGTH = 20

@@ -9,11 +9,12 @@ from matplotlib.ticker import FixedLocator
 
 from lossopt.judging.result_tables import MOST_POINTS, ResultTables, in_role
 from lossopt.judging.roles import Role
-from lossopt.report.canvas import Palette, key, ticks
+from lossopt.report.canvas import ticks
 from lossopt.report.figures import scales
 from lossopt.report.figures.labels import name_rows, short
 from lossopt.report.figures.plan import Panel, Plan, in_rows
 from lossopt.report.marks import GREY, NO_DIFFERENCE, LineStyle
+from lossopt.report.palette import Palette, key
 from lossopt.report.selection import Selection
 from lossopt.support.arrays import Floats
 

@@ -7,7 +7,7 @@ import polars as pl
 from matplotlib.axes import Axes
 
 from lossopt.judging import across_studies
-from lossopt.report.canvas import Palette, key, ticks
+from lossopt.report.canvas import ticks
 from lossopt.report.figures import scales
 from lossopt.report.figures.labels import name_rows
 from lossopt.report.figures.plan import (
@@ -21,6 +21,7 @@ from lossopt.report.figures.plan import (
     table_title,
 )
 from lossopt.report.marks import GREY, SPREAD, SPREAD_BAR, LineStyle
+from lossopt.report.palette import Palette, key
 from lossopt.report.selection import Selection
 from lossopt.support.arrays import Floats
 

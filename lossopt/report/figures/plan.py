@@ -7,8 +7,8 @@ from typing import NamedTuple, TypeVar
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from lossopt.report.canvas import Palette, key
 from lossopt.report.marks import GREY, SPREAD_BAR
+from lossopt.report.palette import Palette, key
 from lossopt.report.selection import Selection
 
 MOST_PANELS = 12

@@ -11,7 +11,6 @@ from lossopt.judging import across_studies
 from lossopt.judging.result_tables import AXES
 from lossopt.metrics.metric import badness
 from lossopt.report import scoreboard
-from lossopt.report.canvas import Palette, key
 from lossopt.report.figures import scales
 from lossopt.report.figures.labels import name_columns, short
 from lossopt.report.figures.plan import (
@@ -24,6 +23,7 @@ from lossopt.report.figures.plan import (
     table_title,
 )
 from lossopt.report.marks import GREY, SPREAD, SPREAD_BAR, LineStyle
+from lossopt.report.palette import Palette, key
 from lossopt.report.selection import Selection
 from lossopt.support.arrays import Floats
 

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from lossopt.report.canvas import Palette, key, limits, literal, ticks
+from lossopt.report.canvas import limits, literal, ticks
 from lossopt.report.figures import scales
 from lossopt.report.figures.histories import Curve, Histories
 from lossopt.report.figures.plan import (
@@ -21,6 +21,7 @@ from lossopt.report.figures.plan import (
     table_title,
 )
 from lossopt.report.marks import ALLOWED, GREY, PARTS, SPREAD, SPREAD_BAR, LineStyle
+from lossopt.report.palette import Palette, key
 from lossopt.report.selection import OWN_LOSS, Selection
 from lossopt.solvers.problem import TOLERANCE
 from lossopt.support.wording import printable

@@ -10,11 +10,12 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.transforms import ScaledTranslation
 
-from lossopt.report.canvas import COLOURS, STYLE, literal
+from lossopt.report.canvas import STYLE, literal
 from lossopt.report.figures import legends
 from lossopt.report.figures.labels import POINTS_PER_INCH, font_of, size_of, width_of, wrapped
 from lossopt.report.figures.margins import fit_margins, twins_of
 from lossopt.report.figures.plan import Panel, Plan
+from lossopt.report.palette import COLOURS
 
 PANEL_WIDTH, AROUND_PANEL, NAMED_ROW = 2.5, 0.8, 0.22  # inches, at the report's size of font
 LEGEND_SHARE = 0.4  # of its axes' height, past which a legend is set in smaller type

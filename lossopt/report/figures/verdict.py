@@ -9,10 +9,11 @@ from matplotlib.axes import Axes
 from lossopt.judging.result_tables import MetricSummary
 from lossopt.metrics.metric import badness
 from lossopt.report import scoreboard
-from lossopt.report.canvas import Palette, key, limits, ticks
+from lossopt.report.canvas import limits, ticks
 from lossopt.report.figures.labels import name_rows, short
 from lossopt.report.figures.plan import Panel, Plan, line_keys
 from lossopt.report.marks import ALLOWED, GREY, NO_DIFFERENCE, TIED, LineStyle
+from lossopt.report.palette import Palette, key
 from lossopt.report.selection import Selection
 
 MOST_INTERVALS = 20
