@@ -6,7 +6,7 @@ from functools import cached_property
 
 import polars as pl
 
-from lossopt.errors import InputError, unknown
+from lossopt.errors import InputError, listing, unknown
 from lossopt.judging import across_studies
 from lossopt.judging.result_tables import GridStudy, MetricSummary, ResultTables, in_role
 from lossopt.judging.roles import Role
@@ -22,15 +22,23 @@ class Selection:
     study: ResultTables
     """For what shows one study: `whole`, or the first of a grid's that `where` leaves."""
     where: Mapping[str, str | int] = dataclasses.field(default_factory=dict)
-    asked_metric: str | None = None
+    asked_metrics: Sequence[str] = ()
     asked_candidates: Sequence[str] = ()
 
     def __post_init__(self) -> None:
-        if self.metric not in (metrics := self.whole.summary["metrics"]):
-            raise InputError(unknown("metric", self.metric, metrics))
+        for name in self.asked_metrics:
+            if name not in (*(metrics := self.whole.summary["metrics"]), OWN_LOSS):
+                raise InputError(unknown("metric", name, metrics))
         for label in self.asked_candidates:
             if label not in (labels := self.whole.summary["candidates"]):
                 raise InputError(unknown("candidate", label, labels))
+
+    @property
+    def asked_metric(self) -> str | None:
+        """For what has room for only one."""
+        if len(self.asked_metrics) > 1:
+            raise InputError(f"this shows one metric at a time, not {listing(self.asked_metrics)}")
+        return next(iter(self.asked_metrics), None)
 
     @property
     def metric(self) -> str:
@@ -39,7 +47,7 @@ class Selection:
 
     @property
     def metrics(self) -> list[str]:
-        return [self.metric] if self.asked_metric else list(self.whole.summary["metrics"])
+        return list(self.asked_metrics or self.whole.summary["metrics"])
 
     @property
     def about(self) -> MetricSummary:

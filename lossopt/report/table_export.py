@@ -9,7 +9,7 @@ from typing import NamedTuple
 from lossopt.errors import InputError, unknown
 from lossopt.report import grid_boards, markup, scoreboard
 from lossopt.report.scoreboard import Board, Cell
-from lossopt.report.selection import Selection
+from lossopt.report.selection import OWN_LOSS, Selection
 
 # In points, for LaTeX's article class at its usual size.
 TEXT_WIDTH, COLUMN_PADDING = 345, 12
@@ -33,6 +33,8 @@ def table(chosen: Selection, language: str) -> str:
     writers = {"latex": _latex, "markdown": _markdown}
     if language not in writers:
         raise InputError(unknown("format of a table", language, writers))
+    if OWN_LOSS in chosen.asked_metrics:
+        raise InputError(unknown("metric", OWN_LOSS, chosen.whole.summary["metrics"]))
     return "\n".join(writers[language](_sheet(chosen))) + "\n"
 
 

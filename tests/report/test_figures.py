@@ -210,6 +210,8 @@ def test_a_new_figure_shows_in_a_notebook_and_a_sequence_takes_every_panel(grid)
         ("intervals", {"setting": "l2"}, "takes no setting"),
         ("intervals", {"metric": "mea"}, "did you mean 'mae'"),
         ("intervals", {"candidates": "ols"}, "did you mean 'candidate'"),
+        ("intervals", {"metric": ["mae", "rmse"]}, "one metric at a time"),
+        ("murphy", {"metric": "rmse"}, "nothing to show for rmse"),
         ("intervals", {"seed": 0}, "this is one study"),
         ("intervals", {"ax": "left"}, "matplotlib Axes"),
         ("residuals", {"ax": Figure().subplots(2)}, "has 8 panels"),
@@ -232,6 +234,19 @@ def test_markdown_and_latex_hold_the_scores_with_the_best_in_bold(swept, grid):
     [line] = [each for each in grid.table().splitlines() if "cars (25 rows) | ols" in each]
     mean, sd = map(float, line.replace("*", "").split("|")[3].split("±"))
     assert (mean, sd) == pytest.approx((np.mean(seeds), pl.Series(seeds).std()), abs=0.01)
+
+
+def test_a_table_has_the_metrics_asked_for_in_their_order(swept, grid):
+    one_of_each = {"dataset": "cars", "train_rows": 10}
+    for text in (
+        swept.table(metric=["rmse", "mae"]),
+        grid.table(metric=["rmse", "mae"], **one_of_each),
+    ):
+        assert text.startswith("| candidate | rmse | mae |\n")
+    with pytest.raises(InputError, match="one metric at a time"):
+        grid.table(metric=["rmse", "mae"])
+    with pytest.raises(InputError, match="unknown metric 'loss'"):
+        swept.table(metric="loss")
 
 
 def test_the_sign_for_a_tie_is_not_used_for_a_small_but_certain_difference():

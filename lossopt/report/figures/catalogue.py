@@ -88,9 +88,11 @@ def plot(chosen: Selection, name: str, ax: object, options: dict[str, str]) -> F
 
 
 def _plan(chosen: Selection, name: str, ax: Axes | None, options: dict[str, str]) -> Plan:
+    def usual() -> list[str]:
+        return available(Selection(chosen.whole, chosen.study))
+
     def others() -> str:
-        usual = Selection(chosen.whole, chosen.study, chosen.where)
-        return f"These results have {listing(available(usual), most=len(FIGURES))}"
+        return f"These results have {listing(usual(), most=len(FIGURES))}"
 
     if name not in FIGURES:
         said = unknown("figure", name, FIGURES).partition("; choose")[0]
@@ -102,7 +104,8 @@ def _plan(chosen: Selection, name: str, ax: Axes | None, options: dict[str, str]
     palette = palette_of(chosen, *user_layout.colours_and_ink(ax))
     if plan := FIGURES[name](chosen, palette, **options):
         return plan
-    is_narrowed = chosen.asked_candidates or chosen.asked_metric or chosen.where
-    raise InputError(
-        f"there is no figure {name}{' of this choice' if is_narrowed else ''}. {others()}"
-    )
+    if name not in usual():
+        raise InputError(f"there is no figure {name}. {others()}")
+    parts = (f"{axis}={value!r}" for axis, value in chosen.where.items())
+    choice = [*chosen.asked_candidates, *chosen.asked_metrics, *parts]
+    raise InputError(f"the figure {name} has nothing to show for {listing(choice)}")

@@ -99,7 +99,7 @@ def _fit_ticks(ax: Axes, height: float) -> None:
         names = ax.get_yticklabels()
         lines = len(names) * max(len(name.get_text().splitlines()) for name in names)
         size = max(SMALLEST_FONT, (points - BELOW_ROWS) / lines / ROW_PITCH)
-        ax.tick_params("y", labelsize=min(size, names[0].get_size()))
+        ax.tick_params("y", labelsize=min(size, names[0].get_fontproperties().get_size()))
     elif ax.get_aspect() == 1:
         places = ax.get_xticks()
         if points < len(places) * TICK_PITCH * font_of("xtick.labelsize").get_size():

@@ -117,7 +117,7 @@ class Results(ResultTables):
         for axis, value in where.items():
             if axis not in studies[0]["where"]:
                 raise InputError(unknown("axis of this grid", axis, studies[0]["where"]))
-            if value not in (known := dict.fromkeys(each["where"][axis] for each in studies)):
+            if value not in (known := [*dict.fromkeys(each["where"][axis] for each in studies)]):
                 raise InputError(
                     f"this grid has no {axis} {value!r}, only {listing(map(repr, known))}"
                 )
@@ -193,7 +193,7 @@ class Results(ResultTables):
         self,
         format: str = "markdown",
         *,
-        metric: str | None = None,
+        metric: str | Sequence[str] | None = None,
         candidate: str | Sequence[str] = (),
         **where: str | int,
     ) -> str:
@@ -201,8 +201,8 @@ class Results(ResultTables):
 
         Args:
             format: "markdown", or "latex" for a tabular that needs the package booktabs.
-            metric: To show only this one. With several tables or sizes, one metric is shown, and
-                by default it is the one that decides.
+            metric: A name or a list of names, to show only those. With several tables or sizes,
+                one metric is shown, and by default it is the one that decides.
             candidate: A label or a list of labels, to show only those and the baseline.
             **where: In a grid, the `dataset`, `seed` or `train_rows` to show.
         """
@@ -214,7 +214,7 @@ class Results(ResultTables):
 
     def _selection(
         self,
-        metric: str | None = None,
+        metric: str | Sequence[str] | None = None,
         candidate: str | Sequence[str] = (),
         where: dict[str, str | int] | None = None,
     ) -> Selection:
@@ -223,14 +223,17 @@ class Results(ResultTables):
             if keyword not in AXES:
                 raise InputError(unknown("keyword", keyword, ["metric", "candidate", *AXES]))
         study = self.study(**where) if where or self.summary["studies"] else self
-        labels = [candidate] if isinstance(candidate, str) else list(candidate or ())
-        return Selection(self, study, where, metric, labels)
+        return Selection(self, study, where, _names(metric), _names(candidate))
 
     def __repr__(self) -> str:
         return stand_ins.encodable(terminal.as_text(self), getattr(sys.stdout, "encoding", None))
 
     def _repr_html_(self) -> str:
         return _drawing("page").fragment(self._selection())
+
+
+def _names(given: str | Sequence[str] | None) -> list[str]:
+    return [given] if isinstance(given, str) else list(dict.fromkeys(given or ()))
 
 
 def _drawing(module: str) -> ModuleType:
