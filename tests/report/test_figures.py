@@ -259,14 +259,12 @@ def test_the_sign_for_a_tie_is_not_used_for_a_small_but_certain_difference():
     assert "≈" not in lines["surely worse"]
 
 
-@pytest.mark.parametrize("name", ["sweep", "ranks", "means", "training_size"])
-def test_a_column_wide_figure_holds_its_legend_and_names(grid, name):
+def test_a_column_wide_figure_holds_its_legend_and_the_names_of_its_rows(trained):
     figure = Figure((3.3, 2.4))
-    grid.plot(name, ax := figure.subplots())
+    trained.plot("coefficients", ax := figure.subplots())
     assert not cut_off(figure)
-    if ax.yaxis_inverted():
-        boxes = [each.get_window_extent() for each in ax.get_yticklabels()]
-        assert not any(upper.padded(-1).overlaps(lower) for upper, lower in pairwise(boxes))
+    boxes = [each.get_window_extent() for each in ax.get_yticklabels()]
+    assert not any(upper.padded(-1).overlaps(lower) for upper, lower in pairwise(boxes))
 
 
 def test_least_squares_is_the_contrast_in_a_crowd(trained):
