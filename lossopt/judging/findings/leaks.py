@@ -7,7 +7,7 @@ import polars as pl
 
 from lossopt.data.columns.identifiers import names_a_time
 from lossopt.data.table import Table
-from lossopt.design.rows import scattered
+from lossopt.design.rows import sample_positions
 from lossopt.errors import listing
 from lossopt.judging.findings.finding import Finding, Topic
 from lossopt.support.arrays import Floats
@@ -28,7 +28,7 @@ MOST_VALUES, LEAST_ROWS = 2_000_000, 500  # the findings' work grows with rows t
 def sample_of(table: Table) -> pl.DataFrame:
     rows = table.parts[0].load()
     size = min(rows.height, MOST_ROWS, max(LEAST_ROWS, MOST_VALUES // rows.width))
-    return rows[(scattered(size) * (rows.height / size)).astype(int)]
+    return rows[sample_positions(size, rows.height)]
 
 
 def leak(table: Table, sample: pl.DataFrame) -> Iterator[Finding]:
