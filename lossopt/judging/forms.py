@@ -39,6 +39,13 @@ def squared_loss_in(comparison: Comparison, form: str) -> str | None:
     return None
 
 
+def leader_in(comparison: Comparison, form: str) -> str | None:
+    for label in comparison.ranked:
+        if (entrant := comparison.entrants[label]).role is Role.RIVAL and entrant.shape == form:
+            return label
+    return None
+
+
 def leaders_elsewhere(comparison: Comparison, best: str) -> dict[str, tuple[str, str]]:
     """For the best's model under each other link: its leader, and that with the best's loss."""
     winner, found = comparison.entrants[best], {}

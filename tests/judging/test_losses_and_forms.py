@@ -139,3 +139,15 @@ def test_the_curvature_note_says_what_splines_then_gain():
         100 - 100 * (splines.score("mse") / linear.score("mse")) ** 2, abs=3
     )
     assert not notes(splines, "Curvature")
+
+
+def test_a_gain_that_either_the_loss_or_the_form_could_bring_is_credited_to_both():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 4, 400)
+    table = {"x": x, "y": np.exp(x) * rng.lognormal(0, 0.02, 400)}
+    losses = ["mse", "mape", {"name": "mse", "link": "log", "label": "mse_log"}]
+    results = study(table, metric="mape", losses=losses)
+    assert "All of its lead over OLS comes from the form" in results.verdict
+    [said] = re.findall(r"the mape loss alone, .* would bring ([\d.]+) points", results.verdict)
+    assert float(said) == pytest.approx(100 * (results.score("mse") - results.score("mape")), abs=1)
+    assert "alone" not in study(skewed(300, multiplies=False), metric="mape").verdict

@@ -20,6 +20,7 @@ MOST_NAMED = 5
 FAR_LESS_BIAS, BIAS_WORTH_SAVING = 0.5, 0.03
 # A bias below this shows as 0.0%, and a part of the lead below this share is not worth naming.
 NO_BIAS, LEAST_PART = 5e-4, 0.05
+LEAST_OVERLAP = 1 / 3  # of the lead: what the loss and the form must share for that to be said
 CAUTIONS = (
     (Topic.LEAK, "the features all but give the target away"),
     (Topic.TRAINED_ON, "some held-out rows are copies of training rows"),
@@ -181,17 +182,25 @@ class _Verdict:
             }
         least = PERFECT * abs(steps[0])
         parts = {name: part for name, part in parts.items() if abs(part) > least}
+        width = comparison.difference(baseline, self.best).half_width
         if len(parts) < 2:
             share = "Nearly all" if slight and abs(penalty) > least else "All"
             yield from (f"{share} of its lead over OLS comes from {name}." for name in parts)
-            return
-        width = comparison.difference(baseline, self.best).half_width
-        said = [
-            f"{name} {'brings' if part >= 0 else 'costs'} "
-            + self._amount(abs(part), width, digits=2)
-            for name, part in parts.items()
-        ]
-        yield f"Of its lead over OLS, {listing(said[:-1])} and {said[-1]}."
+        else:
+            said = [
+                f"{name} {'brings' if part >= 0 else 'costs'} "
+                + self._amount(abs(part), width, digits=2)
+                for name, part in parts.items()
+            ]
+            yield f"Of its lead over OLS, {listing(said[:-1])} and {said[-1]}."
+        # The form is credited first, which can hide that another loss mends the same errors.
+        leader = forms.leader_in(comparison, plain) or penalised
+        alone = steps[1] - badness(self.metric.better, comparison.score(leader))
+        if alone - max(loss, 0) > LEAST_OVERLAP * (steps[0] - steps[-1]):
+            yield (
+                f"Yet {self._loss_of(leader)} alone, with no change of form, would bring "
+                f"{self._amount(alone, width, digits=2)}."
+            )
 
     def _other_links(self) -> Iterator[str]:
         wins = []

@@ -58,7 +58,8 @@ def _why_this_loss(
     aim = np.mean([fold.scores["train"]["bias"] for fold in comparison.folds[best]])
     if abs(shift) >= LEAST_SHIFT and aim * shift > 0:
         way, side = ("below", "high") if shift < 0 else ("above", "low")
-        said = f"{rewarded}, so {best} predicts {way} the mean"
+        joint = "so" if given == estimand(metric.loss) else "and"
+        said = f"{rewarded}, {joint} {best} predicts {way} the mean"
         if abs(shift) < LARGEST_SHIFT:
             said += f", typically by {abs(shift):.0%}"
         if (share := too_high if shift < 0 else 1 - too_high) >= LEAST_LOPSIDED:
