@@ -105,6 +105,25 @@ def test_checkpoints_of_other_rows_are_not_reused(shop, tmp_path, monkeypatch):
     assert ["Resumed" in each for each in notes] == [False, True, False]
 
 
+FORMS = {
+    "seed": [0, 1],
+    "data": {"dataset": "engel"},
+    "split": "holdout",
+    "model": ["mlp", {"name": "trees", "rounds": 15}],
+    "losses": ["mae"],
+    "solver": {"steps": 40},
+}
+
+
+def test_a_grid_of_networks_and_trees_resumes(tmp_path, monkeypatch):
+    monkeypatch.setattr("lossopt.study.running.checkpoints.discard", lambda _: None)
+    monkeypatch.setattr(lossopt.Results, "save", lambda *_: None)
+    first = lossopt.run(FORMS, tmp_path)
+    monkeypatch.setattr("lossopt.study.running.study.Study.work", None)  # no fit may be made again
+    again = lossopt.run(FORMS, tmp_path)
+    assert again.held_out.equals(first.held_out) and again.models == first.models
+
+
 def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
@@ -131,6 +150,7 @@ def test_a_cluster_gives_the_same_numbers_even_when_a_worker_dies(parts, in_memo
             assert_same(lossopt.run(config(parts), cluster=address), in_memory)
             done = client.run(lambda dask_worker: dask_worker.state.executed_count)
             assert min(done.values()) > 0
+        assert lossopt.run(FORMS, cluster=address).held_out.equals(lossopt.run(FORMS).held_out)
 
         def kill_midway(share):
             if share:
