@@ -98,6 +98,8 @@ class Comparison:
         equals = [each for each in folds if each in self.ranked and self.same(each, self.ranked[0])]
         self.best = self.constant if self.constant in equals else next(iter(equals), None)
         self.ranked.sort(key=lambda label: label != self.best)
+        self.rivals = [label for label in self.ranked if entrants[label].role is Role.RIVAL]
+        """Those of `ranked` that are no baseline."""
         self.rows = [row for metric in metrics for row in self._against_references(metric)]
         close = self._not_told_apart()
         self.unstable = self._unstable(close)

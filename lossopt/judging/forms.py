@@ -40,19 +40,17 @@ def squared_loss_in(comparison: Comparison, form: str) -> str | None:
 
 
 def leader_in(comparison: Comparison, form: str) -> str | None:
-    for label in comparison.ranked:
-        if (entrant := comparison.entrants[label]).role is Role.RIVAL and entrant.shape == form:
-            return label
-    return None
+    return next(
+        (each for each in comparison.rivals if comparison.entrants[each].shape == form), None
+    )
 
 
 def leaders_elsewhere(comparison: Comparison, best: str) -> dict[str, tuple[str, str]]:
     """For the best's model under each other link: its leader, and that with the best's loss."""
     winner, found = comparison.entrants[best], {}
     by_form: dict[str, list[str]] = {}
-    for label in comparison.ranked:
-        entrant = comparison.entrants[label]
-        if entrant.role is Role.RIVAL and entrant.form == winner.form:
+    for label in comparison.rivals:
+        if (entrant := comparison.entrants[label]).form == winner.form:
             by_form.setdefault(entrant.shape, []).append(label)
     for form, labels in by_form.items():
         twins = [each for each in labels if comparison.entrants[each].training == winner.training]

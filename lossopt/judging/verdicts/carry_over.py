@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from lossopt.judging.comparison import Comparison
-from lossopt.judging.roles import Role
 
 
 class Outcome(enum.Enum):
@@ -24,14 +23,11 @@ class CarryOver(NamedTuple):
 
 def leaders(comparison: Comparison) -> dict[str, list[str]]:
     """Each form's candidates that could win, best first. The linear form comes first."""
-    rivals = {
-        label: entrant.form
-        for label, entrant in comparison.entrants.items()
-        if entrant.role is Role.RIVAL and label in comparison.ranked
-    }
-    forms = sorted(dict.fromkeys(rivals.values()), key=lambda form: form != "linear")
+    entrants, rivals = comparison.entrants, comparison.rivals
+    listed = dict.fromkeys(entrants[label].form for label in entrants if label in rivals)
     return {
-        form: [each for each in comparison.ranked if rivals.get(each) == form] for form in forms
+        form: [label for label in rivals if entrants[label].form == form]
+        for form in sorted(listed, key=lambda form: form != "linear")
     }
 
 

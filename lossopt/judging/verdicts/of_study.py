@@ -281,10 +281,8 @@ class _Verdict:
         if self.winner.role is Role.RIVAL or not (breach := self._breach(self.best)):
             return
         yield f"As a baseline {self.best} has no bias limit, and breaks it: {breach}."
-        for label in self.comparison.ranked:
-            if self.entrants[label].role is Role.RIVAL:
-                yield f"Within the limit, train with {label}: it scores {self._score(label)}."
-                return
+        for label in self.comparison.rivals[:1]:
+            yield f"Within the limit, train with {label}: it scores {self._score(label)}."
 
     def _breach(self, label: str) -> str:
         limit, bias = self.comparison.bias_limit, self.comparison.score(label, "bias")
