@@ -103,20 +103,25 @@ def _sections(data: object) -> Iterator[tuple[Place, object]]:
 
 def _names(tables: list[DataOptions]) -> list[str]:
     """A file's or bundled table's name; for namesakes, also what sets them apart."""
-    names = []
+    namesakes: dict[str, list[DataOptions]] = {}
     for table in tables:
-        namesakes = [each for each in tables if _plain_name(each) == _plain_name(table)]
-        apart = {
-            key: value
-            for key, value in _settings(table).items()
-            if any(_settings(each).get(key) != value for each in namesakes)
-        }
-        name, paths = _plain_name(table), {each.path for each in namesakes if each.path}
-        if table.path and len(paths) > 1:
-            name = Path(table.path).relative_to(os.path.commonpath(list(paths))).as_posix()
-        names.append(name + suffix(apart))
+        namesakes.setdefault(_plain_name(table), []).append(table)
+    named: dict[DataOptions, str] = {}
+    for name, group in namesakes.items():
+        named.update(zip(group, _told_apart(name, group), strict=True))
+    names = [named[table] for table in tables]
     counts = Counter(names)
     return [name if counts[name] == 1 else f"{name}_{at}" for at, name in enumerate(names, 1)]
+
+
+def _told_apart(name: str, namesakes: list[DataOptions]) -> Iterator[str]:
+    settings = [_settings(each) for each in namesakes]
+    paths = list({each.path for each in namesakes if each.path})
+    folder = os.path.commonpath(paths) if len(paths) > 1 else None
+    values = {key: {each.get(key) for each in settings} for key in set().union(*settings)}
+    for table, own in zip(namesakes, settings, strict=True):
+        start = Path(table.path).relative_to(folder).as_posix() if table.path and folder else name
+        yield start + suffix({key: own[key] for key in own if len(values[key]) > 1})
 
 
 def _plain_name(table: DataOptions) -> str:

@@ -30,6 +30,8 @@ MOST_SHOWN = 8
 class Member(NamedTuple):
     where: dict[str, str | int]
     """Its value on each of the grid's axes."""
+    table: tuple[str, ...]
+    """What tells its table from the grid's others. The keys of its models start with this."""
     training_rows: int
     record: ResultTables
 
@@ -42,7 +44,8 @@ def joined(grid: Grid, members: Sequence[Member]) -> ResultTables:
         )
         for name in TABLES
     }
-    studies = [_described(grid, member, members) for member in members]
+    refitted = {each.table: each.record for each in members if each.record.models}
+    studies = [_described(member, refitted[member.table]) for member in members]
     models = {
         study["models"][label]: model
         for study, member in zip(studies, members, strict=True)
@@ -79,21 +82,8 @@ def _placed(table: pl.DataFrame, where: dict[str, str | int]) -> pl.DataFrame:
     return table.with_columns(**constants).select(*where, *map(pl.nth, range(table.width)))
 
 
-def _described(grid: Grid, member: Member, members: Sequence[Member]) -> GridStudy:
-    def table(each: Member) -> list[str]:
-        """What tells its table from the others. A synthetic one is new for each seed."""
-        name = each.where.get("dataset")
-        said = [] if name is None else [str(name)]
-        is_synthetic = grid.tables[str(name)].synthetic if name else grid.base.data.synthetic
-        if is_synthetic and "seed" in each.where:
-            said.append(f"seed={each.where['seed']}")
-        return said
-
-    own = table(member)
-    refitted = next(
-        (each.record for each in members if each.record.models and table(each) == own),
-        member.record,
-    )
+def _described(member: Member, refitted: ResultTables) -> GridStudy:
+    """`refitted` is the study that made the models of this one's table."""
     summary = member.record.summary.copy()
     summary["term_spreads"] = refitted.summary["term_spreads"]
     return {
@@ -102,7 +92,7 @@ def _described(grid: Grid, member: Member, members: Sequence[Member]) -> GridStu
         "refitted": bool(member.record.models),
         "summary": summary,
         "config": portable.plain(member.record.config),
-        "models": {label: "/".join([*own, label]) for label in refitted.models},
+        "models": {label: "/".join([*member.table, label]) for label in refitted.models},
     }
 
 

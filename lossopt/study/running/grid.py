@@ -33,8 +33,11 @@ def _of_seed(
 ) -> Iterator[Member]:
     """A study for each training size. The refit on all rows is made once for each table."""
     is_new_table = seed == grid.seeds[0]
-    if grid.tables[name].synthetic and not is_new_table:
-        table, is_new_table = table_for(grid.config(name, seed, None), None), True
+    identity = [name] if "dataset" in grid.axes else []
+    if grid.tables[name].synthetic and "seed" in grid.axes:  # each seed draws another table
+        identity.append(f"seed={seed}")
+        if not is_new_table:
+            table, is_new_table = table_for(grid.config(name, seed, None), None), True
     studies = [planned(grid.config(name, seed, size), table) for size in grid.sizes]
     if len(grid.seeds) > 1:
         studies = [dataclasses.replace(study, draws_every_fold=False) for study in studies]
@@ -47,4 +50,4 @@ def _of_seed(
             by_rows[rows] = completed(study, execution, is_new_table and rows == max(counts))
         place: dict[str, str | int] = {"dataset": name, "seed": seed, "train_rows": size or 0}
         record = dataclasses.replace(by_rows[rows], config=study.plan.config)
-        yield Member({axis: place[axis] for axis in grid.axes}, rows, record)
+        yield Member({axis: place[axis] for axis in grid.axes}, tuple(identity), rows, record)
